@@ -1,0 +1,1 @@
+"""Networks, replay and learners. Internal: only names exported by `motorloop` are public."""

@@ -1,0 +1,1 @@
+"""Bodies and tasks. Internal: only names exported by `motorloop` are public."""

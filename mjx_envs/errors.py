@@ -1,0 +1,21 @@
+"""The one error raised for a mistake that the user can correct."""
+
+import difflib
+from collections.abc import Iterable
+
+MAX_LISTED_NAMES = 80
+
+
+class MotorloopError(Exception):
+    """Bad input. The message names the cause, and is shown without a traceback."""
+
+
+def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:
+    """Words for a name that is not among `valid`: the nearest one, and the list."""
+    names = list(valid)
+    by_lower_case = {known.lower(): known for known in names}
+    nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
+    hint = f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
+    unlisted = len(names) - MAX_LISTED_NAMES
+    listed = ", ".join(names[:MAX_LISTED_NAMES]) + (f" and {unlisted} more" if unlisted > 0 else "")
+    return f"unknown {kind} '{name}'.{hint} Choose from: {listed or '(none)'}."

@@ -1,0 +1,39 @@
+"""The movements that a tracking task follows, as plain arrays in the world frame."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Signal:
+    """Evenly spaced samples; sample i belongs to i / rate seconds of the recording."""
+
+    values: np.ndarray  # [samples, ...]
+    rate: float  # Hz
+
+    @property
+    def period(self) -> float:
+        """Seconds until a looping signal is back at its first sample."""
+        return len(self.values) / self.rate
+
+
+@dataclass(frozen=True)
+class Condition:
+    name: str
+    split: Literal["train", "test"]
+    markers: Signal  # [samples, markers, 3] in metres; NaN marks a gap
+    neurons: Signal | None = None  # [samples, neurons], on one scale for all conditions
+    stimulus: Signal | None = None  # [samples, features]
+
+
+@dataclass(frozen=True)
+class Movements:
+    marker_names: tuple[str, ...]  # each names a site or a body of the model
+    recorded_axes: np.ndarray  # [markers, 3] bool; the others are tracked but not in `rmse_mm`
+    conditions: tuple[Condition, ...]  # training conditions first
+
+    @property
+    def training(self) -> tuple[Condition, ...]:
+        return tuple(condition for condition in self.conditions if condition.split == "train")

@@ -1,0 +1,1 @@
+"""Physics back ends, all behind the seam in `base`."""

@@ -1,0 +1,1 @@
+"""Train recurrent controllers to move muscle-driven bodies along recorded movements."""
