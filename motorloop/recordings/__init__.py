@@ -1,0 +1,1 @@
+"""Readers that turn a user's recordings into `Movements`."""
