@@ -1,0 +1,72 @@
+"""Chooses the back end for a model and a device, and says why."""
+
+from collections.abc import Sequence
+
+import jax
+import mujoco
+
+from mjx_envs.errors import MotorloopError, unknown_name
+from mjx_envs.physics.base import Physics, Point
+
+BACKENDS = ("auto", "mjx", "fused", "mujoco", "warp")
+_USE_SAC = "Train with learner.name=sac, which needs no gradients of the physics."
+
+
+def make_physics(
+    model: mujoco.MjModel, points: Sequence[Point], backend: str, *, need_gradients: bool = False
+) -> tuple[Physics, str]:
+    """The physics, and a sentence that says which back end runs and why."""
+    if backend not in BACKENDS:
+        raise MotorloopError(unknown_name("physics.backend", backend, BACKENDS))
+    if backend == "auto":
+        backend, reason = _choose(model, need_gradients)
+    else:
+        reason = "set by physics.backend"
+        if backend == "fused" and (declined := _declined_by_fused(model)):
+            raise MotorloopError(
+                f"physics.backend=fused cannot run this model; it declines: {declined}. "
+                + (_USE_SAC if need_gradients else "Use physics.backend=auto, mujoco or mjx.")
+            )
+    physics = _build(backend, model, points)
+    if need_gradients and not physics.differentiable:
+        declined = _declined_by_fused(model)
+        remedy = f"Nor can fused, which declines: {declined}." if declined else "But fused can."
+        raise MotorloopError(
+            f"physics.backend={backend} cannot differentiate this model. {remedy} {_USE_SAC}"
+        )
+    return physics, f"{backend} ({reason})"
+
+
+def _choose(model: mujoco.MjModel, need_gradients: bool) -> tuple[str, str]:
+    device = jax.default_backend()
+    if device != "cpu" and not need_gradients:
+        return "mjx", f"the default on a {device.upper()}"
+    declined = _declined_by_fused(model)
+    if not declined:
+        return "fused", "it gives gradients" if need_gradients else "the fastest on a CPU"
+    if need_gradients:
+        raise MotorloopError(
+            f"no back end can differentiate this model: fused declines: {declined}. {_USE_SAC}"
+        )
+    return "mujoco", f"fused declines: {declined}"
+
+
+def _declined_by_fused(model: mujoco.MjModel) -> str:
+    from mjx_envs.physics.fused import declined
+
+    return "; ".join(declined(model))
+
+
+def _build(backend: str, model: mujoco.MjModel, points: Sequence[Point]) -> Physics:
+    # Imported late: MJX alone takes seconds to import.
+    if backend == "fused":
+        from mjx_envs.physics.fused import FusedPhysics
+
+        return FusedPhysics(model, points)
+    if backend == "mujoco":
+        from mjx_envs.physics.c_engine import CEnginePhysics
+
+        return CEnginePhysics(model, points)
+    from mjx_envs.physics.mjx import MjxPhysics, WarpPhysics
+
+    return WarpPhysics(model, points) if backend == "warp" else MjxPhysics(model, points)
