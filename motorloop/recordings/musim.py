@@ -110,7 +110,7 @@ def _labelled(path: Path, split: str, conditions: Any) -> list[tuple[int | str, 
     if conditions is None:
         return []
     # µSim only ever indexes its conditions by number, so lists and stacked arrays work there.
-    if isinstance(conditions, list | tuple) or getattr(conditions, "ndim", 0):
+    if isinstance(conditions, list | tuple) or np.ndim(conditions) > 0:
         return list(enumerate(conditions))
     if not isinstance(conditions, dict):
         raise MotorloopError(

@@ -18,10 +18,11 @@ from mjx_envs.errors import MotorloopError
 MAX_FILE_BYTES = 2**30
 MAX_OPCODES = 10_000_000  # an array takes a few; a list takes one for each number
 MAX_DEPTH = 32
-# With each shared reference written out, a file may fill this much memory, and no more.
+# With each shared reference written out, a file's contents may fill this much memory.
 MAX_BASE_BYTES = 2**26
 MAX_BYTES_PER_FILE_BYTE = 32
 _BYTES_PER_OBJECT = 64
+_BYTES_PER_ARRAY_HEADER = 2048  # with NumPy's greatest number of dimensions
 
 _LITERAL = re.compile(r"(BIN)?(INT|FLOAT)\d?|LONG\d?|(SHORT_)?(BIN)?(UNICODE|BYTES|BYTEARRAY)8?")
 _LITERAL_OPCODES = {
@@ -149,6 +150,8 @@ class _Reader:
         return items
 
     def _construct(self, name: str, arguments: Any) -> Any:
+        if name in ("_reconstruct", "_frombuffer"):
+            self._spend(_BYTES_PER_ARRAY_HEADER)
         match name, arguments:
             case "bytes", ():
                 return b""
