@@ -12,8 +12,7 @@
   <option timestep="0.002" integrator="Euler"/>
 
   <default>
-    <!-- The armature stands for the exoskeleton. Without it, an explicit step of the muscles'
-         force-velocity curve is unstable when all of them contract. -->
+    <!-- The armature stands for the exoskeleton. -->
     <joint type="hinge" axis="0 0 1" limited="false" armature="0.004" damping="0.1"
            stiffness="0.2"/>
     <geom type="capsule" contype="0" conaffinity="0" rgba="0.85 0.78 0.68 0.6"/>
