@@ -67,6 +67,10 @@ def _build(backend: str, model: mujoco.MjModel, points: Sequence[Point]) -> Phys
         from mjx_envs.physics.c_engine import CEnginePhysics
 
         return CEnginePhysics(model, points)
-    from mjx_envs.physics.mjx import MjxPhysics, WarpPhysics
+    if backend == "warp":
+        from mjx_envs.physics.warp import WarpPhysics
 
-    return WarpPhysics(model, points) if backend == "warp" else MjxPhysics(model, points)
+        return WarpPhysics(model, points)
+    from mjx_envs.physics.mjx import MjxPhysics
+
+    return MjxPhysics(model, points)

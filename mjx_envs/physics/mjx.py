@@ -1,0 +1,133 @@
+"""MJX, vmapped over environments. Only the minimal state lasts from one step to the next."""
+
+import contextlib
+import io
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+
+from mjx_envs.errors import MotorloopError
+from mjx_envs.physics.base import Loads, PhysicsState, Point, Readout
+from mjx_envs.physics.general import PointMotion, refuse_hidden_state, without
+
+# MJX prints a complaint when the optional Warp is absent.
+with contextlib.redirect_stdout(io.StringIO()):
+    from mujoco import mjx
+
+    from mjx_envs.physics.mjx_limits import unsupported
+
+_DISABLE = mujoco.mjtDisableBit
+
+
+class MjxPhysics:
+    name = "mjx"
+    # Reverse mode cannot pass the solver's loop, and gives NaN through muscle activation.
+    differentiable = False
+
+    def __init__(self, model: mujoco.MjModel, points: Sequence[Point]) -> None:
+        refuse_hidden_state(model)
+        self._points = PointMotion(model, points)
+        try:
+            self._prepare(_without_unused_features(model))
+        except NotImplementedError as error:
+            raise MotorloopError(
+                f"physics.backend={self.name} cannot run this model: {str(error).rstrip('.')}. "
+                "Remove that from the model, or use physics.backend=mujoco."
+            ) from error
+
+    def step(
+        self, state: PhysicsState, ctrl: jax.Array, substeps: int, loads: Loads | None = None
+    ) -> PhysicsState:
+        blank = self._blank_data(len(ctrl))
+
+        def advance(state: PhysicsState, ctrl: jax.Array, loads: Loads) -> PhysicsState:
+            applied = blank.xfrc_applied
+            for body, load in loads.items():
+                applied = applied.at[body].set(load)
+            data = self._step(_filled(blank, state, ctrl).replace(xfrc_applied=applied))
+            return PhysicsState(data.qpos, data.qvel, data.act, data.qacc_warmstart)
+
+        def substep(state: PhysicsState, _: None) -> tuple[PhysicsState, PhysicsState]:
+            state = jax.vmap(advance)(state, ctrl, dict(loads or {}))
+            return state, state
+
+        # GPUs and TPUs would otherwise round the factors of a product to 10 or 7 bits.
+        with jax.default_matmul_precision("highest"):
+            return jax.lax.scan(substep, state, length=substeps)[1]
+
+    def read(self, state: PhysicsState, ctrl: jax.Array) -> Readout:
+        blank = self._blank_data(len(ctrl))
+
+        def observe(state: PhysicsState, ctrl: jax.Array) -> Readout:
+            data = self._forward(_filled(blank, state, ctrl))
+            muscles = data.actuator_length, data._impl.actuator_velocity, data.actuator_force
+            return Readout(*self._points(data), *muscles)
+
+        with jax.default_matmul_precision("highest"):
+            return jax.vmap(observe)(state, ctrl)
+
+    def _prepare(self, model: mujoco.MjModel) -> None:
+        if missing := unsupported(model):
+            raise NotImplementedError(f"MJX lacks {'; '.join(missing)}")
+        placed = mjx.put_model(model, impl="jax"), mjx.make_data(model, impl="jax")
+        # MJX commits its arrays to one device, which would bar sharding over several.
+        self._model, self._blank = jax.tree.map(lambda leaf: jnp.asarray(np.asarray(leaf)), placed)
+
+    def _blank_data(self, envs: int) -> mjx.Data:
+        return self._blank
+
+    def _step(self, data: mjx.Data) -> mjx.Data:
+        if self._model.opt.integrator != mjx.IntegratorType.IMPLICITFAST:
+            return mjx.step(self._model, data)
+        data = mjx.forward(self._model, data)
+        return mjx.implicit(_with_muscle_damping(self._model, data), data)
+
+    def _forward(self, data: mjx.Data) -> mjx.Data:
+        """As far as actuator forces: no inertia, collisions or constraints."""
+        stages = (mjx.kinematics, mjx.com_pos, mjx.tendon, mjx.transmission, mjx.com_vel)
+        for stage in stages:
+            data = stage(self._model, data)
+        return _actuated(self._model, data, data._impl.actuator_moment @ data.qvel)
+
+
+def _filled(data: mjx.Data, state: PhysicsState, ctrl: jax.Array) -> mjx.Data:
+    return data.replace(
+        qpos=state.qpos, qvel=state.qvel, act=state.act, qacc_warmstart=state.warmstart, ctrl=ctrl
+    )
+
+
+def _actuated(model: mjx.Model, data: mjx.Data, velocity: jax.Array) -> mjx.Data:
+    return mjx.fwd_actuation(model, data.tree_replace({"_impl.actuator_velocity": velocity}))
+
+
+def _with_muscle_damping(model: mjx.Model, data: mjx.Data) -> mjx.Model:
+    """C MuJoCo's implicitfast uses the slope of a muscle's force-velocity curve; MJX's omits it.
+
+    It does use the slope of an affine bias, so the muscles' slopes are handed over as that.
+    """
+    velocity = data._impl.actuator_velocity
+    _, slope = jax.jvp(
+        lambda v: _actuated(model, data, v).actuator_force, (velocity,), (jnp.ones_like(velocity),)
+    )
+    muscle = model.actuator_gaintype == mjx.GainType.MUSCLE
+    parameters = jnp.asarray(model.actuator_biasprm)
+    return model.replace(
+        actuator_biastype=np.where(muscle, int(mjx.BiasType.AFFINE), model.actuator_biastype),
+        actuator_biasprm=parameters.at[:, 2].set(jnp.where(muscle, slope, parameters[:, 2])),
+    )
+
+
+def _without_unused_features(model: mujoco.MjModel) -> mujoco.MjModel:
+    """MJX refuses some sensors and geom pairs even when they are off, so make them harmless."""
+    model = without(model, _DISABLE.mjDSBL_SENSOR)
+    model.sensor_type[:] = int(mujoco.mjtSensor.mjSENS_CLOCK)
+    if model.opt.disableflags & (int(_DISABLE.mjDSBL_CONTACT) | int(_DISABLE.mjDSBL_CONSTRAINT)):
+        model.geom_contype[:] = model.geom_conaffinity[:] = 0
+        paired = np.union1d(model.pair_geom1, model.pair_geom2)
+        model.geom_type[paired] = int(mujoco.mjtGeom.mjGEOM_SPHERE)
+    if model.opt.disableflags & int(_DISABLE.mjDSBL_DAMPER):
+        model.dof_damping[:] = 0  # MJX's Euler step would still damp implicitly
+    return model

@@ -1,0 +1,92 @@
+"""What MJX's JAX implementation lacks. It rejects some of this unnamed, and ignores the rest."""
+
+from enum import IntEnum
+
+import mujoco
+import numpy as np
+from mujoco import mjx
+from mujoco.mjx._src import collision_driver
+
+from mjx_envs.physics.general import describe
+from mjx_envs.points import names
+
+_OBJ = mujoco.mjtObj
+_WITHOUT_MARGINS = {mujoco.mjtGeom.mjGEOM_MESH, mujoco.mjtGeom.mjGEOM_HFIELD}
+
+
+def unsupported(model: mujoco.MjModel) -> list[str]:
+    """Each feature that MJX would refuse or silently leave out, with the elements that use it."""
+    return _options(model) + _kinds(model) + _ignored_attributes(model) + _collisions(model)
+
+
+def _options(model: mujoco.MjModel) -> list[str]:
+    option, found = model.opt, []
+    if option.integrator not in set(mjx.IntegratorType):
+        found.append(f"the {_word(mujoco.mjtIntegrator(option.integrator))} integrator")
+    if option.solver not in set(mjx.SolverType):
+        found.append(f"the {_word(mujoco.mjtSolver(option.solver))} solver")
+    if option.noslip_iterations:
+        found.append("noslip_iterations")
+    if option.disableactuator:
+        found.append("actuatorgroupdisable")
+    if model.nplugin:
+        found.append("plugins")
+    return found
+
+
+def _kinds(model: mujoco.MjModel) -> list[str]:
+    tables: list[tuple[mujoco.mjtObj, str, np.ndarray, type[IntEnum], type]] = [
+        (_OBJ.mjOBJ_ACTUATOR, "dyntype", model.actuator_dyntype, mjx.DynType, mujoco.mjtDyn),
+        (_OBJ.mjOBJ_ACTUATOR, "gaintype", model.actuator_gaintype, mjx.GainType, mujoco.mjtGain),
+        (_OBJ.mjOBJ_ACTUATOR, "biastype", model.actuator_biastype, mjx.BiasType, mujoco.mjtBias),
+        (_OBJ.mjOBJ_ACTUATOR, "transmission", model.actuator_trntype, mjx.TrnType, mujoco.mjtTrn),
+        (_OBJ.mjOBJ_EQUALITY, "equality type", model.eq_type, mjx.EqType, mujoco.mjtEq),
+    ]
+    return [
+        words
+        for objtype, label, kinds, supported, enum in tables
+        for kind in sorted(set(kinds.tolist()) - set(supported))
+        for words in describe(model, objtype, kinds == kind, f"the {_word(enum(kind))} {label}")
+    ]
+
+
+def _ignored_attributes(model: mujoco.MjModel) -> list[str]:
+    damped_joints = model.dof_jntid[model.dof_dampingpoly.any(axis=1)]
+    in_fluid = model.opt.density > 0 or model.opt.viscosity > 0
+    uses = [
+        (_OBJ.mjOBJ_FLEX, np.ones(model.nflex), "deformable bodies"),
+        (_OBJ.mjOBJ_ACTUATOR, model.actuator_actearly, "actearly"),
+        (_OBJ.mjOBJ_ACTUATOR, model.actuator_armature, "actuator armature"),
+        (_OBJ.mjOBJ_ACTUATOR, np.c_[model.actuator_damping, model.actuator_dampingpoly], "damping"),
+        (_OBJ.mjOBJ_JOINT, model.jnt_stiffnesspoly, "polynomial stiffness"),
+        (_OBJ.mjOBJ_JOINT, np.isin(np.arange(model.njnt), damped_joints), "polynomial damping"),
+        (_OBJ.mjOBJ_TENDON, model.tendon_stiffnesspoly, "polynomial stiffness"),
+        (_OBJ.mjOBJ_TENDON, model.tendon_dampingpoly, "polynomial damping"),
+        (_OBJ.mjOBJ_GEOM, model.geom_fluid[:, 0] * in_fluid, "the ellipsoid fluid model"),
+        (_OBJ.mjOBJ_GEOM, model.geom_surfacevel, "surfacevel"),
+        (_OBJ.mjOBJ_GEOM, model.geom_adhesion, "adhesion"),
+    ]
+    found = [words for use in uses for words in describe(model, *use)]
+    return found + ["adhesion in contact pairs"] * bool(model.pair_adhesion.any())
+
+
+def _collisions(model: mujoco.MjModel) -> list[str]:
+    geoms = names(model, _OBJ.mjOBJ_GEOM)
+    first_pair_of: dict[str, str] = {}
+    for first, second, pair in collision_driver.geom_pairs(model):
+        kinds = [mujoco.mjtGeom(model.geom_type[geom]) for geom in (first, second)]
+        margin = model.pair_margin[pair] if pair >= 0 else model.geom_margin[[first, second]].sum()
+        feature = f"{_word(kinds[0])}-{_word(kinds[1])} contacts"
+        example = f"geoms '{geoms[first]}' and '{geoms[second]}'"
+        if not collision_driver.has_collision_fn(*model.geom_type[[first, second]]):
+            first_pair_of.setdefault(feature, example)
+        elif margin and _WITHOUT_MARGINS.intersection(kinds):
+            first_pair_of.setdefault(f"a margin on {feature}", example)
+    return [
+        f"{feature} (such as {example}; turning contacts off avoids it)"
+        for feature, example in first_pair_of.items()
+    ]
+
+
+def _word(member: mujoco.mjtGeom) -> str:
+    return member.name.split("_", 1)[1].lower()
