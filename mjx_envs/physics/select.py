@@ -30,9 +30,13 @@ def make_physics(
     physics = _build(backend, model, points)
     if need_gradients and not physics.differentiable:
         declined = _declined_by_fused(model)
-        remedy = f"Nor can fused, which declines: {declined}." if declined else "But fused can."
         raise MotorloopError(
-            f"physics.backend={backend} cannot differentiate this model. {remedy} {_USE_SAC}"
+            f"physics.backend={backend} cannot differentiate this model. "
+            + (
+                f"Nor can fused, which declines: {declined}. {_USE_SAC}"
+                if declined
+                else "Use physics.backend=fused, or learner.name=sac."
+            )
         )
     return physics, f"{backend} ({reason})"
 
