@@ -1,0 +1,112 @@
+"""What is worked out once before training: where episodes start, and how senses are scaled."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import mujoco
+import numpy as np
+
+from mjx_envs.ik import fit_poses
+from mjx_envs.physics.base import PhysicsState
+from mjx_envs.physics.select import make_physics
+from mjx_envs.playback import bridge_gaps
+from mjx_envs.scenario import Scenario
+from mjx_envs.senses import Channel, Scene
+from mjx_envs.settings import TaskSettings
+
+PHASES = 32
+# Senses are scaled over the fitted poses, jittered so that even a still target gives a spread.
+ANGLE_JITTER, SPEED_JITTER, MAX_ACTIVATION = 0.03, 0.2, 0.3
+
+
+class Starts(NamedTuple):
+    """Per condition, the start of the hold and then `PHASES` moments of the movement."""
+
+    qpos: np.ndarray  # [conditions, 1 + PHASES, nq]
+    qvel: np.ndarray  # [conditions, 1 + PHASES, nv]
+    clock: np.ndarray  # [conditions, 1 + PHASES]
+    residual: np.ndarray  # [conditions, PHASES, markers]; what IK missed by, in metres
+
+
+class Scaling(NamedTuple):
+    center: np.ndarray
+    scale: np.ndarray
+
+    def apply(self, values: jax.Array) -> jax.Array:
+        return (values - self.center) / self.scale
+
+
+class Calibration(NamedTuple):
+    starts: Starts
+    obs: Scaling
+    state: Scaling
+
+
+def fit_starts(scenario: Scenario, settings: TaskSettings) -> Starts:
+    model, playback = scenario.model, scenario.playback
+    points = scenario.anatomy.points[: len(scenario.anatomy.markers)]
+    supplied = None if settings.initial_pose is None else np.array(settings.initial_pose)
+    posture, fits = supplied, []
+    for index, condition in enumerate(scenario.movements.conditions):
+        steps = np.arange(PHASES) / PHASES * playback.movement_steps[index]
+        samples = np.round(steps * playback.markers.samples_per_step[index]).astype(int)
+        targets = bridge_gaps(condition.markers.values).take(samples, axis=0, mode="clip")
+        qpos, residual = fit_poses(model, points, targets, start=posture)
+        # All conditions share the first one's posture, so that a redundant limb moves alike.
+        posture = qpos[0] if posture is None else posture
+        qvel = np.zeros((PHASES, model.nv))
+        for phase in range(PHASES):
+            before, after = max(phase - 1, 0), min(phase + 1, PHASES - 1)
+            seconds = (steps[after] - steps[before]) * playback.timestep
+            mujoco.mj_differentiatePos(model, qvel[phase], seconds, qpos[before], qpos[after])
+        fits.append(
+            Starts(
+                np.vstack([qpos[0] if supplied is None else supplied, qpos]).astype(np.float32),
+                np.vstack([np.zeros(model.nv), qvel]).astype(np.float32),
+                np.append(0, playback.hold_steps + np.round(steps)).astype(np.int32),
+                residual,
+            )
+        )
+    return Starts(*map(np.stack, zip(*fits, strict=True)))
+
+
+def _scaling(channels: Sequence[Channel], samples: Sequence[jax.Array]) -> Scaling:
+    """A centre for each value, and one scale for each sense, which keeps its proportions."""
+    centers, scales = [], []
+    for channel, sample in zip(channels, samples, strict=True):
+        values = np.asarray(sample, float)
+        spread = np.sqrt(values.var(0).mean()) if channel.standardise else 1.0
+        centers.append(values.mean(0) * channel.standardise)
+        scales.append(np.full(values.shape[1], spread if spread > 1e-7 else 1.0))
+    return Scaling(*(np.concatenate(parts).astype(np.float32) for parts in (centers, scales)))
+
+
+def calibrate(scenario: Scenario, starts: Starts) -> Calibration:
+    """Scale the senses over the training conditions alone."""
+    model, count = scenario.model, scenario.playback.training_count
+    rng = np.random.default_rng(0)
+    qpos = starts.qpos[:count].reshape(-1, model.nq).copy()
+    qvel = starts.qvel[:count].reshape(-1, model.nv).copy()
+    hinges = model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE
+    qpos[:, model.jnt_qposadr[hinges]] += rng.normal(0, ANGLE_JITTER, (len(qpos), hinges.sum()))
+    qvel[:, model.jnt_dofadr[hinges]] += rng.normal(0, SPEED_JITTER, (len(qpos), hinges.sum()))
+    act = rng.uniform(0, MAX_ACTIVATION, (len(qpos), model.na))
+    ctrl = rng.uniform(*scenario.ctrl_range.T, (len(qpos), model.nu))
+    condition = np.repeat(np.arange(count), starts.clock.shape[1])
+    # The C engine needs no compiling, and gives every back end the same scales.
+    physics, _ = make_physics(model, scenario.anatomy.points, "mujoco")
+
+    @jax.jit
+    def sense(
+        body: PhysicsState, ctrl: jax.Array, condition: jax.Array, clock: jax.Array
+    ) -> list[list[jax.Array]]:
+        scene = Scene(body, physics.read(body, ctrl), scenario.playback.at(condition, clock))
+        groups = (scenario.senses, scenario.simulator_state)
+        return [[channel.read(scene) for channel in group] for group in groups]
+
+    body = PhysicsState(*jax.device_put([qpos, qvel, act, np.zeros_like(qvel)]))
+    obs, state = sense(body, ctrl, condition, starts.clock[:count].ravel())
+    return Calibration(
+        starts, _scaling(scenario.senses, obs), _scaling(scenario.simulator_state, state)
+    )

@@ -1,0 +1,49 @@
+"""The environment seam: all that a learner knows of a task."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import jax
+
+
+@dataclass(frozen=True)
+class EnvSpec:
+    obs_size: int
+    state_size: int
+    action_size: int  # every action lies in [-1, 1]
+    neuron_count: int
+    episode_steps: int  # no episode has more actions than this
+
+
+class Timestep(NamedTuple):
+    """One moment of every environment, and the reward for arriving there."""
+
+    obs: jax.Array  # [envs, obs_size]
+    state: jax.Array  # [envs, state_size]; what only the simulator knows, for critics
+    reward: jax.Array  # [envs]; zero where `first`
+    cost: jax.Array  # [envs]; a smooth loss to differentiate; zero where `first`
+    first: jax.Array  # [envs]; an episode starts here
+    last: jax.Array  # [envs]; an episode ends here, for any reason
+    terminated: jax.Array  # [envs]; it ends by failure and not by a time limit
+    neurons: jax.Array  # [envs, neuron_count]; recorded at this moment of the movement
+    has_neurons: jax.Array  # [envs]
+    metrics: dict[str, jax.Array]  # scalars; names that end in `_count` add up over a log period
+
+
+class Env(Protocol):
+    """Pure functions over a batch.
+
+    The step after a `last` one ignores its action and gives the `first` of a new episode.
+    So a learner sees the real final observation, and can bootstrap past a time limit.
+    """
+
+    spec: EnvSpec
+
+    def reset(self, key: jax.Array, num_envs: int) -> tuple[Any, Timestep]: ...
+
+    def step(self, state: Any, action: jax.Array, key: jax.Array) -> tuple[Any, Timestep]: ...
+
+
+def is_off(level: Any) -> bool:
+    """Whether a weight is a plain zero. One that a sweep traces may be anything."""
+    return isinstance(level, int | float) and level == 0

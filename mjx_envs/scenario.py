@@ -1,0 +1,64 @@
+"""A model, its movements and its senses, with every name resolved. No physics runs here."""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+
+from mjx_envs.errors import MotorloopError
+from mjx_envs.movements import Movements
+from mjx_envs.playback import Playback
+from mjx_envs.senses import Anatomy, Channel, Scene, make_channel, simulator_channels
+from mjx_envs.settings import TaskSettings
+
+MAX_EVALUATION_STEPS = 200_000
+
+
+def control_range(model: mujoco.MjModel) -> np.ndarray:
+    """[nu, 2]. Without a stated range, a muscle spans [0, 1] and a motor [−1, 1]."""
+    is_muscle = model.actuator_dyntype == mujoco.mjtDyn.mjDYN_MUSCLE
+    unstated = np.where(is_muscle[:, None], [0.0, 1.0], [-1.0, 1.0])
+    stated = model.actuator_ctrllimited.astype(bool)[:, None]
+    return np.where(stated, model.actuator_ctrlrange, unstated).astype(np.float32)
+
+
+def to_ctrl(action: jax.Array, ctrl_range: np.ndarray) -> jax.Array:
+    """Actions from −1 to 1 span each actuator's control range, linearly."""
+    low, high = ctrl_range.T
+    return low + (jnp.clip(action, -1, 1) + 1) / 2 * (high - low)
+
+
+def read_channels(channels: Sequence[Channel], scene: Scene) -> jax.Array:
+    return jnp.concatenate([channel.read(scene) for channel in channels], -1)
+
+
+class Scenario:
+    def __init__(self, model: mujoco.MjModel, movements: Movements, settings: TaskSettings):
+        self.model = model
+        self.movements = movements
+        self.anatomy = Anatomy(model, movements)
+        self.playback = Playback(movements, settings, model.opt.timestep)
+        self.ctrl_range = control_range(model)
+        self.senses = [make_channel(self.anatomy, sense) for sense in settings.senses]
+        self.simulator_state = simulator_channels(self.anatomy, settings.reward_widths)
+        self.obs_names = [name for channel in self.senses for name in channel.names]
+        self.delay_steps = [
+            round((settings.delay if sense.delay is None else sense.delay) / model.opt.timestep)
+            for sense in settings.senses
+        ]
+        self.scored_rows = [
+            self.playback.scored_rows(index) for index in range(len(movements.conditions))
+        ]
+        self.evaluation_steps = max(rows.stop for rows in self.scored_rows)
+        if self.evaluation_steps > MAX_EVALUATION_STEPS:
+            raise MotorloopError(
+                f"the longest condition takes {self.evaluation_steps:,} control steps to evaluate, "
+                f"and the limit is {MAX_EVALUATION_STEPS:,}; check the data's rate and task.playback"
+            )
+        if settings.initial_pose is not None and len(settings.initial_pose) != model.nq:
+            raise MotorloopError(
+                f"task.initial_pose has {len(settings.initial_pose)} values, but the model needs "
+                f"{model.nq}: {', '.join(self.anatomy.coordinates(model.jnt_qposadr, model.nq))}"
+            )

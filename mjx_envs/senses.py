@@ -1,0 +1,200 @@
+"""The observation channels. A sense is a function from its settings to a `Channel`."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import mujoco
+
+from mjx_envs.errors import MotorloopError, unknown_name
+from mjx_envs.movements import Movements
+from mjx_envs.physics.base import PhysicsState, Readout
+from mjx_envs.playback import Cue
+from mjx_envs.points import find_point, names
+from mjx_envs.settings import SenseSettings
+
+TARGET_PREFIX = "target:"
+DIFFERENCE_GAIN = 100.0  # per metre, as in µSim
+
+
+class Scene(NamedTuple):
+    """Everything that can be sensed at one moment. The markers are the first points read."""
+
+    body: PhysicsState
+    readout: Readout
+    cue: Cue
+
+    @property
+    def marker(self) -> jax.Array:
+        return self.readout.point_position[:, : self.cue.target.shape[1]]
+
+    @property
+    def error(self) -> jax.Array:
+        """Marker less target, [envs, markers, 3]; zero in a gap of the recording."""
+        return jnp.where(self.cue.recorded[..., None], self.marker - self.cue.target, 0)
+
+
+class Channel(NamedTuple):
+    names: list[str]
+    read: Callable[[Scene], jax.Array]  # [envs, len(names)]
+    standardise: bool = True  # false for values that are of order 1 already
+
+
+class Anatomy:
+    """Turns names into indices, and collects the points that the physics must read."""
+
+    def __init__(self, model: mujoco.MjModel, movements: Movements):
+        self.model = model
+        self.markers = list(movements.marker_names)
+        self.muscles = names(model, mujoco.mjtObj.mjOBJ_ACTUATOR)
+        self.joints = names(model, mujoco.mjtObj.mjOBJ_JOINT)
+        self.points = [find_point(model, name) for name in self.markers]
+        self.conditions = movements.conditions
+
+    def locate(self, name: str) -> Callable[[Scene], tuple[jax.Array, jax.Array]]:
+        """Reads position and velocity of a site, a body or `target:MARKER`."""
+        if name.startswith(TARGET_PREFIX):
+            targets = [TARGET_PREFIX + marker for marker in self.markers]
+            if name not in targets:
+                raise MotorloopError(unknown_name("target", name, targets))
+            index = targets.index(name)
+            return lambda s: (s.cue.target[:, index], s.cue.target_velocity[:, index])
+        point = find_point(self.model, name)
+        if point not in self.points:
+            self.points.append(point)
+        index = self.points.index(point)
+        return lambda s: (s.readout.point_position[:, index], s.readout.point_velocity[:, index])
+
+    def coordinates(self, addresses: Sequence[int], total: int) -> list[str]:
+        """One name per entry of `qpos` or `qvel`; ball and free joints have several."""
+        ends = [*addresses[1:], total]
+        return [
+            joint if end - start == 1 else f"{joint}.{index}"
+            for joint, start, end in zip(self.joints, addresses, ends, strict=True)
+            for index in range(end - start)
+        ]
+
+
+def _with_axes(labels: Sequence[str]) -> list[str]:
+    return [f"{label}.{axis}" for label in labels for axis in "xyz"]
+
+
+def muscle_length(anatomy: Anatomy, _: SenseSettings) -> Channel:
+    return Channel(anatomy.muscles, lambda scene: scene.readout.muscle_length)
+
+
+def muscle_velocity(anatomy: Anatomy, _: SenseSettings) -> Channel:
+    return Channel(anatomy.muscles, lambda scene: scene.readout.muscle_velocity)
+
+
+def muscle_force(anatomy: Anatomy, _: SenseSettings) -> Channel:
+    return Channel(anatomy.muscles, lambda scene: scene.readout.muscle_force)
+
+
+def joint_angle(anatomy: Anatomy, _: SenseSettings) -> Channel:
+    labels = anatomy.coordinates(anatomy.model.jnt_qposadr, anatomy.model.nq)
+    return Channel(labels, lambda scene: scene.body.qpos)
+
+
+def joint_velocity(anatomy: Anatomy, _: SenseSettings) -> Channel:
+    labels = anatomy.coordinates(anatomy.model.jnt_dofadr, anatomy.model.nv)
+    return Channel(labels, lambda scene: scene.body.qvel)
+
+
+def _motion(anatomy: Anatomy, labels: Sequence[str], derivative: int) -> Channel:
+    readers = [anatomy.locate(label) for label in labels]
+    return Channel(
+        _with_axes(labels),
+        lambda scene: jnp.concatenate([read(scene)[derivative] for read in readers], -1),
+    )
+
+
+def position(anatomy: Anatomy, settings: SenseSettings) -> Channel:
+    return _motion(anatomy, settings.of or anatomy.markers, 0)
+
+
+def velocity(anatomy: Anatomy, settings: SenseSettings) -> Channel:
+    return _motion(anatomy, settings.of or anatomy.markers, 1)
+
+
+def difference(anatomy: Anatomy, settings: SenseSettings) -> Channel:
+    """tanh(100 (a − b)) for pairs of points; by default each marker and its target."""
+    firsts = settings.of or anatomy.markers
+    seconds = settings.minus or [TARGET_PREFIX + name for name in firsts]
+    if len(firsts) != len(seconds):
+        raise MotorloopError(
+            f"sense 'difference' pairs `of` with `minus`, but they list "
+            f"{len(firsts)} and {len(seconds)} points"
+        )
+    first, second = _motion(anatomy, firsts, 0), _motion(anatomy, seconds, 0)
+    return Channel(
+        _with_axes([f"{a}-{b}" for a, b in zip(firsts, seconds, strict=True)]),
+        lambda scene: jnp.tanh(DIFFERENCE_GAIN * (first.read(scene) - second.read(scene))),
+        standardise=False,
+    )
+
+
+def stimulus(anatomy: Anatomy, _: SenseSettings) -> Channel:
+    signals = [c.stimulus for c in anatomy.conditions if c.stimulus is not None]
+    if len(signals) < len(anatomy.conditions):
+        lacking = ", ".join(c.name for c in anatomy.conditions if c.stimulus is None)
+        raise MotorloopError(f"sense 'stimulus' is on, but the data has none for: {lacking}")
+    features = [str(index) for index in range(signals[0].values.shape[1])]
+    return Channel(features, lambda scene: scene.cue.stimulus)
+
+
+def condition(_: Anatomy, __: SenseSettings) -> Channel:
+    return Channel(["scalar"], lambda scene: scene.cue.scalar[:, None])
+
+
+SENSES: dict[str, Callable[[Anatomy, SenseSettings], Channel]] = {
+    "stimulus": stimulus,
+    "muscle_length": muscle_length,
+    "muscle_velocity": muscle_velocity,
+    "muscle_force": muscle_force,
+    "joint_angle": joint_angle,
+    "joint_velocity": joint_velocity,
+    "position": position,
+    "difference": difference,
+    "velocity": velocity,
+    "condition": condition,
+}
+SENSES_OF_POINTS = ("position", "difference", "velocity")
+
+
+def make_channel(anatomy: Anatomy, settings: SenseSettings) -> Channel:
+    if settings.name not in SENSES:
+        raise MotorloopError(unknown_name("sense", settings.name, SENSES))
+    if settings.of and settings.name not in SENSES_OF_POINTS:
+        raise MotorloopError(f"sense '{settings.name}' takes no `of`")
+    if settings.minus and settings.name != "difference":
+        raise MotorloopError(f"sense '{settings.name}' takes no `minus`")
+    channel = SENSES[settings.name](anatomy, settings)
+    return channel._replace(names=[f"{settings.name}/{name}" for name in channel.names])
+
+
+def simulator_channels(anatomy: Anatomy, widths: Sequence[float]) -> list[Channel]:
+    """The state that critics may read: the body, the target, and the error at each width."""
+    targets = tuple(TARGET_PREFIX + marker for marker in anatomy.markers)
+    plain = SenseSettings(name="")
+    axes = _with_axes(anatomy.markers)
+    marker_velocity, target_velocity = (
+        _motion(anatomy, anatomy.markers, 1),
+        _motion(anatomy, targets, 1),
+    )
+
+    def squashed_error(width: float) -> Channel:
+        return Channel(axes, lambda s: jnp.tanh(s.error / width).reshape(-1, len(axes)), False)
+
+    activations = [str(index) for index in range(anatomy.model.na)]
+    return [
+        joint_angle(anatomy, plain),
+        joint_velocity(anatomy, plain),
+        Channel(activations, lambda scene: 4 * scene.body.act - 0.5, standardise=False),
+        _motion(anatomy, targets, 0),
+        target_velocity,
+        Channel(axes, lambda scene: marker_velocity.read(scene) - target_velocity.read(scene)),
+        *map(squashed_error, widths),
+        condition(anatomy, plain),
+    ]

@@ -1,0 +1,205 @@
+"""The tracking task: keep the markers on their moving targets."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from mjx_envs import rewards, rota
+from mjx_envs.calibration import PHASES, Calibration
+from mjx_envs.physics.base import Physics, PhysicsState
+from mjx_envs.protocol import EnvSpec, Timestep
+from mjx_envs.scenario import Scenario, read_channels, to_ctrl
+from mjx_envs.senses import Scene
+from mjx_envs.settings import TaskSettings
+
+# Far beyond any real joint speed, yet small enough to square in float32.
+DIVERGED_SPEED = 1e5
+# A runaway limb must not flood the networks before its episode ends.
+OBSERVATION_LIMIT = 100.0
+
+
+class Episodes(NamedTuple):
+    """One episode per environment; the environment axis comes first throughout."""
+
+    past: PhysicsState  # [envs, memory, ...]: the latest physics steps, oldest first
+    past_ctrl: jax.Array  # [envs, memory, nu]
+    condition: jax.Array
+    clock: jax.Array  # physics steps since the start of the hold
+    age: jax.Array  # physics steps since the episode began
+
+    def body(self, lag: int = 0) -> PhysicsState:
+        return jax.tree.map(lambda past: past[:, -1 - lag], self.past)
+
+
+class TrackingState(NamedTuple):
+    episodes: Episodes
+    steps_left: jax.Array
+    returns: jax.Array
+    ended: jax.Array
+    rota: rota.Rota
+
+
+def select(chosen: jax.Array, these: Any, others: Any) -> Any:
+    """Per environment, `these` where chosen and `others` elsewhere."""
+    return jax.tree.map(
+        lambda a, b: jnp.where(chosen.reshape(-1, *[1] * (a.ndim - 1)), a, b), these, others
+    )
+
+
+class TrackingTask:
+    def __init__(
+        self,
+        scenario: Scenario,
+        calibration: Calibration,
+        physics: Physics,
+        settings: TaskSettings,
+    ):
+        self.scenario = scenario
+        self.calibration = calibration
+        self.physics = physics
+        self.settings = settings
+        self.repeat = settings.action_repeat
+        # µSim's reward and bound look at every physics step; ours at the last of a command.
+        self.scored_steps = self.repeat if "musim" in (settings.reward, settings.error_bound) else 1
+        self.memory = max(self.scored_steps, max(scenario.delay_steps) + 1)
+        period = self.repeat * scenario.playback.timestep
+        self.spec = EnvSpec(
+            obs_size=len(scenario.obs_names),
+            state_size=len(calibration.state.center),
+            action_size=scenario.model.nu,
+            neuron_count=scenario.playback.neurons.shape[0],
+            episode_steps=max(1, round(settings.episode_seconds / period)),
+        )
+
+    def begin(self, condition: jax.Array, phase: jax.Array) -> Episodes:
+        """Phase 0 is the start of the hold; later ones are spread over the movement."""
+        starts, model = self.calibration.starts, self.scenario.model
+        qpos, qvel, clock = (
+            jnp.asarray(table)[condition, phase]
+            for table in (starts.qpos, starts.qvel, starts.clock)
+        )
+        body = PhysicsState(qpos, qvel, jnp.zeros((len(clock), model.na)), jnp.zeros_like(qvel))
+        past, past_ctrl = jax.tree.map(
+            lambda now: jnp.repeat(now[:, None], self.memory, 1),
+            (body, jnp.zeros((len(clock), model.nu))),
+        )
+        return Episodes(past, past_ctrl, condition, clock, jnp.zeros_like(clock))
+
+    def advance(self, episodes: Episodes, ctrl: jax.Array) -> Episodes:
+        """Apply one command, whatever comes of it."""
+        with jax.named_scope("physics"):
+            bodies = self.physics.step(episodes.body(), ctrl, self.repeat)
+        past, past_ctrl = jax.tree.map(
+            lambda old, new: jnp.concatenate([old, new.swapaxes(0, 1)], 1)[:, -self.memory :],
+            (episodes.past, episodes.past_ctrl),
+            (bodies, jnp.broadcast_to(ctrl, (self.repeat, *ctrl.shape))),
+        )
+        clock, age = episodes.clock + self.repeat, episodes.age + self.repeat
+        return Episodes(past, past_ctrl, episodes.condition, clock, age)
+
+    def scene(self, episodes: Episodes, lag: int = 0) -> Scene:
+        """The world as it was `lag` physics steps ago."""
+        body = episodes.body(lag)
+        with jax.named_scope("physics"):
+            readout = self.physics.read(body, episodes.past_ctrl[:, -1 - lag])
+        cue = self.scenario.playback.at(episodes.condition, episodes.clock - lag)
+        return Scene(body, readout, cue)
+
+    def observe(self, episodes: Episodes, present: Scene) -> jax.Array:
+        """Each sense after its delay, scaled; zero until its first signal has arrived."""
+        senses, delays = self.scenario.senses, self.scenario.delay_steps
+        scenes = {lag: self.scene(episodes, lag) if lag else present for lag in sorted(set(delays))}
+        values = [sense.read(scenes[lag]) for sense, lag in zip(senses, delays, strict=True)]
+        obs = self.calibration.obs.apply(jnp.concatenate(values, -1))
+        arrived = episodes.age[:, None] >= np.repeat(delays, [len(s.names) for s in senses])
+        return jnp.where(arrived, jnp.clip(obs, -OBSERVATION_LIMIT, OBSERVATION_LIMIT), 0)
+
+    def reset(self, key: jax.Array, num_envs: int) -> tuple[TrackingState, Timestep]:
+        start_key, stagger_key = jax.random.split(key)
+        everyone = jnp.ones(num_envs, bool)
+        state = self._draw(
+            rota.new_rota(self.scenario.playback.training_count), everyone, start_key
+        )
+        # Cutting the first episodes short at random keeps environments from restarting in step.
+        cut = jax.random.randint(stagger_key, (num_envs,), 1, self.spec.episode_steps + 1)
+        state = state._replace(steps_left=jnp.minimum(state.steps_left, cut))
+        return self._judge(state, first=everyone, diverged=~everyone)
+
+    def step(
+        self, state: TrackingState, action: jax.Array, key: jax.Array
+    ) -> tuple[TrackingState, Timestep]:
+        moved = self.advance(state.episodes, to_ctrl(action, self.scenario.ctrl_range))
+        body = moved.body()
+        values = jnp.concatenate([body.qpos, body.qvel, body.act], -1)
+        diverged = ~jnp.all(jnp.abs(values) < DIVERGED_SPEED, -1) & ~state.ended
+        # A diverged environment fails where it last stood, so nothing downstream sees a NaN.
+        going_on = (select(diverged, state.episodes, moved), state.steps_left - 1, state.returns)
+        new = self._draw(state.rota, state.ended, key)
+        episodes, steps_left, returns = select(
+            state.ended, (new.episodes, new.steps_left, new.returns), going_on
+        )
+        merged = TrackingState(episodes, steps_left, returns, new.ended, new.rota)
+        return self._judge(merged, first=state.ended, diverged=diverged)
+
+    def _draw(self, current: rota.Rota, starting: jax.Array, key: jax.Array) -> TrackingState:
+        playback = self.scenario.playback
+        dealt, condition = rota.deal(current, starting, self.settings.conditions == "need")
+        chance, place = jax.random.uniform(key, (2, len(starting)))
+        phase = jnp.where(chance < self.settings.random_start, 1 + (place * PHASES).astype(int), 0)
+        episodes = self.begin(condition, phase)
+        steps_left = jnp.full(len(starting), self.spec.episode_steps, jnp.int32)
+        if not playback.loop:
+            end = playback.hold_steps + np.round(playback.movement_steps).astype(np.int32)
+            to_the_end = (jnp.asarray(end)[condition] - episodes.clock) // self.repeat
+            steps_left = jnp.clip(to_the_end, 1, steps_left)
+        returns = jnp.zeros(len(starting))
+        return TrackingState(episodes, steps_left, returns, jnp.zeros_like(starting), dealt)
+
+    def _judge(
+        self, state: TrackingState, first: jax.Array, diverged: jax.Array
+    ) -> tuple[TrackingState, Timestep]:
+        episodes, settings = state.episodes, self.settings
+        ctrl = episodes.past_ctrl[:, -1]
+        lags = list(reversed(range(self.scored_steps)))
+        scenes = [self.scene(episodes, lag) for lag in lags]
+        present = scenes[-1]
+        failing = jnp.stack(
+            [
+                (rewards.out_of_bounds(scene, episodes.age - lag, settings) | diverged) & ~first
+                for scene, lag in zip(scenes, lags, strict=True)
+            ]
+        )
+        terms = rewards.reward_terms(scenes, failing, ctrl, settings)
+        terms = {name: jnp.where(first, 0, term) for name, term in terms.items()}
+        reward = jnp.sum(jnp.stack(list(terms.values())), 0)
+        distance = rewards.mean_distance(present)
+        cost = distance / settings.reward_widths[0] + rewards.effort(ctrl, settings)
+        terminated = failing.any(0)
+        last = terminated | (state.steps_left <= 0)
+        returns = state.returns + reward
+        simulator_state = read_channels(self.scenario.simulator_state, present)
+        timestep = Timestep(
+            obs=self.observe(episodes, present),
+            state=jnp.clip(
+                self.calibration.state.apply(simulator_state), -OBSERVATION_LIMIT, OBSERVATION_LIMIT
+            ),
+            reward=reward,
+            cost=jnp.where(first, 0, cost),
+            first=first,
+            last=last,
+            terminated=terminated,
+            neurons=present.cue.neurons,
+            has_neurons=present.cue.has_neurons,
+            metrics={
+                **{f"reward/{name}": term.mean() for name, term in terms.items()},
+                "task/distance_mm": 1000 * distance.mean(),
+                "task/excitation": ctrl.mean(),
+                "task/episode_count": last.sum(),
+                "task/failure_count": terminated.sum(),
+                "task/diverged_count": diverged.sum(),
+            },
+        )
+        updated = rota.record(state.rota, last, episodes.condition, returns)
+        return state._replace(returns=returns, ended=last, rota=updated), timestep
