@@ -1,0 +1,103 @@
+"""µSim's recurrent controller: x = tanh(W_in o + b), then a tanh RNN or a GRU, then linear heads."""
+
+import math
+from typing import Any, NamedTuple
+
+import chex
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from agents.settings import ControllerSettings
+
+Params = Any
+
+# Heads start near zero, so that every muscle starts near the initial command.
+HEAD_INIT = nn.initializers.variance_scaling(0.01, "fan_in", "uniform")
+
+
+class Activity(NamedTuple):
+    """The controller over a stretch of time; each array is [time, batch, ...]."""
+
+    inputs: jax.Array  # x
+    previous: jax.Array  # the hidden state that each step started from
+    hidden: jax.Array
+    mean: jax.Array  # before the tanh
+    spread: jax.Array  # unbounded; a stochastic learner maps it to a log-deviation
+
+
+class Actor(nn.Module):
+    settings: ControllerSettings
+    action_size: int
+
+    def setup(self) -> None:
+        units, gain = self.settings.units, self.settings.recurrent_gain
+        gates = 3 if self.settings.cell == "gru" else 1
+        resting = math.atanh(2 * self.settings.initial_command - 1)
+        self.sense = nn.Dense(units)
+        self.drive = nn.Dense(gates * units)
+        self.recurrent = self.param(
+            "recurrent", nn.initializers.normal(gain / math.sqrt(units)), (units, gates * units)
+        )
+        self.mean = nn.Dense(
+            self.action_size, kernel_init=HEAD_INIT, bias_init=nn.initializers.constant(resting)
+        )
+        self.spread = nn.Dense(self.action_size, kernel_init=HEAD_INIT)
+
+    def __call__(self, obs: jax.Array, hidden: jax.Array, first: jax.Array) -> Activity:
+        """Unroll over `obs` [time, batch, inputs]; the state is cleared where `first`."""
+        chex.assert_rank([obs, hidden, first], [3, 2, 2])
+        # Only the recurrence is sequential: the other layers take all steps in one product.
+        inputs = jnp.tanh(self.sense(obs))
+        recurrent = self.recurrent
+
+        def advance(hidden: jax.Array, step: tuple[jax.Array, ...]) -> tuple[jax.Array, Any]:
+            drive, first = step
+            previous = jnp.where(first[:, None], 0, hidden)
+            hidden = self._cell(drive, previous @ recurrent, previous)
+            return hidden, (previous, hidden)
+
+        _, (previous, states) = jax.lax.scan(advance, hidden, (self.drive(inputs), first))
+        return Activity(inputs, previous, states, self.mean(states), self.spread(states))
+
+    def transition(self, inputs: jax.Array, previous: jax.Array) -> jax.Array:
+        """hₜ from xₜ and hₜ₋₁."""
+        return self._cell(self.drive(inputs), previous @ self.recurrent, previous)
+
+    @nn.nowrap
+    def _cell(self, drive: jax.Array, feedback: jax.Array, previous: jax.Array) -> jax.Array:
+        if self.settings.cell == "rnn":
+            return jnp.tanh(drive + feedback)
+        reset_in, update_in, candidate_in = jnp.split(drive, 3, -1)
+        reset_back, update_back, candidate_back = jnp.split(feedback, 3, -1)
+        reset, update = nn.sigmoid(reset_in + reset_back), nn.sigmoid(update_in + update_back)
+        return (1 - update) * jnp.tanh(candidate_in + reset * candidate_back) + update * previous
+
+    @nn.nowrap
+    def new_params(self, key: jax.Array, obs_size: int) -> Params:
+        obs, hidden = jnp.zeros((1, 1, obs_size)), jnp.zeros((1, self.settings.units))
+        return self.init(key, obs, hidden, jnp.zeros((1, 1), bool))
+
+    @nn.nowrap
+    def param_shapes(self, obs_size: int) -> Params:
+        return jax.eval_shape(lambda: self.new_params(jax.random.key(0), obs_size))
+
+    @nn.nowrap
+    def unroll(
+        self, params: Params, obs: jax.Array, hidden: jax.Array, first: jax.Array
+    ) -> Activity:
+        with jax.named_scope("actor"):
+            activity: Any = self.apply(params, obs, hidden, first)
+        return activity
+
+    @nn.nowrap
+    def step(self, params: Params, obs: jax.Array, hidden: jax.Array, first: jax.Array) -> Activity:
+        """One moment: no array has a time axis."""
+        return jax.tree.map(lambda x: x[0], self.unroll(params, obs[None], hidden, first[None]))
+
+    @nn.nowrap
+    def act(self, params: Params, obs: jax.Array, hidden: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The deterministic policy, at full precision so that all devices agree on it."""
+        with jax.default_matmul_precision("highest"):
+            activity = self.step(params, obs, hidden, jnp.zeros(len(obs), bool))
+        return jnp.tanh(activity.mean), activity.hidden

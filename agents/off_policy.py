@@ -1,0 +1,263 @@
+"""What SAC, TD3 and DDPG share: collect a step, store it, and update from replay."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from agents import optimiser, replay
+from agents.actor import Activity, Actor, Params
+from agents.critic import Critics, lambda_returns
+from agents.learner import Metrics, masked_mean
+from agents.optimiser import Trained
+from agents.penalties import penalise
+from agents.settings import ControllerSettings, OffPolicySettings, PenaltySettings
+from mjx_envs.protocol import Env, Timestep, is_off
+
+S = TypeVar("S", bound=OffPolicySettings)
+
+
+class Experience(NamedTuple):
+    env: Any
+    timestep: Timestep
+    hidden: jax.Array
+    noise: jax.Array  # standard normal, correlated from step to step
+    replay: replay.Replay
+
+
+class Networks(NamedTuple):
+    actor: Trained
+    critics: Trained
+    target_critics: Params
+    extra: Any  # what one learner needs besides: a temperature, a target actor
+    updates: jax.Array
+
+
+class State(NamedTuple):
+    networks: Networks
+    experience: Experience
+    key: jax.Array
+
+
+class Choice(NamedTuple):
+    """What a policy would do at each row of a batch."""
+
+    action: jax.Array
+    bonus: jax.Array  # added to the action's value
+    entropy: jax.Array
+
+
+class OffPolicy(ABC, Generic[S]):
+    critic_count = 2
+
+    def __init__(
+        self,
+        env: Env,
+        num_envs: int,
+        settings: S,
+        controller: ControllerSettings,
+        penalties: PenaltySettings,
+    ):
+        self.env = env
+        self.num_envs = num_envs
+        self.settings = settings
+        self.penalties = penalties
+        self.actor = Actor(controller, env.spec.action_size)
+        self.critics = Critics(settings.critic_layers, self.critic_count)
+        whole = settings.sample == "episodes"
+        self.burn_in = 0 if whole else settings.burn_in
+        self.batch_rows = 1 + (env.spec.episode_steps if whole else self.burn_in + settings.window)
+        self.replay_length = max(settings.replay_size // num_envs, 2 * self.batch_rows)
+        self.warmup_rows = max(
+            -(-settings.warmup_steps // num_envs), 2 if whole else self.batch_rows
+        )
+
+    @abstractmethod
+    def _new_extra(self, actor: Params) -> Any: ...
+
+    @abstractmethod
+    def _explore(self, activity: Activity, noise: jax.Array) -> jax.Array:
+        """The action to try."""
+
+    @abstractmethod
+    def _choose(self, extra: Any, activity: Activity, key: jax.Array) -> Choice:
+        """The choice whose value the actor climbs."""
+
+    @abstractmethod
+    def _choose_next(self, extra: Any, own: Choice, batch: replay.Batch, key: jax.Array) -> Choice:
+        """The choice that the critics bootstrap from."""
+
+    @abstractmethod
+    def _update_extra(self, networks: Networks, entropy: jax.Array) -> tuple[Any, Metrics]: ...
+
+    def init(self, key: jax.Array) -> State:
+        key, env_key, actor_key, critic_key, noise_key = jax.random.split(key, 5)
+        env, timestep = self.env.reset(env_key, self.num_envs)
+        hidden = jnp.zeros((self.num_envs, self.actor.settings.units))
+        noise = jax.random.normal(noise_key, (self.num_envs, self.env.spec.action_size))
+        row = self._row(timestep, hidden, noise)
+        actor = self.actor.new_params(actor_key, self.env.spec.obs_size)
+        critics = self.critics.init(critic_key, self._critic_input(row), row.action)
+        networks = Networks(
+            optimiser.start(actor),
+            optimiser.start(critics),
+            critics,
+            self._new_extra(actor),
+            jnp.zeros((), jnp.int32),
+        )
+        memory = replay.empty(row, self.replay_length)
+        return State(
+            networks, Experience(env, timestep._replace(metrics={}), hidden, noise, memory), key
+        )
+
+    def policy(self, state: State) -> Params:
+        return state.networks.actor.params
+
+    def train_step(self, state: State) -> tuple[State, Metrics]:
+        key, collect_key, update_key = jax.random.split(state.key, 3)
+        experience, env_metrics = self.collect(self.policy(state), state.experience, collect_key)
+
+        # Jitted so that it is traced once, both for the names of its metrics and for the loop.
+        @jax.jit
+        def learn(networks: Networks, key: jax.Array) -> tuple[Networks, Metrics]:
+            sample_key, noise_key = jax.random.split(key)
+            return self.update(networks, self.sample(experience.replay, sample_key), noise_key)
+
+        no_metrics = optax.tree.zeros_like(learn.eval_shape(state.networks, update_key)[1])
+        updates = jnp.where(experience.replay.written >= self.warmup_rows, self.settings.updates, 0)
+        networks, metrics = jax.lax.fori_loop(
+            0,
+            updates,
+            lambda index, carry: learn(carry[0], jax.random.fold_in(update_key, index)),
+            (state.networks, no_metrics),
+        )
+        metrics = {**env_metrics, **metrics, "learner/update_count": updates}
+        return State(networks, experience, key), metrics
+
+    def collect(
+        self, params: Params, before: Experience, key: jax.Array
+    ) -> tuple[Experience, Metrics]:
+        env_key, noise_key = jax.random.split(key)
+        timestep, kept = before.timestep, self.settings.noise_correlation
+        noise = kept * before.noise + (1 - kept**2) ** 0.5 * jax.random.normal(
+            noise_key, before.noise.shape
+        )
+        activity = self.actor.step(params, timestep.obs, before.hidden, timestep.first)
+        action = self._explore(activity, noise)
+        with jax.named_scope("replay"):
+            memory = replay.add(before.replay, self._row(timestep, activity.previous, action))
+        with jax.named_scope("task"):
+            env, timestep = self.env.step(before.env, action, env_key)
+        after = Experience(env, timestep._replace(metrics={}), activity.hidden, noise, memory)
+        return after, timestep.metrics
+
+    def sample(self, memory: replay.Replay, key: jax.Array) -> replay.Batch:
+        whole = self.settings.sample == "episodes"
+        draw = replay.sample_episodes if whole else replay.sample_windows
+        with jax.named_scope("replay"):
+            return replay.stratified(draw, memory, key, self.settings.batch, self.batch_rows)
+
+    def update(
+        self, networks: Networks, batch: replay.Batch, key: jax.Array
+    ) -> tuple[Networks, Metrics]:
+        actor_key, next_key = jax.random.split(key)
+        batch = self._burn_in(networks.actor.params, batch)
+        # One unroll of the actor serves its own loss and the critics' target.
+        gradients, (choice, metrics) = jax.grad(self.actor_loss, has_aux=True)(
+            networks.actor.params, networks, batch, actor_key
+        )
+        with jax.named_scope("actor"):
+            improved, actor_metrics = self._step_actor(
+                networks, gradients, masked_mean(choice.entropy, batch.valid)
+            )
+        following = self._choose_next(networks.extra, choice, batch, next_key)
+        with jax.named_scope("critic"):
+            improved, critic_metrics = self._step_critics(improved, batch, following)
+        return improved._replace(
+            updates=networks.updates + 1
+        ), metrics | actor_metrics | critic_metrics
+
+    def actor_loss(
+        self, params: Params, networks: Networks, batch: replay.Batch, key: jax.Array
+    ) -> tuple[jax.Array, tuple[Choice, Metrics]]:
+        choice_key, probe_key = jax.random.split(key)
+        rows = batch.rows
+        activity = self.actor.unroll(params, rows.obs, rows.hidden, rows.first)
+        with jax.named_scope("actor"):
+            choice = self._choose(networks.extra, activity, choice_key)
+            penalty, terms = penalise(
+                self.penalties, self.actor, params, activity,
+                rows.neurons, rows.has_neurons, batch.valid, probe_key,
+            )  # fmt: skip
+        value = self._value(networks.critics.params, self._critic_input(rows), choice)
+        loss = penalty - masked_mean(value, batch.valid & ~rows.terminated)
+        return loss, (choice, terms | {"learner/actor_loss": loss})
+
+    def _step_actor(
+        self, networks: Networks, gradients: Params, entropy: jax.Array
+    ) -> tuple[Networks, Metrics]:
+        settings = self.settings
+        rate = settings.learning_rate * optimiser.decay(settings, networks.updates)
+        actor, norm = optimiser.descend(networks.actor, gradients, rate, settings.max_gradient_norm)
+        extra, metrics = self._update_extra(networks._replace(actor=actor), entropy)
+        if settings.actor_period > 1:
+            due = networks.updates % settings.actor_period == 0
+            actor, extra = optax.tree.where(due, (actor, extra), (networks.actor, networks.extra))
+        return networks._replace(actor=actor, extra=extra), metrics | {
+            "learner/gradient_norm": norm
+        }
+
+    def _step_critics(
+        self, networks: Networks, batch: replay.Batch, following: Choice
+    ) -> tuple[Networks, Metrics]:
+        settings, rows, inputs = self.settings, batch.rows, self._critic_input(batch.rows)
+        value_t = self._value(
+            networks.target_critics, inputs[1:], jax.tree.map(lambda x: x[1:], following)
+        )
+        # Padding ends a return as a time limit does.
+        last_t = rows.last[1:] | ~jnp.concatenate([batch.valid[2:], batch.valid[-1:]])
+        returns = lambda_returns(
+            rows.reward[1:], value_t, rows.terminated[1:], last_t, settings.discount, settings.trace
+        )
+        acted = batch.valid[1:] & ~rows.last[:-1]
+
+        def loss(params: Params) -> jax.Array:
+            values: Any = self.critics.apply(params, inputs[:-1], rows.action[:-1])
+            return masked_mean(jnp.mean((values - returns) ** 2, 0), acted)
+
+        error, gradients = jax.value_and_grad(loss)(networks.critics.params)
+        rate = settings.critic_learning_rate * optimiser.decay(settings, networks.updates)
+        critics, _ = optimiser.descend(networks.critics, gradients, rate)
+        targets = optax.incremental_update(
+            critics.params, networks.target_critics, settings.target_rate
+        )
+        metrics = {"learner/critic_loss": error, "learner/value": masked_mean(returns, acted)}
+        return networks._replace(critics=critics, target_critics=targets), metrics
+
+    def _value(self, params: Params, inputs: jax.Array, choice: Choice) -> jax.Array:
+        with jax.named_scope("critic"):
+            values: Any = self.critics.apply(params, inputs, choice.action)
+            return (values.min(0) if self.settings.twin == "min" else values.mean(0)) + choice.bonus
+
+    def _burn_in(self, params: Params, batch: replay.Batch) -> replay.Batch:
+        """Refresh the stored hidden state over the leading rows, and drop them."""
+        if not self.burn_in:
+            return batch
+        rows, count = batch.rows, self.burn_in
+        warmed = self.actor.unroll(params, rows.obs[:count], rows.hidden, rows.first[:count])
+        rest = jax.tree.map(lambda x: x[count:], batch)
+        return rest._replace(rows=rest.rows._replace(hidden=warmed.hidden[-1]))
+
+    def _critic_input(self, rows: replay.Row) -> jax.Array:
+        return rows.state if self.settings.critic_input == "state" else rows.obs
+
+    def _row(self, timestep: Timestep, hidden: jax.Array, action: jax.Array) -> replay.Row:
+        """What is not used is stored with no columns."""
+        state = timestep.state if self.settings.critic_input == "state" else timestep.state[:, :0]
+        neurons = timestep.neurons[:, :0] if is_off(self.penalties.neural) else timestep.neurons
+        return replay.Row(
+            timestep.obs, state, hidden, action, timestep.reward,
+            timestep.first, timestep.last, timestep.terminated, neurons, timestep.has_neurons,
+        )  # fmt: skip

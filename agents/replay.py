@@ -1,0 +1,103 @@
+"""A ring buffer on the device, one row per environment and control step."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+
+class Row(NamedTuple):
+    """A moment, the reward for arriving there, and the action taken from it."""
+
+    obs: jax.Array
+    state: jax.Array
+    hidden: jax.Array  # before it has seen `obs`
+    action: jax.Array
+    reward: jax.Array
+    first: jax.Array
+    last: jax.Array
+    terminated: jax.Array
+    neurons: jax.Array
+    has_neurons: jax.Array
+
+
+class Replay(NamedTuple):
+    rows: Row  # [envs, length, ...]
+    written: jax.Array  # rows per environment, ever
+
+    @property
+    def length(self) -> int:
+        return self.rows.first.shape[1]
+
+    @property
+    def filled(self) -> jax.Array:
+        return jnp.minimum(self.written, self.length)
+
+
+class Batch(NamedTuple):
+    rows: Row  # [time, batch, ...], except that `hidden` is [batch, units], for the first row
+    valid: jax.Array  # [time, batch]; false in padding
+
+
+def empty(example: Row, length: int) -> Replay:
+    rows = jax.tree.map(lambda x: jnp.zeros((len(x), length, *x.shape[1:]), x.dtype), example)
+    return Replay(rows, jnp.zeros((), jnp.int32))
+
+
+def add(replay: Replay, row: Row) -> Replay:
+    place = replay.written % replay.length
+    rows = jax.tree.map(
+        lambda stored, new: jax.lax.dynamic_update_index_in_dim(stored, new, place, 1),
+        replay.rows,
+        row,
+    )
+    return Replay(rows, replay.written + 1)
+
+
+def _gather(replay: Replay, env: jax.Array, start: jax.Array, rows: int) -> Row:
+    places = (start + jnp.arange(rows)[:, None]) % replay.length
+    window = jax.tree.map(lambda stored: stored[env, places], replay.rows)
+    return window._replace(hidden=replay.rows.hidden[env, places[0]])
+
+
+def sample_windows(replay: Replay, key: jax.Array, batch: int, rows: int) -> Batch:
+    """Consecutive rows, which may span episodes but never the ring's seam."""
+    env_key, start_key = jax.random.split(key)
+    env = jax.random.randint(env_key, (batch,), 0, len(replay.rows.first))
+    oldest = replay.written - replay.filled
+    start = jax.random.randint(start_key, (batch,), oldest, replay.written - rows + 1)
+    return Batch(_gather(replay, env, start, rows), jnp.ones((rows, batch), bool))
+
+
+def sample_episodes(replay: Replay, key: jax.Array, batch: int, rows: int) -> Batch:
+    """Episodes from their first row, padded. One that is still running is drawn as it stands."""
+    starts = jnp.cumsum(replay.rows.first.ravel())
+    chosen = jnp.searchsorted(starts, jax.random.randint(key, (batch,), 0, starts[-1]), "right")
+    env, start = jnp.divmod(chosen, replay.length)
+    episode = _gather(replay, env, start, rows)
+    written_since = (replay.written - 1 - start) % replay.length
+    is_written = jnp.arange(rows)[:, None] <= written_since
+    return Batch(episode, is_written & (jnp.cumsum(episode.first, 0) == 1))
+
+
+def stratified(
+    draw: Callable[[Replay, jax.Array, int, int], Batch],
+    replay: Replay,
+    key: jax.Array,
+    batch: int,
+    rows: int,
+) -> Batch:
+    """Draw equally from groups of environments, so that each device reads only its own replay."""
+    groups = math.gcd(len(replay.rows.first), batch)
+    grouped = jax.tree.map(lambda x: x.reshape(groups, len(x) // groups, *x.shape[1:]), replay.rows)
+    drawn = jax.vmap(
+        lambda part, key: draw(Replay(part, replay.written), key, batch // groups, rows), out_axes=1
+    )(grouped, jax.random.split(key, groups))
+    hidden = drawn.rows.hidden.swapaxes(0, 1).reshape(batch, -1)
+    merged = jax.tree.map(
+        lambda x: x.reshape(rows, batch, *x.shape[3:]),
+        drawn._replace(rows=drawn.rows._replace(hidden=None)),
+    )
+    return merged._replace(rows=merged.rows._replace(hidden=hidden))

@@ -1,0 +1,116 @@
+"""The `controller`, `penalties` and `learner` sections of a config. Imports no JAX."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat
+
+Width = Annotated[int, Field(ge=1, le=8192)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    # Fields that only enter arithmetic, so that a sweep can vmap over them.
+    traced: ClassVar[tuple[str, ...]] = ()
+
+
+class ControllerSettings(Settings):
+    cell: Literal["rnn", "gru"] = "rnn"
+    units: Width = 256
+    recurrent_gain: NonNegativeFloat = 0.5
+    initial_command: float = Field(0.12, gt=0, lt=1)
+
+
+class PenaltySettings(Settings):
+    traced = ("dynamics", "rates", "weights", "neural")
+
+    dynamics: NonNegativeFloat = 0.0
+    rates: NonNegativeFloat = 0.0
+    weights: NonNegativeFloat = 0.0
+    neural: NonNegativeFloat = 0.0
+
+
+class LearnerSettings(Settings):
+    needs_gradients: ClassVar[bool] = False  # of the physics
+
+    learning_rate: PositiveFloat = 5e-4
+    decay_updates: int | None = Field(None, ge=1)
+    final_rate: float = Field(0.1, ge=0, le=1)
+    max_gradient_norm: PositiveFloat = 1.0
+
+    @property
+    def steps_per_iteration(self) -> int:
+        """Control steps of each environment in one `train_step`."""
+        return 1
+
+    @property
+    def updates_per_iteration(self) -> int:
+        return 1
+
+
+class OffPolicySettings(LearnerSettings):
+    traced = ("learning_rate", "critic_learning_rate", "discount", "trace", "target_rate")
+
+    critic_learning_rate: PositiveFloat = 1e-3
+    critic_input: Literal["state", "obs"] = "state"
+    critic_layers: tuple[Width, ...] = Field((256, 256), min_length=1, max_length=16)
+    twin: Literal["mean", "min"] = "mean"
+    discount: float = Field(0.95, ge=0, lt=1)
+    trace: float = Field(0.0, ge=0, le=1)
+    target_rate: float = Field(0.02, gt=0, le=1)
+    noise_correlation: float = Field(0.0, ge=0, lt=1)
+
+    replay_size: int = Field(100_000, ge=1)
+    sample: Literal["windows", "episodes"] = "windows"
+    window: int = Field(8, ge=1, le=100_000)
+    burn_in: int = Field(0, ge=0, le=100_000)
+    batch: int = Field(32, ge=1, le=1_000_000)
+    updates: int = Field(1, ge=1, le=10_000)
+    actor_period: int = Field(1, ge=1, le=100)
+    warmup_steps: int = Field(1000, ge=0, le=10**9)
+
+    @property
+    def updates_per_iteration(self) -> int:
+        return self.updates
+
+
+class SacSettings(OffPolicySettings):
+    traced = (*OffPolicySettings.traced, "temperature", "target_entropy")
+
+    name: Literal["sac"] = "sac"
+    temperature: PositiveFloat = 1e-3
+    tune_temperature: bool = True
+    target_entropy: float = -1.0
+    log_std_range: tuple[float, float] = (-5.0, 0.0)
+
+
+class DeterministicSettings(OffPolicySettings):
+    traced = (*OffPolicySettings.traced, "exploration_noise", "target_noise")
+
+    exploration_noise: NonNegativeFloat = 0.2
+    target_noise: NonNegativeFloat = 0.0
+    target_noise_clip: NonNegativeFloat = 0.5
+
+
+class DdpgSettings(DeterministicSettings):
+    name: Literal["ddpg"] = "ddpg"
+
+
+class Td3Settings(DeterministicSettings):
+    name: Literal["td3"] = "td3"
+    twin: Literal["mean", "min"] = "min"
+    actor_period: int = Field(2, ge=1, le=100)
+    target_noise: NonNegativeFloat = 0.2
+
+
+class BpttSettings(LearnerSettings):
+    traced = ("learning_rate",)
+    needs_gradients = True
+
+    name: Literal["bptt"] = "bptt"
+    learning_rate: PositiveFloat = 1e-3
+    window: int = Field(24, ge=2, le=10_000)
+
+    @property
+    def steps_per_iteration(self) -> int:
+        return self.window
