@@ -1,0 +1,5 @@
+import sys
+
+from motorloop.cli import main
+
+sys.exit(main())

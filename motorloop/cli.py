@@ -1,0 +1,129 @@
+"""The `motorloop` command."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import motorloop
+from mjx_envs.errors import MotorloopError
+from motorloop.config.loading import DEFAULT_CONFIG, shipped_configs
+from motorloop.runs.folder import RunFolder
+from motorloop.terminal import Terminal
+from motorloop.training.stopping import Interrupted
+
+USER_MISTAKE = 2
+
+
+def _add_hosts(parser: argparse.ArgumentParser) -> None:
+    hosts = parser.add_argument_group("several hosts")
+    hosts.add_argument(
+        "--distributed", action="store_true", help="join the other tasks of a SLURM, MPI or TPU job"
+    )
+    hosts.add_argument(
+        "--coordinator", metavar="HOST:PORT", help="without a scheduler: where process 0 listens"
+    )
+    hosts.add_argument("--processes", type=int, metavar="N", help="how many processes there are")
+    hosts.add_argument("--process-id", type=int, metavar="I", help="which one this is, from 0")
+
+
+def _join_hosts(arguments: argparse.Namespace) -> None:
+    manual = (arguments.coordinator, arguments.processes, arguments.process_id)
+    if not arguments.distributed and manual == (None, None, None):
+        return
+    import jax
+
+    try:
+        jax.distributed.initialize(*manual, coordinator_bind_address=arguments.coordinator)
+    except (ValueError, TypeError) as error:
+        raise MotorloopError(
+            f"cannot join the other processes: {error} Outside a scheduler's job, "
+            "give --coordinator, --processes and --process-id."
+        ) from error
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    words = arguments.words
+    has_config = bool(words) and ("=" not in words[0] or Path(words[0]).is_file())
+    config, overrides = (words[0], words[1:]) if has_config else (None, words)
+    _join_hosts(arguments)
+    motorloop.train(
+        config, overrides, out=arguments.out, resume=arguments.resume, profile=arguments.profile
+    )
+
+
+def _sweep(arguments: argparse.Namespace) -> None:
+    _join_hosts(arguments)
+    motorloop.sweep(arguments.config, arguments.words, out=arguments.out, resume=arguments.resume)
+
+
+def _evaluate(arguments: argparse.Namespace) -> None:
+    folder = RunFolder(arguments.run)
+    folder.check_format()
+    Terminal().scores(
+        motorloop.evaluate(folder.path, out=arguments.out), arguments.out or folder.evaluation
+    )
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("motorloop", description=motorloop.__doc__.splitlines()[0])
+    parser.add_argument("--version", action="version", version=motorloop.__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    configs = f"CONFIG is a YAML file or one of: {', '.join(shipped_configs())}."
+
+    train = commands.add_parser(
+        "train",
+        help="train a controller, then evaluate it",
+        usage="motorloop train [CONFIG] [key=value ...] [options]",
+        description=f"{configs} The default is {DEFAULT_CONFIG}.",
+    )
+    train.add_argument("words", nargs="*", metavar="key=value", help="overrides, such as seed=1")
+    train.add_argument(
+        "--out", type=Path, metavar="RUN", help="the run folder; default runs/CONFIG"
+    )
+    train.add_argument("--resume", action="store_true", help="continue from the latest checkpoint")
+    train.add_argument(
+        "--profile", action="store_true", help="write a trace, and show where the time goes"
+    )
+    _add_hosts(train)
+    train.set_defaults(command=_train)
+
+    evaluate = commands.add_parser(
+        "evaluate", help="roll out a run's best checkpoint on every condition"
+    )
+    evaluate.add_argument("run", type=Path, metavar="RUN")
+    evaluate.add_argument("--out", type=Path, metavar="DIR", help="default RUN/eval")
+    evaluate.set_defaults(command=_evaluate)
+
+    sweep = commands.add_parser("sweep", help="train many seeds or settings", description=configs)
+    sweep.add_argument("config", metavar="CONFIG")
+    sweep.add_argument(
+        "words", nargs="*", metavar="key=a,b", help="values to combine, such as seed=0,1,2"
+    )
+    sweep.add_argument(
+        "--out", type=Path, metavar="DIR", required=True, help="holds one folder per run"
+    )
+    sweep.add_argument("--resume", action="store_true", help="continue every run")
+    _add_hosts(sweep)
+    sweep.set_defaults(command=_sweep)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    # Argparse cannot take positional words on both sides of an option.
+    arguments, later = parser.parse_known_args(argv)
+    if later:
+        if "words" not in arguments or any(word.startswith("-") for word in later):
+            parser.error(f"unrecognized arguments: {' '.join(later)}")
+        arguments.words += later
+    try:
+        arguments.command(arguments)
+    except (MotorloopError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return USER_MISTAKE
+    except KeyboardInterrupt as stop:
+        print(str(stop) or "Stopped.", file=sys.stderr)
+        return 128 + (stop.signal_number if isinstance(stop, Interrupted) else signal.SIGINT)
+    return 0

@@ -1,0 +1,102 @@
+"""Layers the defaults, a config file and overrides into one `Config`."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import yaml
+
+from mjx_envs.errors import MotorloopError, unknown_name
+from motorloop.config.parsing import Flat, read_file
+from motorloop.config.schema import Config
+from motorloop.config.sizing import device_defaults
+from motorloop.config.validation import KINDS, validate
+
+DEFAULT_CONFIG = "arm_cycling"
+PATH_KEYS = ("data.root", "data.kinematics", "data.neurons", "data.stimulus", "model.path")
+ACCELERATOR_PREFIX = "accelerator."
+
+
+def shipped_configs() -> dict[str, Path]:
+    # A wheel carries the folder inside the package; a checkout has it beside the package.
+    package = Path(__file__).parent.parent
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def find_config(name: str | Path) -> Path:
+    path, shipped = Path(name).expanduser(), shipped_configs()
+    if path.is_file():
+        return path
+    if str(name).lower().removesuffix(".yaml") in shipped:
+        return shipped[path.stem.lower()]
+    raise MotorloopError(f"no such file, and an {unknown_name('config', str(name), shipped)}")
+
+
+def _rooted(flat: Flat, base: Path) -> Flat:
+    if flat.get("data.root") is None:
+        return flat
+    return flat | {"data.root": str((base / Path(str(flat["data.root"])).expanduser()).resolve())}
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for, before the device is known."""
+
+    path: Path
+    file: Flat
+    overrides: Flat
+
+    @classmethod
+    def read(cls, config: str | Path, overrides: Flat) -> "Request":
+        path = find_config(config)
+        file = _rooted({"data.root": "."} | read_file(path), path.parent)
+        return cls(path, file, {}).overridden(overrides)
+
+    def overridden(self, overrides: Flat) -> "Request":
+        """Checks the result at once, so that a mistake does not wait for JAX to start."""
+        request = replace(self, overrides=self.overrides | _rooted(overrides, Path.cwd()))
+        for accelerator in (False, True):
+            request._sized_for(accelerator)
+        return request
+
+    def resolve(self, accelerator: bool) -> Config:
+        """On an accelerator, go wide unless that would starve the learner of updates."""
+        config = self._sized_for(False)
+        if accelerator:
+            wide = self._sized_for(True)
+            usual_steps = device_defaults(config.learner.name, False)["train.max_steps"]
+            usual_share = min(1, usual_steps / config.train.max_steps)
+            if wide.total_updates >= max(1, config.total_updates * usual_share):
+                config = wide
+        if config.train.max_steps < config.steps_per_iteration:
+            raise MotorloopError(
+                f"train.max_steps={config.train.max_steps} is less than one iteration, which takes "
+                f"{config.steps_per_iteration} steps with train.num_envs={config.train.num_envs}"
+            )
+        return config
+
+    def _sized_for(self, accelerator: bool) -> Config:
+        given = KINDS | {k: v for k, v in self.file.items() if not k.startswith(ACCELERATOR_PREFIX)}
+        if accelerator:
+            given |= {
+                k.removeprefix(ACCELERATOR_PREFIX): v
+                for k, v in self.file.items()
+                if k not in given
+            }
+        for key in KINDS:
+            if self.overrides.get(key, given[key]) != given[key]:
+                # The file's settings for one kind of learner or data do not suit another.
+                section = key.partition(".")[0] + "."
+                given = {
+                    k: v for k, v in given.items() if k == "data.root" or not k.startswith(section)
+                }
+        given |= self.overrides
+        try:
+            return validate(device_defaults(given["learner.name"], accelerator) | given)
+        except MotorloopError as error:
+            source = f"{self.path.name} with its overrides" if self.overrides else self.path
+            raise MotorloopError(f"{source}: {error}") from error
+
+
+def to_yaml(config: Config) -> str:
+    return yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True)

@@ -1,0 +1,87 @@
+"""Checks a flat mapping against the schema, and words what is wrong with it."""
+
+from collections.abc import Iterator
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from mjx_envs.errors import MotorloopError, unknown_name
+from motorloop.config.parsing import Flat, flatten, nest
+from motorloop.config.schema import Config
+
+# Sections that come in kinds: the key that picks one, and its default.
+KINDS = {"learner.name": "sac", "data.source": "cycling"}
+MAX_REPORTED = 8
+
+
+def _models(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models(argument)
+
+
+def _valid_keys(flat: Flat) -> list[str]:
+    """Every dotted key, given the kinds that `flat` picks."""
+    keys = []
+    for section, field in Config.model_fields.items():
+        models = list(_models(field.annotation))
+        if field.discriminator:
+            tag = str(field.discriminator)
+            kinds = {model.model_fields[tag].default: model for model in models}
+            if (kind := str(flat[f"{section}.{tag}"])) not in kinds:
+                raise MotorloopError(unknown_name(f"{section}.{tag}", kind, kinds))
+            models = [kinds[kind]]
+        keys += [f"{section}.{name}" for name in models[0].model_fields] if models else [section]
+    return keys
+
+
+def _refuse_unknown(flat: Flat) -> None:
+    valid = _valid_keys(flat)
+    for key in flat:
+        if key in valid:
+            continue
+        section, name = key.partition(".")[0], key.rpartition(".")[2]
+        if key == section and any(known.startswith(key + ".") for known in valid):
+            raise MotorloopError(f"'{key}' is a section, and cannot be set to {flat[key]!r}")
+        misplaced = [known for known in valid if known.rpartition(".")[2] == name]
+        siblings = [known for known in valid if known.startswith(section + ".")]
+        kind = "".join(f" (for {k}={flat[k]})" for k in KINDS if k.startswith(section + "."))
+        raise MotorloopError(unknown_name(f"key{kind}", key, siblings or misplaced or valid))
+
+
+def _describe(problem: Any, flat: Flat) -> str:
+    parts = [part for part in problem["loc"] if part not in (flat[key] for key in KINDS)]
+    key = ".".join(parts[:2])
+    if problem["type"] == "missing" and len(parts) == 2:
+        return f"{key} must be given"
+    place = "".join(f"[{part}]" for part in parts[2:] if isinstance(part, int))
+    if problem["type"] == "extra_forbidden":
+        return f"{key}{place} has an unknown key '{parts[-1]}'"
+    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    return f"{key}{place}={problem['input']!r:.80}: {reason.replace('valid tuple', '[list]')}"
+
+
+def _holds_flag(value: Any) -> bool:
+    items = value.values() if isinstance(value, dict) else value
+    return (
+        any(map(_holds_flag, items)) if isinstance(value, list | dict) else isinstance(value, bool)
+    )
+
+
+def validate(flat: Flat) -> Config:
+    _refuse_unknown(flat)
+    try:
+        config = Config.model_validate(nest(flat))
+    except ValidationError as error:
+        lines = dict.fromkeys(_describe(problem, flat) for problem in error.errors())
+        raise MotorloopError("; ".join(list(lines)[:MAX_REPORTED])) from error
+    # Pydantic would take `true` for the number 1.
+    for key, value in to_flat(config).items():
+        if _holds_flag(flat.get(key)) and not isinstance(value, bool):
+            raise MotorloopError(f"{key}={flat[key]!r}: it should be a number, not true or false")
+    return config
+
+
+def to_flat(config: Config) -> Flat:
+    return flatten(config.model_dump(mode="json"))

@@ -1,0 +1,107 @@
+"""Turns a config into what a task is made of: a model, its movements and their calibration."""
+
+from collections.abc import Callable
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mjx_envs import synthetic
+from mjx_envs.calibration import Calibration, Starts, calibrate, fit_starts
+from mjx_envs.errors import MotorloopError, unknown_name
+from mjx_envs.model import LoadedModel, load_model
+from mjx_envs.movements import Movements
+from mjx_envs.scenario import Scenario
+from motorloop.config.schema import Config, CyclingData, MusimData
+from motorloop.recordings.musim import read_musim
+
+BUILTIN_PREFIX = "builtin:"
+# name -> (package, path inside it, the extra that installs the package)
+BUILTIN_MODELS = {
+    "primate_arm": ("mjx_envs", "models/primate_arm.xml", ""),
+    "myo_arm": ("myo_sim", "arm/myoarm.xml", "myo"),
+}
+
+
+class Inputs(NamedTuple):
+    model: LoadedModel
+    scenario: Scenario
+    calibration: Calibration
+
+
+def _existing_file(config: Config, key: str, name: str) -> Path:
+    path = Path(config.data.root) / Path(name).expanduser()
+    if not path.is_file():
+        raise MotorloopError(
+            f"{key}: there is no file {path}. Relative paths start from data.root; "
+            "set it with data.root=FOLDER."
+        )
+    return path
+
+
+def _model_path(config: Config) -> Path:
+    if not config.model.path.startswith(BUILTIN_PREFIX):
+        return _existing_file(config, "model.path", config.model.path)
+    name = config.model.path.removeprefix(BUILTIN_PREFIX)
+    if name not in BUILTIN_MODELS:
+        raise MotorloopError(unknown_name("built-in model", name, BUILTIN_MODELS))
+    package, inside, extra = BUILTIN_MODELS[name]
+    if find_spec(package) is None:
+        raise MotorloopError(f'{config.model.path} needs an extra: pip install ".[{extra}]"')
+    return Path(str(files(package) / inside))
+
+
+def _movements(config: Config) -> Movements:
+    data = config.data
+    arguments = data.model_dump(exclude={"source", "root"})
+    if not isinstance(data, MusimData):
+        generate = synthetic.cycling if isinstance(data, CyclingData) else synthetic.centre_out
+        return generate(**arguments)
+    for key in ("kinematics", "neurons", "stimulus"):
+        if arguments[key] is not None:
+            arguments[key] = _existing_file(config, f"data.{key}", arguments[key])
+    return read_musim(**arguments)
+
+
+def _check_neurons(config: Config, scenario: Scenario) -> None:
+    if not config.penalties.neural:
+        return
+    if all(condition.neurons is None for condition in scenario.movements.training):
+        raise MotorloopError("penalties.neural is on, but no training condition has data.neurons")
+    (neurons,) = scenario.playback.neurons.shape
+    if neurons > config.controller.units:
+        raise MotorloopError(
+            f"penalties.neural ties one unit to each of {neurons} neurons, "
+            f"but controller.units is {config.controller.units}"
+        )
+
+
+def _check_reach(
+    config: Config, scenario: Scenario, starts: Starts, say: Callable[[str], None]
+) -> None:
+    residual = starts.residual.max(1)
+    condition, marker = np.unravel_index(residual.argmax(), residual.shape)
+    message = (
+        f"no pose of the model brings '{scenario.anatomy.markers[marker]}' closer than "
+        f"{1000 * residual.max():.1f} mm to part of {scenario.movements.conditions[condition].name}; "
+        "check the data's scale, centre and axes"
+    )
+    bound, training = config.task.error_bound, residual[: scenario.playback.training_count]
+    if isinstance(bound, float) and training.max() > bound:
+        raise MotorloopError(f"{message}. Episodes would end at once, at task.error_bound={bound}.")
+    if residual.max() > min(config.task.reward_widths) / 4:
+        say(f"Warning: {message}.")
+
+
+def prepare(config: Config, say: Callable[[str], None]) -> Inputs:
+    """Read and check the user's files."""
+    model = load_model(_model_path(config), contacts=config.model.contacts)
+    for notice in model.notices:
+        say(notice)
+    scenario = Scenario(model.model, _movements(config), config.task)
+    _check_neurons(config, scenario)
+    starts = fit_starts(scenario, config.task)
+    _check_reach(config, scenario, starts, say)
+    return Inputs(model, scenario, calibrate(scenario, starts))

@@ -1,0 +1,45 @@
+"""`metrics.jsonl` and the TensorBoard events of a run."""
+
+import json
+import math
+from typing import Any
+
+import jax
+import numpy as np
+from tensorboardX import SummaryWriter
+
+from motorloop.runs.folder import RunFolder, write_atomically
+
+
+def finite_or_none(value: float) -> float | None:
+    """JSON has no NaN."""
+    return value if math.isfinite(value) else None
+
+
+class Log:
+    def __init__(self, folder: RunFolder, resumed_at: int | None):
+        """Drops whatever was logged after `resumed_at`, the step of the checkpoint."""
+        self.path = folder.metrics
+        first_new_step = 0 if resumed_at is None else resumed_at + 1
+        text = self.path.read_text(encoding="utf-8") if self.path.exists() else ""
+        # A kill can cut the last row short, before its newline.
+        rows = [row for row in text.split("\n")[:-1] if row.strip()]
+        kept = [row + "\n" for row in rows if json.loads(row)["step"] < first_new_step]
+        write_atomically(self.path, "".join(kept))
+        self.board = SummaryWriter(str(folder.tensorboard), purge_step=first_new_step)
+
+    def write(self, step: int, seconds: float, metrics: dict[str, float]) -> None:
+        values = {name: finite_or_none(value) for name, value in metrics.items()}
+        with self.path.open("a", encoding="utf-8") as file:
+            file.write(json.dumps({"step": step, "seconds": round(seconds, 2), **values}) + "\n")
+        for name, value in metrics.items():
+            self.board.add_scalar(name, value, step)
+
+    def histograms(self, step: int, arrays: Any) -> None:
+        for path, values in jax.tree.leaves_with_path(arrays):
+            if np.isfinite(values).all():
+                name = jax.tree_util.keystr(path, simple=True, separator="/")
+                self.board.add_histogram(name, np.asarray(values, float), step, bins=48)
+
+    def close(self) -> None:
+        self.board.close()

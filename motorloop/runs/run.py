@@ -1,0 +1,84 @@
+"""A trained run, opened for use."""
+
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agents.actor import Actor, Params
+from mjx_envs.errors import MotorloopError
+from mjx_envs.scenario import Scenario, to_ctrl
+from motorloop.config.schema import Config
+from motorloop.inputs import Inputs
+from motorloop.runs.checkpoints import Checkpoints
+from motorloop.runs.folder import RunFolder
+from motorloop.runs.stored_inputs import load_inputs
+
+
+class Policy:
+    """The deterministic controller. It takes one observation, or a batch of them."""
+
+    def __init__(self, actor: Actor, params: Params, scenario: Scenario):
+        self._params = jax.device_put(params)
+        self._inputs = len(scenario.obs_names)
+        self._units = actor.settings.units
+
+        @jax.jit
+        def step(params: Params, obs: jax.Array, hidden: jax.Array) -> tuple[jax.Array, jax.Array]:
+            action, hidden = actor.act(params, obs, hidden)
+            return to_ctrl(action, scenario.ctrl_range), hidden
+
+        self._step = step
+
+    def initial_state(self) -> np.ndarray:
+        return np.zeros(self._units, np.float32)
+
+    def __call__(self, obs: ArrayLike, hidden: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """The command and the new hidden state, for `obs` as a rollout stores it."""
+        seen, state = np.asarray(obs, np.float32), np.asarray(hidden, np.float32)
+        batch = seen.shape[:-1]
+        if seen.shape[-1:] != (self._inputs,) or state.shape not in (
+            (self._units,),
+            (*batch, self._units),
+        ):
+            raise MotorloopError(
+                f"the policy takes obs [..., {self._inputs}] and hidden [..., {self._units}], "
+                f"but got shapes {seen.shape} and {state.shape}"
+            )
+        states = np.broadcast_to(state, (*batch, self._units)).reshape(-1, self._units)
+        ctrl, new_states = self._step(self._params, seen.reshape(-1, self._inputs), states)
+        return np.array(ctrl).reshape(*batch, -1), np.array(new_states).reshape(*batch, -1)
+
+
+class Run:
+    """Made by `load_run`. `policy` is the best checkpoint, and `step` is when it was reached."""
+
+    def __init__(
+        self, folder: RunFolder, config: Config, inputs: Inputs, params: Params, step: int
+    ):
+        self.path = folder.path
+        self.step = step
+        self.config: dict[str, Any] = config.model_dump(mode="json")
+        scenario = inputs.scenario
+        self.policy = Policy(Actor(config.controller, scenario.model.nu), params, scenario)
+
+
+def open_run(folder: RunFolder) -> tuple[Config, Inputs, Params, int]:
+    """The config, the stored inputs, and the best policy with its step."""
+    config = folder.read_config()
+    inputs = load_inputs(config, folder.inputs)
+    actor, obs_size = (
+        Actor(config.controller, inputs.scenario.model.nu),
+        len(inputs.scenario.obs_names),
+    )
+    checkpoints = Checkpoints(folder.checkpoints)
+    params = checkpoints.best_policy(actor.param_shapes(obs_size))
+    return config, inputs, params, checkpoints.best.step or 0
+
+
+def load_run(path: str | Path) -> Run:
+    """Open a run folder on any device. Needs neither the training state nor the original data."""
+    folder = RunFolder(Path(path))
+    return Run(folder, *open_run(folder))

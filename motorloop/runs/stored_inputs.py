@@ -1,0 +1,61 @@
+"""A run's own copy of its model, movements and calibration, in plain XML and NPZ."""
+
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mjx_envs.calibration import Calibration, Scaling, Starts
+from mjx_envs.errors import MotorloopError
+from mjx_envs.model import MODEL_FILE, load_model
+from mjx_envs.movements import Condition, Movements, Signal
+from mjx_envs.scenario import Scenario
+from motorloop.config.schema import Config
+from motorloop.inputs import Inputs
+
+SIGNALS = ("markers", "neurons", "stimulus")
+
+
+def save_inputs(inputs: Inputs, folder: Path) -> None:
+    inputs.model.save(folder / "model")
+    movements = inputs.scenario.movements
+    arrays: dict[str, Any] = {
+        "marker_names": movements.marker_names,
+        "recorded_axes": movements.recorded_axes,
+        "condition_names": [condition.name for condition in movements.conditions],
+        "splits": [condition.split for condition in movements.conditions],
+    }
+    for index, condition in enumerate(movements.conditions):
+        for kind in SIGNALS:
+            if (signal := getattr(condition, kind)) is not None:
+                arrays |= {f"{kind}.{index}": signal.values, f"{kind}.{index}.rate": signal.rate}
+    for part, fields in inputs.calibration._asdict().items():
+        arrays |= {f"{part}.{name}": values for name, values in fields._asdict().items()}
+    np.savez_compressed(folder / "task.npz", **arrays)
+
+
+def load_inputs(config: Config, folder: Path) -> Inputs:
+    model = load_model(folder / "model" / MODEL_FILE)
+    try:
+        with np.load(folder / "task.npz") as stored:
+            arrays = dict(stored)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise MotorloopError(f"cannot read {folder / 'task.npz'}: {error}") from error
+
+    def signals(index: int) -> dict[str, Any]:
+        keys = {kind: f"{kind}.{index}" for kind in SIGNALS if f"{kind}.{index}" in arrays}
+        return {
+            kind: Signal(arrays[key], float(arrays[f"{key}.rate"])) for kind, key in keys.items()
+        }
+
+    def part(name: str, kind: Any) -> Any:
+        return kind(*(arrays[f"{name}.{field}"] for field in kind._fields))
+
+    labels = zip(arrays["condition_names"].tolist(), arrays["splits"].tolist(), strict=True)
+    conditions = tuple(Condition(*label, **signals(index)) for index, label in enumerate(labels))
+    movements = Movements(
+        tuple(arrays["marker_names"].tolist()), arrays["recorded_axes"], conditions
+    )
+    calibration = Calibration(part("starts", Starts), part("obs", Scaling), part("state", Scaling))
+    return Inputs(model, Scenario(model.model, movements, config.task), calibration)

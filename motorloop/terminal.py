@@ -1,0 +1,104 @@
+"""All that Motorloop prints. Users' names are shown as text, never read as markup."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Table
+
+
+def _number(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:.2f}"
+
+
+class Terminal:
+    def __init__(self) -> None:
+        self._started = time.monotonic()
+        self._console = Console(markup=False, highlight=False, emoji=False)
+
+    def seconds(self) -> float:
+        """Since the command began, which is before JAX is imported."""
+        return time.monotonic() - self._started
+
+    def mute(self, muted: bool) -> None:
+        self._console.quiet = muted
+
+    def say(self, text: str) -> None:
+        self._console.print(text, soft_wrap=True)
+
+    @contextmanager
+    def waiting(self, text: str) -> Iterator[None]:
+        if not self._console.is_terminal:
+            self.say(text)
+        with self._console.status(text):
+            yield
+
+    @contextmanager
+    def bar(self, first_step: int, last_step: int) -> Iterator[Callable[[int, float | None], None]]:
+        """Yields a function of the step and, after an evaluation, the error. A log file gets lines."""
+        columns = (
+            BarColumn(),
+            TextColumn("{task.completed:,} of {task.total:,} steps"),
+            TimeRemainingColumn(elapsed_when_finished=True),
+            TextColumn("{task.description}"),
+        )
+        live = self._console.is_terminal
+        with Progress(
+            *columns, console=self._console, disable=not live, refresh_per_second=2
+        ) as bar:
+            task = bar.add_task("", total=last_step, completed=first_step)
+
+            def show(step: int, rmse_mm: float | None) -> None:
+                error = None if rmse_mm is None else f"error {rmse_mm:.2f} mm"
+                bar.update(task, completed=step, description=error)
+                if error and not live:
+                    self.say(
+                        f"{step:>11,} of {last_step:,} steps  {self.seconds():5.0f} s  {error}"
+                    )
+
+            yield show
+
+    def scores(self, metrics: dict[str, Any], folder: Path) -> None:
+        rows = (
+            (name, scores["split"], _number(scores["rmse_mm"]), _number(scores["distance_mm"]))
+            for name, scores in metrics["conditions"].items()
+        )
+        self._table(("condition", "split", "RMSE (mm)", "distance (mm)"), rows)
+        self.say(f"Best checkpoint: step {metrics['step']:,}. Figure: {folder / 'tracking.png'}")
+
+    def spread(self, rows: Sequence[dict[str, Any]]) -> None:
+        def cell(spread: dict[str, float] | None) -> str:
+            return (
+                "{mean:.2f} ± {sd:.2f} ({min:.2f}–{max:.2f})".format(**spread) if spread else "n/a"
+            )
+
+        self.say("RMSE of the worst condition in mm, over seeds: mean ± SD (range)")
+        cells = (
+            (
+                row["setting"] or "all",
+                str(len(row["runs"])),
+                cell(row["train_rmse_mm"]),
+                cell(row["test_rmse_mm"]),
+            )
+            for row in rows
+        )
+        self._table(("setting", "seeds", "train", "test"), cells)
+
+    def profile(self, compiling: float, training: float, shares: dict[str, float]) -> None:
+        rows = [(name, f"{share * training:.1f}", f"{share:.0%}") for name, share in shares.items()]
+        self._table(
+            ("part", "seconds", "of the step"), [("compiling", f"{compiling:.1f}", ""), *rows]
+        )
+
+    def _table(self, headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+        table = Table(box=box.SIMPLE_HEAD)
+        for header in headers:
+            table.add_column(header, overflow="fold")
+        for row in rows:
+            table.add_row(*row)
+        self._console.print(table)

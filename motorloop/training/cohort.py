@@ -1,0 +1,141 @@
+"""Takes runs that share one compilation from their configs to their final evaluation."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from typing import Any, NamedTuple
+
+import jax
+
+from mjx_envs.errors import MotorloopError
+from mjx_envs.tracking import TrackingTask
+from motorloop.assembly import make_learner, make_task
+from motorloop.compilation import cache_on_disk
+from motorloop.config.schema import Config
+from motorloop.config.validation import to_flat
+from motorloop.evaluation import Evaluator
+from motorloop.inputs import Inputs, prepare
+from motorloop.runs.checkpoints import Checkpoints
+from motorloop.runs.folder import RunFolder
+from motorloop.runs.stored_inputs import load_inputs, save_inputs
+from motorloop.terminal import Terminal
+from motorloop.training import devices
+from motorloop.training.loop import Loop, Schedule
+from motorloop.training.profile import profile_shares
+from motorloop.training.recorder import RunRecorder
+from motorloop.training.stepper import Progress, Stepper
+from motorloop.training.stopping import Interrupted, StopSignal
+
+
+class Member(NamedTuple):
+    config: Config
+    folder: RunFolder
+
+    @property
+    def saved_step(self) -> int | None:
+        return Checkpoints(self.folder.checkpoints).latest.step
+
+    @property
+    def likeness(self) -> str:
+        """Equal for members that one compiled program can advance together."""
+        settings = to_flat(self.config).items()
+        fixed = {k: v for k, v in settings if k != "seed" and not self.config.is_traced(k)}
+        return repr((fixed, self.saved_step))
+
+
+def make_stepper(configs: Sequence[Config], task: TrackingTask) -> Stepper:
+    config, flats = configs[0], [to_flat(config) for config in configs]
+    values = {key: [flat[key] for flat in flats] for key in flats[0] if config.is_traced(key)}
+    swept = {key: column for key, column in values.items() if len(set(column)) > 1}
+    if len(configs) == 1:
+        mesh = devices.make_mesh(config.train.devices, config.train.num_envs, "train.num_envs")
+    else:
+        mesh = devices.make_mesh(config.train.devices, len(configs), "the number of runs")
+    stepper = Stepper(
+        lambda traced: make_learner(config.with_traced(traced), task),
+        [config.seed for config in configs],
+        swept,
+        mesh,
+    )
+    advice = "Lower learner.replay_size or train.num_envs, or train fewer runs at once."
+    devices.check_memory(mesh, stepper.state_bytes, advice)
+    return stepper
+
+
+class Cohort:
+    """Making one checks all that can be checked, and neither compiles the step nor writes."""
+
+    def __init__(self, members: Sequence[Member], terminal: Terminal):
+        cache_on_disk()
+        self.members = members
+        self.terminal = terminal
+        self.config, folder = members[0]
+        self.inputs: Inputs = (
+            load_inputs(self.config, folder.inputs)
+            if folder.config.exists()
+            else prepare(self.config, terminal.say)
+        )
+        self.task, self.physics_reason = make_task(self.config, self.inputs)
+        self.stepper = make_stepper([member.config for member in members], self.task)
+        self.evaluator = Evaluator(self.task, self.stepper.learner.actor)
+        self.schedule = Schedule(self.config.train, self.config.steps_per_iteration)
+        self.first_step = members[0].saved_step or 0
+        if self.first_step > self.config.train.max_steps:
+            raise MotorloopError(
+                f"{folder.path} is at step {self.first_step}, "
+                f"past train.max_steps={self.config.train.max_steps}"
+            )
+
+    def train(self, profile: bool = False) -> list[dict[str, Any]]:
+        """Each member's final metrics; none in a process that is not the leader."""
+        terminal = self.terminal
+        device = f"{self.stepper.mesh.size} × {jax.devices()[0].device_kind}"
+        terminal.say(
+            f"Training {self.config.learner.name} on {device}, with {self.config.train.num_envs} "
+            f"environments. Physics: {self.physics_reason}."
+        )
+        # No process may write until all have looked at the folders.
+        devices.largest_over_processes(0)
+        with ExitStack() as stack:
+            members = self.members if devices.is_leader() else []
+            recorders = [self._open(member, device, stack) for member in members]
+            began = terminal.seconds()
+            with terminal.waiting("Compiling"):
+                progress = self._compile_and_start()
+            compile_seconds = terminal.seconds() - began
+            with (
+                StopSignal() as stop,
+                terminal.bar(self.first_step, self.schedule.last_step) as show,
+            ):
+                loop = Loop(self.stepper, self.schedule, recorders, stop, terminal.seconds, show)
+                progress, step = loop.run(progress, self.first_step)
+            if stop.received:
+                raise Interrupted(f"Saved at step {step:,}; add --resume to go on.", stop.received)
+            if profile:
+                shares = profile_shares(self.stepper, progress, self.members[0].folder.profile)
+                terminal.profile(compile_seconds, loop.training_seconds, shares)
+            return [recorder.export_best() for recorder in recorders]
+
+    def _open(self, member: Member, device: str, stack: ExitStack) -> RunRecorder:
+        folder = member.folder
+        stack.enter_context(folder.locked())
+        if not folder.config.exists():
+            folder.write_manifest(device, self.task.physics.name)
+            save_inputs(self.inputs, folder.inputs)
+        folder.write_config(member.config)
+        return stack.enter_context(closing(RunRecorder(folder, self.evaluator)))
+
+    def _compile_and_start(self) -> Progress:
+        stepper = self.stepper
+        # XLA compiles outside the interpreter's lock, so the programs can overlap.
+        with ThreadPoolExecutor(1) as pool:
+            advance = pool.submit(lambda: stepper.compiled_advance)
+            if devices.is_leader():
+                _ = self.evaluator.compiled
+            if self.first_step:
+                slots = [Checkpoints(member.folder.checkpoints).latest for member in self.members]
+                progress = stepper.restore([slot.restore(stepper.member_shapes) for slot in slots])
+            else:
+                progress = stepper.init()
+            advance.result()
+        return progress

@@ -1,0 +1,94 @@
+"""Spreads training over devices and hosts, and checks that it fits their memory."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import psutil
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from mjx_envs.errors import MotorloopError
+
+AXIS = "devices"
+CGROUP_MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def on_accelerator() -> bool:
+    return jax.default_backend() != "cpu"
+
+
+def is_leader() -> bool:
+    """Whether this is the process that evaluates, logs and saves."""
+    return jax.process_index() == 0
+
+
+def make_mesh(wanted: int | None, parts: int, what: str) -> Mesh:
+    """Devices that share `parts` things evenly: by default, as many as can."""
+    available = jax.devices()
+    if jax.process_count() > 1 and wanted not in (None, len(available)):
+        raise MotorloopError(
+            f"a distributed run uses all {len(available)} devices; unset train.devices"
+        )
+    if wanted is None:
+        wanted = len(available) if jax.process_count() > 1 else math.gcd(len(available), parts)
+    if wanted > len(available):
+        raise MotorloopError(f"train.devices={wanted}, but JAX sees only {len(available)}")
+    if parts % wanted:
+        raise MotorloopError(f"{what} ({parts}) must be a multiple of the {wanted} devices")
+    return Mesh(np.array(available[:wanted]), (AXIS,))
+
+
+def sharding(mesh: Mesh, split: bool) -> NamedSharding:
+    """Split along the first axis, or copied to every device."""
+    return NamedSharding(mesh, PartitionSpec(AXIS) if split else PartitionSpec())
+
+
+def to_devices(tree: Any, shardings: Any) -> Any:
+    """Every process holds all of `tree`, and places its own part."""
+    return jax.tree.map(
+        lambda whole, where: jax.make_array_from_callback(
+            whole.shape, where, lambda index: np.array(whole[index])
+        ),
+        tree,
+        shardings,
+    )
+
+
+def to_host(tree: Any) -> Any:
+    """Whole NumPy arrays. In a distributed run, every process must make this call."""
+
+    def fetch(array: jax.Array) -> np.ndarray:
+        if array.is_fully_addressable or array.is_fully_replicated:
+            return np.asarray(array)
+        return np.asarray(multihost_utils.process_allgather(array, tiled=True))
+
+    return jax.tree.map(fetch, tree)
+
+
+def largest_over_processes(*values: int) -> list[int]:
+    """Processes must agree on when to stop, and on how many iterations to run."""
+    if jax.process_count() == 1:
+        return list(values)
+    return list(map(int, multihost_utils.process_allgather(np.array(values, np.int32)).max(0)))
+
+
+def free_host_bytes() -> int:
+    """A container's limit can be far below the memory of its machine."""
+    limit = CGROUP_MEMORY_LIMIT.read_text().strip() if CGROUP_MEMORY_LIMIT.exists() else "max"
+    return min(psutil.virtual_memory().available, int(limit) if limit.isdigit() else 2**63)
+
+
+def check_memory(mesh: Mesh, state_bytes: int, advice: str) -> None:
+    """The state lives on the devices, and a checkpoint takes a copy of it on the host."""
+    needs = [("host memory, with a copy to save", 2 * state_bytes, free_host_bytes())]
+    if on_accelerator() and (stats := mesh.local_devices[0].memory_stats()):
+        needs.append(("memory on each device", state_bytes // mesh.size, stats["bytes_limit"]))
+    for place, needed, free in needs:
+        if needed > free:
+            raise MotorloopError(
+                f"the replay and networks need {needed / 1e9:,.1f} GB of {place}, "
+                f"and {free / 1e9:,.1f} GB is free. {advice}"
+            )

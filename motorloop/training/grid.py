@@ -1,0 +1,81 @@
+"""The points of a sweep, and their spread over seeds."""
+
+import itertools
+import math
+import re
+import statistics
+from collections import ChainMap
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mjx_envs.errors import MotorloopError
+from motorloop.config.parsing import Flat
+from motorloop.training.plan import Plan, plan_run
+
+MAX_RUNS = 1024
+MAX_NAME_LENGTH = 120
+
+
+class Point(NamedTuple):
+    varied: Flat
+    plan: Plan
+
+
+def _folder_name(varied: Flat) -> str:
+    name = ",".join(f"{key}={value}" for key, value in varied.items())
+    return re.sub(r"[^\w.,=-]+", "_", name.replace(" ", "")) or "run"
+
+
+def plan_grid(
+    config: str | Path, axes: Sequence[Sequence[Flat]], out: Path, resume: bool
+) -> list[Point]:
+    """Every combination. A key with one value is an ordinary override."""
+    if (count := math.prod(map(len, axes))) > MAX_RUNS:
+        raise MotorloopError(f"this sweep has {count:,} runs, and the limit is {MAX_RUNS:,}")
+    keys = [key for axis in axes for key in axis[0]]
+    for key in keys:
+        if keys.count(key) > 1:
+            raise MotorloopError(f"'{key}' is given twice; list its values once, as {key}=a,b")
+    for axis in axes:
+        if repeated := [value for value in axis if axis.count(value) > 1]:
+            raise MotorloopError(f"the sweep lists {_folder_name(repeated[0])} twice")
+    fixed = dict(ChainMap(*(axis[0] for axis in axes if len(axis) == 1)))
+    combinations = itertools.product(*(axis for axis in axes if len(axis) > 1))
+    settings = [dict(ChainMap(*reversed(combination))) for combination in combinations]
+    names = [_folder_name(varied) for varied in settings]
+    if len({name.lower() for name in names}) < len(names) or max(map(len, names)) > MAX_NAME_LENGTH:
+        names = [f"run-{index}" for index in range(len(names))]
+    return [
+        Point(varied, plan_run(config, fixed | varied, out / name, resume))
+        for varied, name in zip(settings, names, strict=True)
+    ]
+
+
+def _spread(runs: Sequence[Any], split: str) -> dict[str, float] | None:
+    """Of each run's worst condition in `split`; None if there is none, or a run diverged."""
+    errors = [
+        [scores["rmse_mm"] for scores in run["conditions"].values() if scores["split"] == split]
+        for run in runs
+    ]
+    if not all(errors) or any(None in run for run in errors):
+        return None
+    worst = list(map(max, errors))
+    deviation = statistics.stdev(worst) if len(worst) > 1 else 0.0
+    return {"mean": statistics.mean(worst), "sd": deviation, "min": min(worst), "max": max(worst)}
+
+
+def summarise_grid(points: Sequence[Point], results: Mapping[Path, Any]) -> list[dict[str, Any]]:
+    """One row for each setting, over its seeds."""
+    groups: dict[str, list[Path]] = {}
+    for point in points:
+        setting = " ".join(f"{key}={value}" for key, value in point.varied.items() if key != "seed")
+        groups.setdefault(setting, []).append(point.plan.folder.path)
+    return [
+        {"setting": setting, "runs": [path.name for path in paths]}
+        | {
+            f"{split}_rmse_mm": _spread([results[p] for p in paths], split)
+            for split in ("train", "test")
+        }
+        for setting, paths in groups.items()
+    ]

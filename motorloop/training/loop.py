@@ -1,0 +1,109 @@
+"""The training loop: advance to the next log point, evaluation or checkpoint, and act on it."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from motorloop.config.schema import TrainSettings
+from motorloop.training import devices
+from motorloop.training.stepper import Progress, Stepper
+from motorloop.training.stopping import StopSignal
+
+# The program returns to Python about this often, to notice a signal or the time limit.
+SECONDS_PER_CALL = 0.5
+
+
+class Recorder(Protocol):
+    """Keeps the record of one run."""
+
+    def evaluate(self, step: int, params: Any) -> float: ...
+
+    def log(self, step: int, seconds: float, metrics: dict[str, float]) -> None: ...
+
+    def save(self, step: int, progress: Progress) -> None: ...
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Events fall on the first iteration at or past each multiple of their period."""
+
+    settings: TrainSettings
+    stride: int  # steps per iteration
+
+    @property
+    def last_step(self) -> int:
+        return self.settings.max_steps // self.stride * self.stride
+
+    def _is_due(self, step: int, period: int) -> bool:
+        return step // period != (step - self.stride) // period
+
+    def evaluates(self, step: int) -> bool:
+        return self._is_due(step, self.settings.evaluate_every)
+
+    def logs(self, step: int) -> bool:
+        return self._is_due(step, self.settings.log_every) or self.evaluates(step)
+
+    def saves(self, step: int) -> bool:
+        return self._is_due(step, self.settings.save_every)
+
+    def iterations_to_event(self, step: int) -> int:
+        periods = (self.settings.log_every, self.settings.evaluate_every, self.settings.save_every)
+        event = min(self.last_step, *((step // period + 1) * period for period in periods))
+        return -(-(event - step) // self.stride)
+
+
+@dataclass
+class Loop:
+    """In a distributed run only the leader has `recorders`, one for each member."""
+
+    stepper: Stepper
+    schedule: Schedule
+    recorders: Sequence[Recorder]
+    stop: StopSignal
+    seconds: Callable[[], float]
+    show: Callable[[int, float | None], None]
+    training_seconds: float = 0.0
+
+    def run(self, progress: Progress, step: int) -> tuple[Progress, int]:
+        """Train from `step` until the budget is spent or a stop is asked for; then save."""
+        schedule, limit = self.schedule, self.schedule.settings.max_seconds
+        if step == 0:
+            self._log(progress, step, evaluating=True)
+        pace, ending = 1, step >= schedule.last_step
+        while not ending:
+            iterations = min(pace, schedule.iterations_to_event(step))
+            began = time.monotonic()
+            progress = self.stepper.advance(progress, iterations, new_period=schedule.logs(step))
+            took = time.monotonic() - began
+            self.training_seconds += took
+            step += iterations * schedule.stride
+            self.stop.received, out_of_time, pace = devices.largest_over_processes(
+                self.stop.received,
+                limit is not None and self.seconds() >= limit,
+                max(1, min(4 * pace, int(iterations * SECONDS_PER_CALL / max(took, 1e-6)))),
+            )
+            ending = bool(self.stop.received or out_of_time) or step >= schedule.last_step
+            # Logged before it is saved, so that a checkpoint's own row is never missing.
+            if ending or schedule.logs(step):
+                evaluating = schedule.evaluates(step) or (ending and not self.stop.received)
+                self._log(progress, step, evaluating)
+            if ending or schedule.saves(step):
+                self._save(progress, step)
+            self.show(step, None)
+        return progress, step
+
+    def _log(self, progress: Progress, step: int, evaluating: bool) -> None:
+        rows = self.stepper.metrics(progress)
+        policies = self.stepper.policies(progress) if evaluating else []
+        for index, recorder in enumerate(self.recorders):
+            row = rows[index] if step else {}
+            if evaluating:
+                row["rmse_mm"] = recorder.evaluate(step, policies[index])
+                self.show(step, row["rmse_mm"])
+            recorder.log(step, self.seconds(), row)
+
+    def _save(self, progress: Progress, step: int) -> None:
+        whole = devices.to_host(progress)
+        for index, recorder in enumerate(self.recorders):
+            recorder.save(step, self.stepper.member(whole, index))
