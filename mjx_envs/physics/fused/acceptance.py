@@ -1,19 +1,183 @@
-"""Which models the specialised step accepts."""
+"""Which models the specialised step accepts: every kind and flag must be on a list here."""
+
+from collections.abc import Iterator
+from typing import Any
 
 import mujoco
+import numpy as np
+
+from mjx_envs.physics.fused.limits import limited_joints
+from mjx_envs.physics.fused.reach import least_distance, possible_contacts
+from mjx_envs.physics.fused.skeleton import Skeleton
+
+MOST_CONTACTS_NAMED = 5
+
+INTEGRATORS = {"euler", "rk4", "implicitfast"}
+JOINTS = {"hinge", "slide"}
+TENDON_PARTS = {"joint", "pulley", "site", "sphere", "cylinder"}
+
+# Field: what users call it, its enumeration, and the values that are implemented.
+ACTUATOR_KINDS = {
+    "trntype": ("transmission", mujoco.mjtTrn, {"joint", "jointinparent", "tendon"}),
+    "dyntype": ("dyntype", mujoco.mjtDyn, {"none", "filter", "muscle"}),
+    "gaintype": ("gaintype", mujoco.mjtGain, {"fixed", "muscle"}),
+    "biastype": ("biastype", mujoco.mjtBias, {"none", "affine", "muscle"}),
+}
+
+# Flags that are implemented, or that cannot change the motion of an accepted model.
+MAY_BE_DISABLED = {
+    *("constraint", "equality", "limit", "contact", "gravity", "filterparent", "refsafe"),
+    *("eulerdamp", "frictionloss", "warmstart", "sensor", "midphase", "autoreset"),
+    *("nativeccd", "island", "multiccd"),
+}
+MAY_BE_ENABLED = {"energy", "fwdinv", "invdiscrete"}
+
+# Per kind of element, the fields that must be zero. Some exist only in newer MuJoCo.
+MUST_BE_ZERO = {
+    "body": {"body_gravcomp": "gravity compensation"},
+    "joint": {
+        "dof_frictionloss": "friction loss",
+        "dof_dampingpoly": "polynomial damping",
+        "jnt_stiffnesspoly": "polynomial stiffness",
+        "jnt_springyield": "a spring that yields",
+        "jnt_actfrclimited": "a limit on its total actuator force",
+    },
+    "tendon": {
+        "tendon_limited": "length limits",
+        "tendon_stiffness": "stiffness",
+        "tendon_stiffnesspoly": "polynomial stiffness",
+        "tendon_damping": "damping",
+        "tendon_dampingpoly": "polynomial damping",
+        "tendon_armature": "armature",
+        "tendon_frictionloss": "friction loss",
+        "tendon_capnum": "capstan friction",
+        "tendon_actfrclimited": "a limit on its total actuator force",
+    },
+    "actuator": {
+        "actuator_delay": "a delay",
+        "actuator_actearly": "actearly",
+        "actuator_damping": "damping",
+        "actuator_dampingpoly": "polynomial damping",
+        "actuator_armature": "armature",
+    },
+}
 
 
 def declined(model: mujoco.MjModel) -> list[str]:
     """Each feature of `model` that the specialised step lacks; empty if it is accepted."""
-    reasons = []
-    if (model.jnt_type < int(mujoco.mjtJoint.mjJNT_SLIDE)).any():
-        reasons.append("free or ball joints")
-    if model.jnt_limited.any():
-        reasons.append("joint limits")
-    if (model.wrap_type != mujoco.mjtWrap.mjWRAP_SITE).any():
-        reasons.append("tendons that are not routed through sites alone")
-    if model.opt.integrator != mujoco.mjtIntegrator.mjINT_EULER:
-        reasons.append("an integrator other than Euler")
-    if model.eq_active0.any():
-        reasons.append("active equalities")
-    return reasons
+    reasons = [*_options(model), *_joints(model), *_tendons(model), *_actuators(model)]
+    reasons += _other_elements(model)
+    if model.nv and all(_word(mujoco.mjtJoint, kind) in JOINTS for kind in model.jnt_type):
+        skeleton = Skeleton(model)
+        reasons += [*_contacts(model, skeleton), *_side_sites(model, skeleton)]
+    return list(dict.fromkeys(reasons))
+
+
+def _options(model: mujoco.MjModel) -> Iterator[str]:
+    option = model.opt
+    if (integrator := _word(mujoco.mjtIntegrator, option.integrator)) not in INTEGRATORS:
+        yield f"the integrator is '{integrator}'"
+    if option.density or option.viscosity:
+        yield "the medium has density or viscosity (fluid forces)"
+    for state, bits, kinds, allowed in (
+        ("disabled", option.disableflags, mujoco.mjtDisableBit, MAY_BE_DISABLED),
+        ("enabled", option.enableflags, mujoco.mjtEnableBit, MAY_BE_ENABLED),
+    ):
+        for bit in range(bits.bit_length()):
+            if bits >> bit & 1 and (flag := _word(kinds, 1 << bit)) not in allowed:
+                yield f"the flag '{flag}' is {state}"
+
+
+def _joints(model: mujoco.MjModel) -> Iterator[str]:
+    if not model.njnt:
+        yield "the model has no joints"
+    overlapping = limited_joints(model) & (2 * model.jnt_margin > np.diff(model.jnt_range)[:, 0])
+    for joint in range(model.njnt):
+        if (kind := _word(mujoco.mjtJoint, model.jnt_type[joint])) not in JOINTS:
+            yield f"{_named(model, 'joint', joint)} is a {kind} joint"
+        elif overlapping[joint]:
+            yield f"{_named(model, 'joint', joint)} has a margin of more than half its range"
+
+
+def _tendons(model: mujoco.MjModel) -> Iterator[str]:
+    for tendon, first in enumerate(model.tendon_adr):
+        path = model.wrap_type[first : first + model.tendon_num[tendon]]
+        parts = [_word(mujoco.mjtWrap, part) for part in path]
+        for part in sorted(set(parts) - TENDON_PARTS):
+            yield f"{_named(model, 'tendon', tendon)} has a {part}"
+        is_geom = np.isin(parts, ["sphere", "cylinder"])
+        if (is_geom[1:] & is_geom[:-1]).any():
+            yield f"{_named(model, 'tendon', tendon)} wraps two geoms with no site between them"
+
+
+def _actuators(model: mujoco.MjModel) -> Iterator[str]:
+    for actuator, group in enumerate(model.actuator_group.tolist()):
+        name = _named(model, "actuator", actuator)
+        for field, (label, kinds, allowed) in ACTUATOR_KINDS.items():
+            if (kind := _word(kinds, getattr(model, f"actuator_{field}")[actuator])) not in allowed:
+                yield f"{name} has {label} '{kind}'"
+        if model.actuator_ctrlnum[actuator] != 1 or model.actuator_outnum[actuator] != 1:
+            yield f"{name} does not have exactly one control and one force"
+        if model.actuator_actnum[actuator] > 1:
+            yield f"{name} has several activations"
+        if group >= 0 and model.opt.disableactuator >> group & 1:
+            yield f"{name} is in a disabled group"
+
+
+def _other_elements(model: mujoco.MjModel) -> Iterator[str]:
+    for element, fields in MUST_BE_ZERO.items():
+        for field, feature in fields.items():
+            for index in np.nonzero(getattr(model, field, [0]))[0]:
+                owner = model.dof_jntid[index] if field.startswith("dof_") else index
+                yield f"{_named(model, element, owner)} has {feature}"
+    flags = mujoco.mjtDisableBit
+    if not model.opt.disableflags & (int(flags.mjDSBL_EQUALITY) | int(flags.mjDSBL_CONSTRAINT)):
+        for equality in np.flatnonzero(model.eq_active0):
+            yield f"{_named(model, 'equality', equality)} is active"
+    for flex in range(model.nflex):
+        yield f"{_named(model, 'flex', flex)} is deformable"
+    for plugin in range(model.nplugin):
+        yield f"{_named(model, 'plugin', plugin)} runs its own code"
+
+
+def _contacts(model: mujoco.MjModel, skeleton: Skeleton) -> Iterator[str]:
+    def geom(index: int) -> str:
+        owner = f" of {_named(model, 'body', model.geom_bodyid[index])}"
+        return _named(model, "geom", index) + ("" if model.geom(index).name else owner)
+
+    pairs = possible_contacts(model, skeleton)
+    for first, second in pairs[:MOST_CONTACTS_NAMED]:
+        yield f"{geom(first)} may make contact with {geom(second)}"
+    if len(pairs) > MOST_CONTACTS_NAMED:
+        yield f"{len(pairs) - MOST_CONTACTS_NAMED} more pairs of geoms may make contact"
+
+
+def _side_sites(model: mujoco.MjModel, skeleton: Skeleton) -> Iterator[str]:
+    """A side site inside its geom makes the tendon pass through the geom, as through a ring."""
+    for kind, geom, parameter in zip(
+        model.wrap_type, model.wrap_objid, model.wrap_prm, strict=True
+    ):
+        if (
+            _word(mujoco.mjtWrap, kind) in {"sphere", "cylinder"}
+            and (site := round(parameter)) >= 0
+        ):
+            distance = least_distance(
+                skeleton,
+                model.site_bodyid[site],
+                skeleton.rest.site_xpos[site],
+                model.geom_bodyid[geom],
+                skeleton.rest.geom_xpos[geom],
+            )
+            if distance < model.geom_size[geom, 0]:
+                names = _named(model, "site", site), _named(model, "geom", geom)
+                yield "side {} may be inside the wrapping {}".format(*names)
+
+
+def _word(kinds: Any, value: int) -> str:
+    """MJCF's word for a value of one of MuJoCo's enumerations."""
+    return str(kinds(int(value)).name).partition("_")[2].lower()
+
+
+def _named(model: mujoco.MjModel, element: str, index: int) -> str:
+    name = mujoco.mj_id2name(model, getattr(mujoco.mjtObj, f"mjOBJ_{element.upper()}"), index)
+    return f"{element} '{name}'" if name else f"{element} number {index}"

@@ -1,10 +1,22 @@
-"""Small linear algebra with the environment axis last: vectors are [..., 3, envs]."""
+"""Small linear algebra with the environment axis last.
+
+Scalars are [n, envs], vectors [n, 3, envs] and matrices [n, rows, columns, envs].
+"""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.ad_checkpoint import checkpoint_name
 
-Array = jax.Array | np.ndarray
+from mjx_envs.physics.fused.contraction import LONGEST_REDUCTION, Array, contract
+
+# Names the values that reverse mode stores; it recomputes all others.
+STORED = "fused_stored"
+
+# Added under square roots, so that they and their derivatives are finite at zero.
+TINY = 1e-20
+
+LEVI_CIVITA = np.cross(np.eye(3)[:, None], np.eye(3))
 
 
 def keep(x: jax.Array) -> jax.Array:
@@ -12,49 +24,76 @@ def keep(x: jax.Array) -> jax.Array:
     return jax.lax.optimization_barrier(x)
 
 
-def dot(a: Array, b: Array) -> jax.Array:
-    return total(jnp.multiply(a, b), axis=-2)
+def mix(weights: np.ndarray, x: jax.Array) -> jax.Array:
+    """Constant combinations of the rows of `x`: a gather or a segment sum."""
+    if x.ndim == 4 and max(weights.shape) <= LONGEST_REDUCTION:
+        return contract("mn,nije->mije", weights, x)
+    # The barriers keep neighbouring operations out of the matmul library, which is slow at them.
+    precision = jax.lax.Precision.HIGHEST
+    return keep(jnp.tensordot(weights.astype(x.dtype), keep(x), 1, precision=precision))
 
 
-def total(x: jax.Array, axis: int) -> jax.Array:
-    """A sum over a short axis, written out so that it fuses with its neighbours."""
-    first, *rest = jnp.unstack(x, axis=axis)
-    return sum(rest, first)
+def scaled(x: Array, factor: Array) -> jax.Array:
+    """Each vector or matrix of `x` times its own scalar."""
+    return contract("nie,ne->nie" if x.ndim == 3 else "nije,ne->nije", x, factor)
+
+
+def dot(a: jax.Array, b: jax.Array) -> jax.Array:
+    return contract("nie,nie->ne", a, b)
+
+
+def norm(a: jax.Array) -> jax.Array:
+    return jnp.sqrt(dot(a, a) + TINY)
 
 
 def cross(a: jax.Array, b: jax.Array) -> jax.Array:
-    (ax, ay, az), (bx, by, bz) = jnp.unstack(a, axis=-2), jnp.unstack(b, axis=-2)
-    return jnp.stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], axis=-2)
+    return contract("nije,nje->nie", contract("ijk,nke->nije", LEVI_CIVITA, b), a)
 
 
-def mix(weights: np.ndarray, x: jax.Array) -> jax.Array:
-    """Constant combinations of the rows of `x`: a gather or a segment sum, as one matmul."""
-    rows = x.reshape(len(x), int(np.prod(x.shape[1:])))
-    mixed = jnp.dot(weights.astype(x.dtype), rows, precision=jax.lax.Precision.HIGHEST)
-    return mixed.reshape(len(weights), *x.shape[1:])
+def product(a: Array, b: jax.Array) -> jax.Array:
+    """The matrix products a b. A constant `a` has no environment axis."""
+    return contract("nik,nkje->nije" if a.ndim == 3 else "nike,nkje->nije", a, b)
 
 
-def _inverse(matrix: jax.Array) -> jax.Array:
-    """Gauss-Jordan elimination in place; a positive definite matrix needs no pivoting."""
-    for pivot in range(len(matrix)):
-        is_pivot = np.arange(len(matrix)) == pivot
-        row = jnp.where(is_pivot[:, None], 1, matrix[pivot]) / matrix[pivot, pivot]
-        rest = jnp.where(is_pivot[:, None], 0, matrix) - matrix[:, pivot, None] * row
-        matrix = keep(jnp.where(is_pivot[:, None, None], row, rest))
-    return matrix
+def transposed_product(a: jax.Array, b: jax.Array) -> jax.Array:
+    """The matrix products aᵀ b."""
+    return contract("nkie,nkje->nije", a, b)
+
+
+def apply(matrix: jax.Array, vector: jax.Array) -> jax.Array:
+    """An [n, n, envs] matrix times an [n, envs] vector."""
+    return contract("mne,ne->me", matrix, vector)
+
+
+def invert(matrix: jax.Array) -> jax.Array:
+    """Inverses of positive definite [n, n, envs] matrices, without derivatives."""
+    index = np.arange(len(matrix))[:, None]
+
+    def eliminate(pivot: jax.Array, matrix: jax.Array) -> jax.Array:
+        # Gauss-Jordan in place: the pivot's column makes way for a column of the inverse.
+        is_pivot = index == pivot
+        row = jax.lax.dynamic_index_in_dim(matrix, pivot, 0, False, allow_negative_indices=False)
+        column = jax.lax.dynamic_index_in_dim(matrix, pivot, 1, allow_negative_indices=False)
+        diagonal = jax.lax.dynamic_index_in_dim(row, pivot, 0, allow_negative_indices=False)
+        row = jnp.where(is_pivot, 1, row) / diagonal
+        return jnp.where(is_pivot[:, None], row, jnp.where(is_pivot, 0, matrix) - column * row)
+
+    return jax.lax.fori_loop(0, len(matrix), eliminate, jax.lax.stop_gradient(matrix))
+
+
+def solve(matrix: jax.Array, vector: jax.Array, inverse: jax.Array | None = None) -> jax.Array:
+    """Solve positive definite [n, n, envs] systems. Give `inverse` if it is already known."""
+    inverse = checkpoint_name(invert(matrix) if inverse is None else inverse, STORED)
+    solution = checkpoint_name(apply(inverse, jax.lax.stop_gradient(vector)), STORED)
+    return _with_derivative(solution, inverse, vector - apply(matrix, solution))
 
 
 @jax.custom_jvp
-def solve(matrix: jax.Array, vector: jax.Array) -> jax.Array:
-    """Solve positive definite [n, n, envs] systems for [n, envs] right-hand sides."""
-    return keep(dot(_inverse(matrix), vector))
+def _with_derivative(solution: jax.Array, inverse: jax.Array, residual: jax.Array) -> jax.Array:
+    """`solution`, differentiated as the root of `residual` and not through the elimination."""
+    return solution
 
 
-@solve.defjvp
-def _solve_jvp(
-    primals: tuple[jax.Array, jax.Array], tangents: tuple[jax.Array, jax.Array]
-) -> tuple[jax.Array, jax.Array]:
-    (matrix, vector), (matrix_dot, vector_dot) = primals, tangents
-    inverse = _inverse(matrix)
-    solution = keep(dot(inverse, vector))
-    return solution, dot(inverse, keep(vector_dot - dot(matrix_dot, solution)))
+_with_derivative.defjvps(
+    None, None, lambda change, _, solution, inverse, residual: apply(inverse, keep(change))
+)

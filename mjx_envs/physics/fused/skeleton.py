@@ -1,5 +1,7 @@
 """The model's tree, reduced to one rigid link per joint. NumPy, run once."""
 
+from collections.abc import Sequence
+
 import mujoco
 import numpy as np
 
@@ -19,6 +21,7 @@ class Skeleton:
         self.parent: np.ndarray = model.dof_parentid.copy()
         self.is_hinge: np.ndarray = model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE
         self.qpos0: np.ndarray = model.qpos0.copy()
+        self._site_body = model.site_bodyid.copy()
 
         self.rest = mujoco.MjData(model)
         mujoco.mj_kinematics(model, self.rest)
@@ -54,6 +57,13 @@ class Skeleton:
     def point(self, body: int, position: np.ndarray) -> np.ndarray:
         """The probe of the point of `body` that is at `position` when the model is at rest."""
         return self._probe(self.body_link[body], np.append(position, 1))
+
+    def offset_point(self, body: int, offset: Sequence[float]) -> np.ndarray:
+        """The probe of a point given in the frame of `body`."""
+        return self.point(body, self.rest.xpos[body] + self.rest.xmat[body].reshape(3, 3) @ offset)
+
+    def site(self, site: int) -> np.ndarray:
+        return self.point(self._site_body[site], self.rest.site_xpos[site])
 
     def direction(self, body: int, direction: np.ndarray) -> np.ndarray:
         """The probe of a direction that turns with `body`."""

@@ -1,191 +1,161 @@
-"""The step and read-outs."""
+"""The integrators and read-outs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
 
+from mjx_envs.errors import MotorloopError
 from mjx_envs.physics.base import Loads, PhysicsState, Point, Readout
-from mjx_envs.physics.fused.algebra import cross, dot, keep, mix, solve, total
+from mjx_envs.physics.fused.acceptance import declined
+from mjx_envs.physics.fused.actuators import Actuators
+from mjx_envs.physics.fused.algebra import STORED, apply, keep, solve
+from mjx_envs.physics.fused.contraction import contract
+from mjx_envs.physics.fused.dynamics import Dynamics
+from mjx_envs.physics.fused.kinematics import Pose, Probes, frame_rates, pose_at
+from mjx_envs.physics.fused.limits import Limits, limited_joints
 from mjx_envs.physics.fused.skeleton import Skeleton
+from mjx_envs.physics.fused.transmission import Pieces, Transmission
 
-ORIGIN = np.array([0.0, 0, 0, 1], np.float32)[:, None, None]
+# Each stage's weight in the step, and how far along its rates the next stage looks.
+RK4_WEIGHTS, RK4_REACH = np.array([1, 2, 2, 1]) / 6, np.array([0.5, 0.5, 1, 0])
+
+
+class State(NamedTuple):
+    """A state or its rate of change, each [n, envs]."""
+
+    qpos: jax.Array
+    qvel: jax.Array
+    act: jax.Array
+
+    def plus(self, time: jax.Array | float, rates: "State") -> "State":
+        return State(*(value + time * rate for value, rate in zip(self, rates, strict=True)))
 
 
 class FusedPhysics:
+    """MuJoCo's step for the models that `declined` has nothing against."""
+
     name = "fused"
     differentiable = True
 
     def __init__(self, model: mujoco.MjModel, points: Sequence[Point]) -> None:
-        m = self.m = model
-        s = self.s = Skeleton(model)
-        r = s.rest
-        self.points = np.array(
-            [s.point(b, r.xpos[b] + r.xmat[b].reshape(3, 3) @ o) for b, o in points]
-        ).reshape(-1, s.size + 1, 4)
-        self.centres = np.array([s.point(b, r.xipos[b]) for b in range(m.nbody)])
-        self.fixed = np.zeros((m.nu, 1))
-        self.direct = np.zeros((m.nu, m.nv))
-        probes, weights = [], []
-        for u in range(m.nu):
-            t, gear = m.actuator_trnid[u, 0], m.actuator_gear[u, 0]
-            if m.actuator_trntype[u] != mujoco.mjtTrn.mjTRN_TENDON:
-                self.direct[u, t] = gear
-                continue
-            sites = m.wrap_objid[m.tendon_adr[t] : m.tendon_adr[t] + m.tendon_num[t]]
-            for a, b in zip(sites[:-1], sites[1:], strict=True):
-                ba, bb = m.site_bodyid[[a, b]]
-                if s.body_link[ba] == s.body_link[bb]:
-                    self.fixed[u] += gear * np.linalg.norm(r.site_xpos[a] - r.site_xpos[b])
-                else:
-                    probes.append(s.point(bb, r.site_xpos[b]) - s.point(ba, r.site_xpos[a]))
-                    weights.append(gear * np.eye(m.nu)[u])
-        self.spans = np.array(probes).reshape(-1, s.size + 1, 4)
-        self.weights = np.array(weights).reshape(-1, m.nu).T
+        if reasons := declined(model):
+            raise MotorloopError(f"the fused back end cannot run this model: {'; '.join(reasons)}")
+        self._skeleton = skeleton = Skeleton(model)
+        self._points = Probes(skeleton, [skeleton.offset_point(*point) for point in points])
+        self._transmission = Transmission(model, skeleton)
+        self._actuators = Actuators(model)
+        self._dynamics = Dynamics(model, skeleton)
+        self._limits = Limits(model) if limited_joints(model).any() else None
 
-    def _motion(self, q, qd):
-        s = self.s
-        hinge = s.is_hinge[:, None]
-        d = q - s.qpos0[:, None]
-        angle = d * hinge
-        cos, sin = keep(jnp.cos(angle)), keep(jnp.sin(angle))
-        frames = []
-        for j, parent in enumerate(s.parent):
-            mount = s.mount[j]
-            zero = np.zeros(4)
-            local = (
-                cos[j] * np.array([mount[0], mount[1], zero, zero])[..., None]
-                + sin[j] * np.array([mount[1], -mount[0], zero, zero])[..., None]
-                + np.array([zero, zero, mount[2], mount[3]])[..., None]
-            )
-            if not s.is_hinge[j]:
-                local = local + d[j] * np.array([zero, zero, zero, mount[2]])[..., None]
-            frames.append(
-                keep(local[:, :3] if parent < 0 else total(local[:, :, None] * frames[parent], 1))
-            )
-        T = keep(jnp.stack(frames))
-        h = hinge[..., None]
-        Sw = keep(T[:, 2] * h)
-        Sv = keep(jnp.where(h, cross(T[:, 3], T[:, 2]), T[:, 2]))
-        w, v = mix(s.moves, Sw * qd[:, None]), mix(s.moves, Sv * qd[:, None])
-        return T, keep(cross(w[:, None], T) + ORIGIN * v[:, None]), Sw, Sv, w, v
-
-    def _probe(self, probes, T):
-        return mix(probes[:, :-1].reshape(len(probes), 4 * len(T)), T.reshape(-1, *T.shape[2:]))
-
-    def _push(self, probes, f):
-        return mix(probes[:, :-1].reshape(len(probes), 4 * self.s.size).T, f).reshape(
-            -1, 4, *f.shape[1:]
-        )
-
-    def _muscles(self, q, qd, T, Td, act, ctrl):
-        m = self.m
-        d = keep(self._probe(self.spans, T) + self.spans[:, -1, :3, None])
-        length = keep(jnp.sqrt(dot(d, d) + 1e-20))
-        u = keep(d / length[:, None])
-        L = mix(self.weights, length) + self.fixed
-        V = mix(self.weights, dot(u, self._probe(self.spans, Td)))
-        if self.direct.any():
-            L, V = L + mix(self.direct, q), V + mix(self.direct, qd)
-        lim = m.actuator_ctrllimited.astype(bool)[:, None]
-        ctrl = jnp.clip(
-            ctrl,
-            np.where(lim, m.actuator_ctrlrange[:, :1], -np.inf),
-            np.where(lim, m.actuator_ctrlrange[:, 1:], np.inf),
-        )
-        has = np.flatnonzero(m.actuator_actnum)
-        drive = act if len(has) == m.nu else ctrl.at[has].set(act)
-        muscle = (m.actuator_gaintype == mujoco.mjtGain.mjGAIN_MUSCLE)[:, None]
-        prm = np.where(
-            muscle, m.actuator_gainprm[:, :9], [0.75, 1.05, 1, 1, 0.5, 1.6, 1.5, 1.3, 1.2]
-        )
-        r0, r1, peak, scale, lmin, lmax, vmax, fpmax, fvmax = prm.T[..., None]
-        lo, hi = np.where(muscle, m.actuator_lengthrange, [0, 1]).T[..., None]
-        peak = np.where(peak < 0, scale / np.maximum(1e-15, m.actuator_acc0[:, None]), peak)
-        L0 = (hi - lo) / (r1 - r0)
-        x, y = (L - lo) / L0 + (r0 - 1), V / (L0 * vmax)
-        z = jnp.minimum(x * jnp.where(x < 0, 2 / (lmin - 1), 2 / (lmax - 1)), 2)
-        FL = jnp.where(z < 1, 1 - 0.5 * z * z, 0.5 * (2 - z) ** 2)
-        FV = jnp.where(
-            y < 0,
-            jnp.maximum(y + 1, 0) ** 2,
-            fvmax - jnp.maximum(fvmax - 1 - y, 0) ** 2 / (fvmax - 1),
-        )
-        z = jnp.maximum(x, 0) * (2 / (lmax - 1))
-        FP = fpmax * jnp.where(z < 1, 0.5 * z * z, z - 0.5)
-        force = jnp.where(muscle, -peak * (FL * FV * drive + FP), m.actuator_gainprm[:, :1] * drive)
-        excess = jnp.clip(ctrl if len(has) == m.nu else ctrl[has], 0, 1) - act
-        k = 0.5 + 1.5 * jnp.clip(act, 0, 1)
-        rate = excess / jnp.where(
-            excess > 0, m.actuator_dynprm[has, :1] * k, m.actuator_dynprm[has, 1:2] / k
-        )
-        return L, V, keep(force), u, rate
+        self._timestep = float(model.opt.timestep)
+        integrator = mujoco.mjtIntegrator(model.opt.integrator)
+        self._is_rk4 = integrator == mujoco.mjtIntegrator.mjINT_RK4
+        self._is_implicit = integrator == mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+        no_euler_damping = model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_EULERDAMP)
+        explicit = self._is_rk4 or (no_euler_damping and not self._is_implicit)
+        self._implicit_damping = np.diag(model.dof_damping * (not explicit))[..., None]
+        self._coupled = _inertia_pattern(model)[..., None]
 
     def step(
         self, state: PhysicsState, ctrl: jax.Array, substeps: int, loads: Loads | None = None
     ) -> PhysicsState:
-        m, s = self.m, self.s
-        ctrl = ctrl.T
-        h = m.opt.timestep
-
-        def one(carry, _):
-            q, qd, act = carry
-            T, Td, Sw, Sv, w, v = self._motion(q, qd)
-            _, _, force, u, rate = self._muscles(q, qd, T, Td, act, ctrl)
-            F = self._push(self.spans, u * mix(self.weights.T, force)[:, None])
-            alpha = mix(s.moves, cross(w, Sw) * qd[:, None])
-            acc = mix(s.moves, (cross(w, Sv) + cross(v, Sw)) * qd[:, None]) - m.opt.gravity[:, None]
-            Tdd = keep(cross(alpha[:, None], T) + cross(w[:, None], Td) + ORIGIN * acc[:, None])
-            J = s.moments[..., None, None]
-            F = F - total(J * Tdd[:, None], 2)
-            torque = 0.0
-            if loads:
-                bodies = list(loads)
-                wrench = jnp.stack([loads[b].T for b in bodies])
-                F = F + self._push(self.centres[bodies], wrench[:, :3])
-                torque = mix((s.body_link[bodies] == np.arange(s.size)[:, None]), wrench[:, 3:])
-            F = keep(F)
-            tau = dot(Sw, mix(s.moves.T, torque + total(cross(T, F), 1))) + dot(
-                Sv, mix(s.moves.T, F[:, 3])
-            )
-            tau = (
-                tau
-                - m.dof_damping[:, None] * qd
-                - m.jnt_stiffness[:, None] * (q - m.qpos_spring[:, None])
-            )
-            if self.direct.any():
-                tau = tau + mix(self.direct.T, force)
-            Y = keep(total(J * T[:, None], 2))
-            P = mix(s.moves.T, total(T[:, :, :, None] * Y[:, :, None], 1))
-            first = mix(s.moves.T, Y[:, 3])
-            mass = (s.moves.T @ s.moments[:, 3, 3])[:, None, None]
-            lin = keep(mass * Sv + cross(Sw, first))
-            ang = keep(
-                (P[:, 0, 0] + P[:, 1, 1] + P[:, 2, 2])[:, None] * Sw
-                - dot(P, Sw[:, None])
-                + cross(first, Sv)
-            )
-            U = keep(
-                (dot(Sw, ang[:, None]) + dot(Sv, lin[:, None]))
-                * (s.moves - np.eye(s.size) / 2)[..., None]
-            )
-            M = keep(U + U.swapaxes(0, 1) + np.diag(m.dof_armature + h * m.dof_damping)[..., None])
-            qd = qd + h * solve(M, keep(tau))
-            new = (q + h * qd, qd, act + h * rate)
-            return new, new
-
-        _, (q, qd, act) = jax.lax.scan(
-            one, (state.qpos.T, state.qvel.T, state.act.T), length=substeps
+        """Hold `ctrl` for `substeps` steps; give the state after each, [substeps, envs, ...]."""
+        # Storing every intermediate for reverse mode is slower than computing it again.
+        policy = jax.checkpoint_policies.save_only_these_names(STORED)
+        rates_at = partial(
+            jax.checkpoint(self._rates, prevent_cse=False, policy=policy),
+            _envs_last(ctrl),
+            dict(loads or {}),
         )
-        return PhysicsState(q.mT, qd.mT, act.mT, jnp.zeros_like(q.mT))
+
+        def advance(now: State, _: None) -> tuple[State, State]:
+            after = (self._rk4 if self._is_rk4 else self._euler)(rates_at, now)
+            after = after._replace(act=self._actuators.act_range.clip(after.act))
+            return after, after
+
+        _, states = jax.lax.scan(advance, State(*map(_envs_last, state[:3])), length=substeps)
+        qpos, qvel, act = (x.mT.astype(state.qpos.dtype) for x in states)
+        return PhysicsState(qpos, qvel, act, warmstart=jnp.zeros_like(qvel))
 
     def read(self, state: PhysicsState, ctrl: jax.Array) -> Readout:
-        q, qd = state.qpos.T, state.qvel.T
-        T, Td, *_ = self._motion(q, qd)
-        L, V, force, _, _ = self._muscles(q, qd, T, Td, state.act.T, ctrl.T)
-        x = self._probe(self.points, T) + self.points[:, -1, :3, None]
+        """Read-outs at `state`. `ctrl` matters only to actuators that have no activation."""
+        readout = jax.checkpoint(self._read)(State(*map(_envs_last, state[:3])), _envs_last(ctrl))
+        return Readout(*(jnp.moveaxis(x, -1, 0).astype(state.qpos.dtype) for x in readout))
+
+    def _read(self, state: State, ctrl: jax.Array) -> Readout:
+        pose = pose_at(self._skeleton, state.qpos)
+        rates = frame_rates(self._skeleton, pose, state.qvel)
+        pieces = self._transmission.pieces(pose.frames)
+        length = self._transmission.length(pieces, state.qpos)
+        velocity = self._transmission.velocity(pieces, rates, state.qvel)
+        force = self._actuators.force(length, velocity, state.act, ctrl)
+        points = self._points
         return Readout(
-            x.transpose(2, 0, 1), self._probe(self.points, Td).transpose(2, 0, 1), L.T, V.T, force.T
+            points.values(pose.frames), points.rates(rates), length, velocity, keep(force)
         )
+
+    def _euler(self, rates_at: Callable[[State], State], state: State) -> State:
+        rates = rates_at(state)
+        after = state.plus(self._timestep, rates)
+        return after._replace(qpos=state.qpos + self._timestep * after.qvel)
+
+    def _rk4(self, rates_at: Callable[[State], State], state: State) -> State:
+        def stage(
+            carry: tuple[State, State], times: tuple[jax.Array, jax.Array]
+        ) -> tuple[tuple[State, State], None]:
+            (trial, mean), (reach, weight) = carry, times
+            rates = rates_at(trial)
+            return (state.plus(reach, rates), mean.plus(weight, rates)), None
+
+        start = (state, jax.tree.map(jnp.zeros_like, state))
+        (_, mean), _ = jax.lax.scan(stage, start, (self._timestep * RK4_REACH, RK4_WEIGHTS))
+        return state.plus(self._timestep, mean)
+
+    def _rates(self, ctrl: jax.Array, loads: Loads, state: State) -> State:
+        qpos, qvel, act = state
+        pose = pose_at(self._skeleton, qpos)
+        pieces = self._transmission.pieces(pose.frames)
+        length = self._transmission.length(pieces, qpos)
+        velocity = self._velocity(pose, pieces, qvel)
+        force_at = partial(self._actuators.force, length, act=act, ctrl=ctrl)
+        actuator_force = keep(force_at(velocity))
+
+        row_forces = self._transmission.row_forces(pieces, actuator_force)
+        inertia, force = self._dynamics.equation(pose, qpos, qvel, row_forces, loads)
+        force += self._transmission.joint_force(actuator_force)
+
+        damping: jax.Array | np.ndarray = self._implicit_damping
+        if self._is_implicit:
+            _, slope = jax.jvp(force_at, (velocity,), (jnp.ones_like(velocity),))
+            unit_speeds = np.eye(len(qvel))[..., None] * jnp.ones_like(qvel)
+            arms = jax.vmap(partial(self._velocity, pose, pieces))(unit_speeds)
+            viscous = contract("mue,nue->mne", contract("mue,ue->mue", arms, slope), arms)
+            damping = damping - self._coupled * viscous
+
+        if self._limits:
+            qacc = self._limits.acceleration(inertia, force, qpos, qvel)
+            if self._is_implicit or self._implicit_damping.any():
+                # MuJoCo finds the limits' force first, and holds it through the implicit solve.
+                qacc = solve(inertia + self._timestep * damping, apply(inertia, qacc))
+        else:
+            qacc = solve(inertia + self._timestep * damping, force)
+        return State(qvel, qacc, self._actuators.act_rate(act, ctrl))
+
+    def _velocity(self, pose: Pose, pieces: list[Pieces], qvel: jax.Array) -> jax.Array:
+        return self._transmission.velocity(pieces, frame_rates(self._skeleton, pose, qvel), qvel)
+
+
+def _envs_last(x: jax.Array) -> jax.Array:
+    return keep(jnp.asarray(x, float).T)
+
+
+def _inertia_pattern(model: mujoco.MjModel) -> np.ndarray:
+    """The entries that MuJoCo stores of the inertia, which are all that implicitfast keeps."""
+    pattern = np.zeros((model.nv, model.nv), bool)
+    pattern[np.repeat(np.arange(model.nv), model.M_rownnz), model.M_colind] = True
+    return pattern | pattern.T

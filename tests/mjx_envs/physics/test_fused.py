@@ -1,0 +1,207 @@
+"""The specialised step against C MuJoCo."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+import pytest
+
+from mjx_envs.physics.base import PhysicsState, Point
+from mjx_envs.physics.fused import FusedPhysics
+from tests.mjx_envs.physics.random_models import random_model, random_xml
+
+ENVS = 8
+HOLDS, SUBSTEPS = 10, 20
+
+RANDOM_MODELS = {
+    "plain": {"seed": 0},
+    "many joints": {"seed": 1, "bodies": 8, "servos": True},
+    "limits": {"seed": 2, "limits": True, "routing": True},
+    "rk4": {"seed": 3, "integrator": "RK4", "limits": True, "servos": True},
+    "implicitfast": {"seed": 4, "integrator": "implicitfast", "routing": True, "servos": True},
+    "implicitfast with limits": {"seed": 5, "integrator": "implicitfast", "limits": True},
+}
+
+
+def published_model(data_root, name):
+    if name == "monkey":
+        path = data_root / "musim/musculoskeletal_model/musculoskeletal_model.xml"
+        return mujoco.MjModel.from_xml_path(str(path))
+    if name == "mouse":
+        xml = (data_root / "mouse/mouse_arm.xml").read_text()
+        return mujoco.MjModel.from_xml_string(
+            xml.replace("/mnt/lab/mouse_arm", f"{data_root}/mouse")
+        )
+    spec = mujoco.MjSpec.from_file(str(data_root / "models/mujoco_arm26.xml"))
+    spec.compiler.LRopt.tolrange = 10  # MuJoCo 4's search for length ranges does not settle here
+    return spec.compile()
+
+
+def some_points(model):
+    return [Point(0, (0.1, 0.2, 0.3)), Point(1), Point(model.nbody - 1, (0.01, -0.02, 0.005))]
+
+
+def random_state(model, rng, envs=ENVS):
+    low, high = model.jnt_range.T
+    spread = np.where(model.jnt_type == int(mujoco.mjtJoint.mjJNT_SLIDE), 0.03, 0.5)
+    low, high = np.where(low < high, (low, high), (-spread, spread))
+    # Some joints start a little past their limits.
+    qpos = low + (high - low) * rng.uniform(-0.03, 1.03, (envs, model.nq))
+    qvel = spread * rng.normal(0, 2, qpos.shape)
+    state = PhysicsState(qpos, qvel, rng.uniform(0, 1, (envs, model.na)), np.zeros_like(qvel))
+    return jax.tree.map(jnp.asarray, state)
+
+
+def oracle_at(model, state, env):
+    data = mujoco.MjData(model)
+    data.qpos, data.qvel, data.act = (np.asarray(x)[env] for x in state[:3])
+    return data
+
+
+def assert_steps_match(model, *, loaded=(), tolerance=1e-4):
+    rng = np.random.default_rng(0)
+    start = random_state(model, rng)
+    ctrl = rng.uniform(-0.2, 1.2, (HOLDS, ENVS, model.nu))
+    loads = {body: rng.normal(0, [2, 2, 2, 0.2, 0.2, 0.2], (ENVS, 6)) for body in loaded}
+
+    step = jax.jit(FusedPhysics(model, []).step, static_argnums=2)
+    state, paths = start, []
+    for held in ctrl:
+        paths.append(jax.device_get(step(state, held, SUBSTEPS, loads)))
+        state = jax.tree.map(lambda x: x[-1], paths[-1])
+    path = jax.tree.map(lambda *parts: np.concatenate(parts), *paths)
+
+    most_limits = 0
+    for env in range(ENVS):
+        data, rows = oracle_at(model, start, env), []
+        for body, load in loads.items():
+            data.xfrc_applied[body] = load[env]
+        for data.ctrl in np.repeat(ctrl[:, env], SUBSTEPS, axis=0):
+            mujoco.mj_step(model, data)
+            rows.append((data.qpos.copy(), data.qvel.copy(), data.act.copy()))
+            most_limits = max(most_limits, data.nefc)
+        qpos, qvel, act = map(np.array, zip(*rows, strict=True))
+        np.testing.assert_allclose(path.qpos[:, env], qpos, rtol=0, atol=tolerance)
+        np.testing.assert_allclose(path.qvel[:, env], qvel, rtol=0, atol=100 * tolerance)
+        np.testing.assert_allclose(path.act[:, env], act, rtol=0, atol=tolerance / 10)
+    return most_limits
+
+
+def assert_readouts_match(model, state, tolerance=1e-5):
+    points = some_points(model)
+    ctrl = np.random.default_rng(0).uniform(-1, 2, (len(state.qpos), model.nu))
+    readout = jax.device_get(jax.jit(FusedPhysics(model, points).read)(state, ctrl))
+    rows = []
+    for env, held in enumerate(ctrl):
+        data = oracle_at(model, state, env)
+        data.ctrl = held
+        mujoco.mj_forward(model, data)
+        positions = [data.xpos[b] + data.xmat[b].reshape(3, 3) @ offset for b, offset in points]
+        jacobians = np.zeros((len(points), 3, model.nv))
+        for point, position, jacobian in zip(points, positions, jacobians, strict=True):
+            mujoco.mj_jac(model, data, jacobian, None, position, point.body)
+        muscles = data.actuator_length, data.actuator_velocity, data.actuator_force
+        rows.append((positions, jacobians @ data.qvel, *muscles))
+    for name, expected in zip(readout._fields, zip(*rows, strict=True), strict=True):
+        atol = tolerance * np.abs(expected).max()
+        np.testing.assert_allclose(getattr(readout, name), expected, 0, atol, err_msg=name)
+
+
+@pytest.mark.parametrize("name", ["monkey", "mouse", "arm26"])
+def test_published_models_match_mujoco(data_root, name):
+    model = published_model(data_root, name)
+    most_limits = assert_steps_match(model)
+    assert (most_limits > 0) == (name != "monkey")
+    assert_readouts_match(model, random_state(model, np.random.default_rng(1), envs=64))
+
+
+@pytest.mark.parametrize("name", RANDOM_MODELS)
+def test_random_models_match_mujoco(name):
+    model = random_model(**RANDOM_MODELS[name])
+    most_limits = assert_steps_match(model)
+    assert (most_limits > 1) == model.jnt_limited.any()
+
+
+def test_loads_match_mujoco():
+    model = random_model(6)
+    assert_steps_match(model, loaded=[0, 1, 2, model.nbody - 1])
+
+
+def test_double_precision_matches_mujoco_to_rounding():
+    with jax.enable_x64():
+        model = random_model(7, limits=True, routing=True, servos=True)
+        assert_steps_match(model, loaded=[2], tolerance=1e-9)
+
+
+def test_wraps_take_mujocos_route_in_any_pose():
+    model = random_model(8, bodies=6, routing=True, servos=True)
+    with jax.enable_x64():
+        state = random_state(model, np.random.default_rng(0), envs=500)
+        assert_readouts_match(model, state._replace(qpos=6 * state.qpos), tolerance=1e-9)
+
+
+def test_disabled_features_match_mujoco():
+    flags = '<flag gravity="disable" eulerdamp="disable" limit="disable"/>'
+    xml = random_xml(9, limits=True).replace("<default>", f"<option>{flags}</option><default>")
+    assert assert_steps_match(mujoco.MjModel.from_xml_string(xml)) == 0
+
+
+def test_a_pendulum_without_actuators_matches_mujoco():
+    body = '<body><joint axis="0 1 0"/><geom size="0.05" pos="0.1 0 -0.3"/></body>'
+    model = mujoco.MjModel.from_xml_string(f"<mujoco><worldbody>{body}</worldbody></mujoco>")
+    assert_steps_match(model)
+    readout = FusedPhysics(model, []).read(
+        random_state(model, np.random.default_rng(0)), np.zeros((ENVS, 0))
+    )
+    assert readout.point_position.shape == (ENVS, 0, 3)
+    assert readout.muscle_force.shape == (ENVS, 0)
+
+
+def test_vmap_matches_a_loop_and_a_diverged_environment_stays_apart():
+    model = random_model(10, bodies=3, limits=True)
+    physics = FusedPhysics(model, [])
+    rng = np.random.default_rng(0)
+    state, ctrl = random_state(model, rng), rng.uniform(0, 1, (3, ENVS, model.nu))
+    step = jax.jit(lambda state, ctrl: physics.step(state, ctrl, 5).qpos)
+    expected = np.array([step(state, held) for held in ctrl])
+
+    diverged = state._replace(qvel=state.qvel.at[0].set(np.nan))
+    mapped = np.asarray(jax.vmap(step, in_axes=(None, 0))(diverged, ctrl))
+    assert np.isnan(mapped[:, :, 0]).all()
+    np.testing.assert_allclose(mapped[:, :, 1:], expected[:, :, 1:], atol=1e-6)
+
+
+def check_sharding():
+    model = random_model(11, bodies=3)
+    physics = FusedPhysics(model, some_points(model))
+    rng = np.random.default_rng(0)
+    inputs = random_state(model, rng), jnp.asarray(rng.uniform(0, 1, (ENVS, model.nu)))
+
+    def step(state, ctrl):
+        state = jax.tree.map(lambda x: x[-1], physics.step(state, ctrl, 5))
+        return physics.read(state, ctrl).point_velocity
+
+    expected = jax.jit(step)(*inputs)
+    mesh, by_env = jax.sharding.Mesh(jax.devices(), "envs"), jax.P("envs")
+    sharded = jax.device_put(inputs, jax.NamedSharding(mesh, by_env))
+    for version in step, jax.shard_map(step, mesh=mesh, in_specs=by_env, out_specs=by_env):
+        compiled = jax.jit(version).lower(*sharded).compile()
+        result = compiled(*sharded)
+        np.testing.assert_allclose(result, expected, atol=1e-5)
+        assert result.addressable_shards[0].data.shape[0] == ENVS // 4
+        assert "all-gather" not in compiled.as_text()
+
+
+def test_sharded_environments_stay_on_their_devices():
+    # The number of devices is fixed when JAX starts, so this needs a process of its own.
+    code = "from tests.mjx_envs.physics.test_fused import check_sharding; check_sharding()"
+    devices = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "4"}
+    repository = Path(__file__).parents[3]
+    subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | devices, cwd=repository, check=True
+    )
