@@ -59,7 +59,7 @@ class Linkage:
         limited = model.jnt_limited.astype(bool) & _enabled(model, "LIMIT")
         ranged = model.jnt_range[:, 0] < model.jnt_range[:, 1]
         ranges = model.jnt_range.copy()
-        # The compiler turns degrees into radians only for joints that are limited.
+        # The compiler converts degrees only for limited joints, and does not record the unit.
         in_degrees = ~model.jnt_limited.astype(bool) & (model.jnt_type == int(_JOINT.mjJNT_HINGE))
         if np.abs(ranges[in_degrees]).max(initial=0.0) > 2 * np.pi + 0.01:
             ranges[in_degrees] = np.radians(ranges[in_degrees])
@@ -67,7 +67,8 @@ class Linkage:
         self.stated = _bounds(ranges[joints], self._scalar & ranged[joints])
         self.has_unenforced_ranges = not np.array_equal(self.limits, self.stated)
         self._limited_followers = np.array([joint for joint in followers if limited[joint]], int)
-        self._limited_balls = np.flatnonzero(limited & (model.jnt_type == int(_JOINT.mjJNT_BALL)))
+        balls = model.jnt_type == int(_JOINT.mjJNT_BALL)
+        self._limited_balls: list[int] = np.flatnonzero(limited & balls).tolist()
 
         given = self._natural_posture() if posture is None else np.array(posture, float)
         self.posture = self.moved(given, np.zeros(self.dofs), self.limits)
