@@ -24,7 +24,7 @@ _DISABLE = mujoco.mjtDisableBit
 
 class MjxPhysics:
     name = "mjx"
-    # Reverse mode cannot pass the solver's loop, and gives NaN through muscle activation.
+    # Reverse mode cannot pass the solver's loop, and is not finite at some poses of real arms.
     differentiable = False
 
     def __init__(self, model: mujoco.MjModel, points: Sequence[Point]) -> None:
@@ -72,6 +72,7 @@ class MjxPhysics:
     def _prepare(self, model: mujoco.MjModel) -> None:
         if missing := unsupported(model):
             raise NotImplementedError(f"MJX lacks {'; '.join(missing)}")
+        _flatten_widthless_impedance(model)
         placed = mjx.put_model(model, impl="jax"), mjx.make_data(model, impl="jax")
         # MJX commits its arrays to one device, which would bar sharding over several.
         self._model, self._blank = jax.tree.map(lambda leaf: jnp.asarray(np.asarray(leaf)), placed)
@@ -118,6 +119,18 @@ def _with_muscle_damping(model: mjx.Model, data: mjx.Data) -> mjx.Model:
         actuator_biastype=np.where(muscle, int(mjx.BiasType.AFFINE), model.actuator_biastype),
         actuator_biasprm=parameters.at[:, 2].set(jnp.where(muscle, slope, parameters[:, 2])),
     )
+
+
+def _flatten_widthless_impedance(model: mujoco.MjModel) -> None:
+    """For a `solimp` of zero width, C MuJoCo takes the mean of its ends and MJX the far end.
+
+    A ramp that starts from the mean and is too wide to climb says the same to both.
+    """
+    limits = (model.jnt_solimp, model.tendon_solimp_lim)
+    for solimp in (*limits, model.eq_solimp, model.pair_solimp):
+        flat = solimp[:, 2] <= mujoco.mjMINVAL
+        solimp[flat, 0] = solimp[flat, :2].clip(mujoco.mjMINIMP, mujoco.mjMAXIMP).mean(axis=1)
+        solimp[flat, 2] = mujoco.mjMAXVAL
 
 
 def _without_unused_features(model: mujoco.MjModel) -> mujoco.MjModel:

@@ -66,6 +66,13 @@ def _ignored_attributes(model: mujoco.MjModel) -> list[str]:
         (_OBJ.mjOBJ_GEOM, model.geom_surfacevel, "surfacevel"),
         (_OBJ.mjOBJ_GEOM, model.geom_adhesion, "adhesion"),
     ]
+    for objtype, solimp, in_use in (
+        (_OBJ.mjOBJ_JOINT, model.jnt_solimp, model.jnt_limited),
+        (_OBJ.mjOBJ_TENDON, model.tendon_solimp_lim, model.tendon_limited),
+        (_OBJ.mjOBJ_EQUALITY, model.eq_solimp, model.eq_active0),
+        (_OBJ.mjOBJ_GEOM, model.geom_solimp, model.geom_contype | model.geom_conaffinity),
+    ):
+        uses.append((objtype, (solimp[:, 0] > solimp[:, 1]) * in_use, "a solimp that falls"))
     found = [words for use in uses for words in describe(model, *use)]
     return found + ["adhesion in contact pairs"] * bool(model.pair_adhesion.any())
 

@@ -17,6 +17,7 @@ from mjx_envs.physics.base import PhysicsState, Point, Readout
 from mjx_envs.physics.c_engine import CEnginePhysics
 from mjx_envs.physics.select import make_physics
 from mjx_envs.points import find_point
+from tests.mjx_envs.physics.random_models import random_model
 
 HAS_WARP = importlib.util.find_spec("warp") is not None
 WARP = pytest.param("warp", marks=pytest.mark.skipif(not HAS_WARP, reason="needs the warp extra"))
@@ -143,6 +144,20 @@ def test_monkey_arm(backend, data_root):
     assert_matches_c_mujoco(backend, model, points, load_size=1.0)
 
 
+@pytest.mark.parametrize("integrator", ["Euler", "RK4", "implicitfast"])
+@pytest.mark.parametrize("seed", range(3))
+def test_random_limbs_on_the_c_engine(seed, integrator):
+    model = random_model(seed, integrator=integrator, limits=True, routing=True, servos=True)
+    assert_matches_c_mujoco("mujoco", model, [find_point(model, "site4_0")], load_size=0.5)
+
+
+@pytest.mark.parametrize("backend", ENGINES[1:])
+@pytest.mark.parametrize(("seed", "features"), [(0, {"routing": True}), (2, {"limits": True})])
+def test_random_limbs_on_mjx(backend, seed, features):
+    model = random_model(seed, bodies=3, **features)
+    assert_matches_c_mujoco(backend, model, [find_point(model, "site3_0")], load_size=0.5)
+
+
 @pytest.mark.parametrize("backend", ENGINES)
 def test_wrapped_muscles_with_limits_under_implicitfast(backend):
     model = mujoco.MjModel.from_xml_string(WRAPPED)
@@ -153,6 +168,11 @@ def test_wrapped_muscles_with_limits_under_implicitfast(backend):
 def test_free_body_rolling_on_the_floor(backend):
     model = mujoco.MjModel.from_xml_string(ROLLING)
     assert_matches_c_mujoco(backend, model, [find_point(model, "tip")], load_size=0.2)
+
+
+def test_mjx_rests_on_a_limit_of_zero_width_where_c_mujoco_does():
+    model = pendulum(joint='range="-5 5" solimplimit="0.3 0.9 0" damping="0.01"')
+    assert_matches_c_mujoco("mjx", model, [Point(1, (0.2, 0, 0))], load_size=0.1)
 
 
 @pytest.mark.parametrize("backend", ENGINES)
@@ -233,6 +253,7 @@ EARLY = '<general name="drive" joint="pin" dyntype="filter" actearly="true"/>'
         ({"option": 'integrator="implicitfast" density="1"'}, "fluid"),
         ({"joint": 'stiffness="1 2 3"'}, "polynomial stiffness .joint 'pin'"),
         ({"joint": 'damping="1 2 3"'}, "polynomial damping .joint 'pin'"),
+        ({"joint": 'range="0 9" solimplimit="0.9 0.5"'}, "solimp that falls .joint 'pin'"),
         ({"actuator": EARLY}, "actearly .actuator 'drive'"),
         ({"actuator": '<adhesion name="glue" body="world" ctrlrange="0 1"/>'}, "'glue'"),
         ({"extra": FLOOR}, "ellipsoid-box contacts .*'bob' and 'floor'"),
