@@ -1,4 +1,4 @@
-"""µSim's recurrent controller: x = tanh(W_in o + b), then a tanh RNN or a GRU, then linear heads."""
+"""µSim's controller: x = tanh(W_in o + b), then a tanh RNN or a GRU, then linear heads."""
 
 import math
 from typing import Any, NamedTuple
@@ -33,7 +33,7 @@ class Actor(nn.Module):
     def setup(self) -> None:
         units, gain = self.settings.units, self.settings.recurrent_gain
         gates = 3 if self.settings.cell == "gru" else 1
-        resting = math.atanh(2 * self.settings.initial_command - 1)
+        resting = math.atanh(self.settings.initial_action)
         self.sense = nn.Dense(units)
         self.drive = nn.Dense(gates * units)
         self.recurrent = self.param(

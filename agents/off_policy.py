@@ -224,7 +224,7 @@ class OffPolicy(ABC, Generic[S]):
         acted = batch.valid[1:] & ~rows.last[:-1]
 
         def loss(params: Params) -> jax.Array:
-            values: Any = self.critics.apply(params, inputs[:-1], rows.action[:-1])
+            values = self.values(params, inputs[:-1], rows.action[:-1])
             return masked_mean(jnp.mean((values - returns) ** 2, 0), acted)
 
         error, gradients = jax.value_and_grad(loss)(networks.critics.params)
@@ -236,9 +236,14 @@ class OffPolicy(ABC, Generic[S]):
         metrics = {"learner/critic_loss": error, "learner/value": masked_mean(returns, acted)}
         return networks._replace(critics=critics, target_critics=targets), metrics
 
+    def values(self, params: Params, inputs: jax.Array, action: jax.Array) -> jax.Array:
+        """Each critic's value, [critics, ...]."""
+        stretched = (action - self.actor.settings.initial_action) @ self.env.spec.action_leverage
+        return jnp.asarray(self.critics.apply(params, inputs, stretched))
+
     def _value(self, params: Params, inputs: jax.Array, choice: Choice) -> jax.Array:
         with jax.named_scope("critic"):
-            values: Any = self.critics.apply(params, inputs, choice.action)
+            values = self.values(params, inputs, choice.action)
             return (values.min(0) if self.settings.twin == "min" else values.mean(0)) + choice.bonus
 
     def _burn_in(self, params: Params, batch: replay.Batch) -> replay.Batch:

@@ -31,7 +31,7 @@ def rates(activity: Activity) -> jax.Array:
 def weights(params: Params) -> jax.Array:
     """‖W‖² of every layer but the recurrent one, which `dynamics` covers."""
     layers = ("sense", "drive", "mean", "spread")
-    return sum(jnp.sum(params["params"][layer]["kernel"] ** 2) for layer in layers)
+    return jnp.stack([jnp.sum(params["params"][layer]["kernel"] ** 2) for layer in layers]).sum()
 
 
 def neural(activity: Activity, neurons: jax.Array) -> jax.Array:

@@ -95,9 +95,8 @@ def stratified(
     drawn = jax.vmap(
         lambda part, key: draw(Replay(part, replay.written), key, batch // groups, rows), out_axes=1
     )(grouped, jax.random.split(key, groups))
+    # The first two axes are [time, group], except in `hidden`, which has no time axis.
+    rest = drawn._replace(rows=drawn.rows._replace(hidden=drawn.valid))
+    merged = jax.tree.map(lambda x: x.reshape(rows, batch, *x.shape[3:]), rest)
     hidden = drawn.rows.hidden.swapaxes(0, 1).reshape(batch, -1)
-    merged = jax.tree.map(
-        lambda x: x.reshape(rows, batch, *x.shape[3:]),
-        drawn._replace(rows=drawn.rows._replace(hidden=None)),
-    )
     return merged._replace(rows=merged.rows._replace(hidden=hidden))

@@ -13,7 +13,6 @@ from agents.optimiser import Trained
 from agents.replay import Batch
 from agents.settings import SacSettings
 
-
 # Exploration starts about three quarters of the way up the range of log-deviations.
 INITIAL_SPREAD = 1.0
 
@@ -61,5 +60,3 @@ class Sac(OffPolicy[SacSettings]):
             "learner/entropy": entropy,
         }
         return log_temperature, metrics
-
-

@@ -2,8 +2,9 @@
 
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, field_validator
 
+Names = tuple[str, ...]
 Width = Annotated[int, Field(ge=1, le=8192)]
 
 
@@ -11,18 +12,22 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     # Fields that only enter arithmetic, so that a sweep can vmap over them.
-    traced: ClassVar[tuple[str, ...]] = ()
+    traced: ClassVar[Names] = ()
 
 
 class ControllerSettings(Settings):
     cell: Literal["rnn", "gru"] = "rnn"
     units: Width = 256
     recurrent_gain: NonNegativeFloat = 0.5
-    initial_command: float = Field(0.12, gt=0, lt=1)
+    initial_command: float = Field(default=0.12, gt=0, lt=1)
+
+    @property
+    def initial_action(self) -> float:
+        return 2 * self.initial_command - 1
 
 
 class PenaltySettings(Settings):
-    traced = ("dynamics", "rates", "weights", "neural")
+    traced: ClassVar[Names] = ("dynamics", "rates", "weights", "neural")
 
     dynamics: NonNegativeFloat = 0.0
     rates: NonNegativeFloat = 0.0
@@ -33,9 +38,9 @@ class PenaltySettings(Settings):
 class LearnerSettings(Settings):
     needs_gradients: ClassVar[bool] = False  # of the physics
 
-    learning_rate: PositiveFloat = 5e-4
-    decay_updates: int | None = Field(None, ge=1)
-    final_rate: float = Field(0.1, ge=0, le=1)
+    learning_rate: PositiveFloat = 1.5e-3
+    decay_updates: int | None = Field(default=None, ge=1)
+    final_rate: float = Field(default=0.1, ge=0, le=1)
     max_gradient_norm: PositiveFloat = 1.0
 
     @property
@@ -49,25 +54,25 @@ class LearnerSettings(Settings):
 
 
 class OffPolicySettings(LearnerSettings):
-    traced = ("learning_rate", "critic_learning_rate", "discount", "trace", "target_rate")
+    traced: ClassVar[Names] = ("learning_rate", "critic_learning_rate", "discount", "trace", "target_rate")
 
-    critic_learning_rate: PositiveFloat = 1e-3
+    critic_learning_rate: PositiveFloat = 3e-3
     critic_input: Literal["state", "obs"] = "state"
-    critic_layers: tuple[Width, ...] = Field((256, 256), min_length=1, max_length=16)
+    critic_layers: tuple[Width, ...] = Field(default=(128, 128), min_length=1, max_length=16)
     twin: Literal["mean", "min"] = "mean"
-    discount: float = Field(0.95, ge=0, lt=1)
-    trace: float = Field(0.0, ge=0, le=1)
-    target_rate: float = Field(0.02, gt=0, le=1)
-    noise_correlation: float = Field(0.0, ge=0, lt=1)
+    discount: float = Field(default=0.9, ge=0, lt=1)
+    trace: float = Field(default=0.95, ge=0, le=1)
+    target_rate: float = Field(default=0.05, gt=0, le=1)
+    noise_correlation: float = Field(default=0.85, ge=0, lt=1)
 
-    replay_size: int = Field(100_000, ge=1)
+    replay_size: int = Field(default=100_000, ge=1)
     sample: Literal["windows", "episodes"] = "windows"
-    window: int = Field(8, ge=1, le=100_000)
-    burn_in: int = Field(0, ge=0, le=100_000)
-    batch: int = Field(32, ge=1, le=1_000_000)
-    updates: int = Field(1, ge=1, le=10_000)
-    actor_period: int = Field(1, ge=1, le=100)
-    warmup_steps: int = Field(1000, ge=0, le=10**9)
+    window: int = Field(default=8, ge=1, le=100_000)
+    burn_in: int = Field(default=0, ge=0, le=100_000)
+    batch: int = Field(default=32, ge=1, le=1_000_000)
+    updates: int = Field(default=1, ge=1, le=10_000)
+    actor_period: int = Field(default=1, ge=1, le=100)
+    warmup_steps: int = Field(default=1000, ge=0, le=10**9)
 
     @property
     def updates_per_iteration(self) -> int:
@@ -75,7 +80,7 @@ class OffPolicySettings(LearnerSettings):
 
 
 class SacSettings(OffPolicySettings):
-    traced = (*OffPolicySettings.traced, "temperature", "target_entropy")
+    traced: ClassVar[Names] = (*OffPolicySettings.traced, "temperature", "target_entropy")
 
     name: Literal["sac"] = "sac"
     temperature: PositiveFloat = 1e-3
@@ -83,9 +88,16 @@ class SacSettings(OffPolicySettings):
     target_entropy: float = -1.0
     log_std_range: tuple[float, float] = (-5.0, 0.0)
 
+    @field_validator("log_std_range")
+    @classmethod
+    def _ascending(cls, bounds: tuple[float, float]) -> tuple[float, float]:
+        if not -30 <= bounds[0] <= bounds[1] <= 10:
+            raise ValueError("it should be [lowest, highest], within -30 to 10")
+        return bounds
+
 
 class DeterministicSettings(OffPolicySettings):
-    traced = (*OffPolicySettings.traced, "exploration_noise", "target_noise")
+    traced: ClassVar[Names] = (*OffPolicySettings.traced, "exploration_noise", "target_noise")
 
     exploration_noise: NonNegativeFloat = 0.2
     target_noise: NonNegativeFloat = 0.0
@@ -99,17 +111,17 @@ class DdpgSettings(DeterministicSettings):
 class Td3Settings(DeterministicSettings):
     name: Literal["td3"] = "td3"
     twin: Literal["mean", "min"] = "min"
-    actor_period: int = Field(2, ge=1, le=100)
+    actor_period: int = Field(default=2, ge=1, le=100)
     target_noise: NonNegativeFloat = 0.2
 
 
 class BpttSettings(LearnerSettings):
-    traced = ("learning_rate",)
+    traced: ClassVar[Names] = ("learning_rate",)
     needs_gradients = True
 
     name: Literal["bptt"] = "bptt"
     learning_rate: PositiveFloat = 1e-3
-    window: int = Field(24, ge=2, le=10_000)
+    window: int = Field(default=24, ge=2, le=10_000)
 
     @property
     def steps_per_iteration(self) -> int:

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import jax
 import mujoco
 import numpy as np
+from scipy.interpolate import make_interp_spline
 
 from mjx_envs.ik import fit_poses
+from mjx_envs.leverage import leverage
 from mjx_envs.physics.base import PhysicsState
 from mjx_envs.physics.select import make_physics
 from mjx_envs.playback import bridge_gaps
@@ -16,6 +18,7 @@ from mjx_envs.senses import Channel, Scene
 from mjx_envs.settings import TaskSettings
 
 PHASES = 32
+LEVERAGE_POSES = 8
 # Senses are scaled over the fitted poses, jittered so that even a still target gives a spread.
 ANGLE_JITTER, SPEED_JITTER, MAX_ACTIVATION = 0.03, 0.2, 0.3
 
@@ -41,30 +44,31 @@ class Calibration(NamedTuple):
     starts: Starts
     obs: Scaling
     state: Scaling
+    leverage: np.ndarray  # [nu, nu]
 
 
 def fit_starts(scenario: Scenario, settings: TaskSettings) -> Starts:
     model, playback = scenario.model, scenario.playback
-    points = scenario.anatomy.points[: len(scenario.anatomy.markers)]
     supplied = None if settings.initial_pose is None else np.array(settings.initial_pose)
     posture, fits = supplied, []
     for index, condition in enumerate(scenario.movements.conditions):
-        steps = np.arange(PHASES) / PHASES * playback.movement_steps[index]
-        samples = np.round(steps * playback.markers.samples_per_step[index]).astype(int)
-        targets = bridge_gaps(condition.markers.values).take(samples, axis=0, mode="clip")
-        qpos, residual = fit_poses(model, points, targets, start=posture)
+        steps = np.round(np.arange(PHASES) / PHASES * playback.movement_steps[index])
+        recorded = bridge_gaps(condition.markers.values)
+        path = make_interp_spline(np.arange(len(recorded)), recorded, k=1)
+        targets = path(steps * playback.markers.samples_per_step[index])
+        qpos, residual = fit_poses(model, scenario.anatomy.marker_points, targets, start=posture)
         # All conditions share the first one's posture, so that a redundant limb moves alike.
         posture = qpos[0] if posture is None else posture
         qvel = np.zeros((PHASES, model.nv))
         for phase in range(PHASES):
             before, after = max(phase - 1, 0), min(phase + 1, PHASES - 1)
-            seconds = (steps[after] - steps[before]) * playback.timestep
+            seconds = max(steps[after] - steps[before], 1) * playback.timestep
             mujoco.mj_differentiatePos(model, qvel[phase], seconds, qpos[before], qpos[after])
         fits.append(
             Starts(
                 np.vstack([qpos[0] if supplied is None else supplied, qpos]).astype(np.float32),
                 np.vstack([np.zeros(model.nv), qvel]).astype(np.float32),
-                np.append(0, playback.hold_steps + np.round(steps)).astype(np.int32),
+                np.append(0, playback.hold_steps + steps).astype(np.int32),
                 residual,
             )
         )
@@ -92,7 +96,7 @@ def calibrate(scenario: Scenario, starts: Starts) -> Calibration:
     qpos[:, model.jnt_qposadr[hinges]] += rng.normal(0, ANGLE_JITTER, (len(qpos), hinges.sum()))
     qvel[:, model.jnt_dofadr[hinges]] += rng.normal(0, SPEED_JITTER, (len(qpos), hinges.sum()))
     act = rng.uniform(0, MAX_ACTIVATION, (len(qpos), model.na))
-    ctrl = rng.uniform(*scenario.ctrl_range.T, (len(qpos), model.nu))
+    ctrl = rng.uniform(scenario.ctrl_range[:, 0], scenario.ctrl_range[:, 1], (len(qpos), model.nu))
     condition = np.repeat(np.arange(count), starts.clock.shape[1])
     # The C engine needs no compiling, and gives every back end the same scales.
     physics, _ = make_physics(model, scenario.anatomy.points, "mujoco")
@@ -108,5 +112,8 @@ def calibrate(scenario: Scenario, starts: Starts) -> Calibration:
     body = PhysicsState(*jax.device_put([qpos, qvel, act, np.zeros_like(qvel)]))
     obs, state = sense(body, ctrl, condition, starts.clock[:count].ravel())
     return Calibration(
-        starts, _scaling(scenario.senses, obs), _scaling(scenario.simulator_state, state)
+        starts,
+        _scaling(scenario.senses, obs),
+        _scaling(scenario.simulator_state, state),
+        leverage(model, scenario.anatomy.marker_points, qpos[:: -(-len(qpos) // LEVERAGE_POSES)]),
     )

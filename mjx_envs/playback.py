@@ -41,13 +41,13 @@ class Track:
 
     def __init__(self, signals: Sequence[Signal | None], seconds_per_step: float, loop: bool):
         given = [signal for signal in signals if signal is not None]
-        self.shape = given[0].values.shape[1:] if given else (0,)
+        self.shape: tuple[int, ...] = given[0].values.shape[1:] if given else (0,)
         self.loop = loop
         self.lengths = np.array([len(s.values) if s else 1 for s in signals], np.int32)
         self.samples_per_step = np.array(
             [s.rate * seconds_per_step if s else 0 for s in signals], np.float32
         )
-        table = (len(signals), self.lengths.max(), *self.shape)
+        table = (len(signals), int(self.lengths.max()), *self.shape)
         self.values, self.known = np.zeros(table, np.float32), np.zeros(table, bool)
         for row, signal in enumerate(signals):
             if signal is not None and signal.values.size:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import jax
+import numpy as np
 
 
 @dataclass(frozen=True)
@@ -11,6 +12,7 @@ class EnvSpec:
     obs_size: int
     state_size: int
     action_size: int  # every action lies in [-1, 1]
+    action_leverage: np.ndarray  # [actions, actions]; stretches the directions that matter
     neuron_count: int
     episode_steps: int  # no episode has more actions than this
 

@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
-from mjx_envs.scenario import to_ctrl
+from mjx_envs.scenario import activations, to_ctrl
 from mjx_envs.tracking import Episodes, TrackingTask
 
 # (obs, hidden) -> (action, hidden), over a batch.
@@ -21,10 +20,6 @@ def roll_out(task: TrackingTask, controller: Controller, hidden: jax.Array) -> d
     scenario = task.scenario
     count = len(scenario.movements.conditions)
     model = scenario.model
-    has_activation = model.actuator_actadr >= 0
-    activation_index = np.where(
-        has_activation, model.actuator_actadr + model.actuator_actnum - 1, 0
-    )
 
     def control_step(
         carry: tuple[Episodes, jax.Array], _: None
@@ -34,17 +29,15 @@ def roll_out(task: TrackingTask, controller: Controller, hidden: jax.Array) -> d
         obs = task.observe(episodes, scene)
         action, hidden = controller(obs, hidden)
         ctrl = to_ctrl(action, scenario.ctrl_range)
-        activation, force = ctrl, scene.readout.muscle_force
-        if has_activation.any():
-            activation = jnp.where(has_activation, scene.body.act[:, activation_index], ctrl)
-        if not has_activation.all():
+        force = scene.readout.muscle_force
+        if (model.actuator_actadr < 0).any():
             # A motor's force follows the new command at once.
             force = task.physics.read(scene.body, ctrl).muscle_force
         row = {
             "qpos": scene.body.qpos,
             "qvel": scene.body.qvel,
             "ctrl": ctrl,
-            "activation": activation,
+            "activation": activations(model, scene.body.act, ctrl),
             "muscle_length": scene.readout.muscle_length,
             "muscle_force": force,
             "marker": scene.marker,

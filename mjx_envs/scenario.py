@@ -30,6 +30,14 @@ def to_ctrl(action: jax.Array, ctrl_range: np.ndarray) -> jax.Array:
     return low + (jnp.clip(action, -1, 1) + 1) / 2 * (high - low)
 
 
+def activations(model: mujoco.MjModel, act: jax.Array, ctrl: jax.Array) -> jax.Array:
+    """One value per actuator: its activation or, where it has none, its command."""
+    if model.na == 0:
+        return ctrl
+    index = np.maximum(model.actuator_actadr + model.actuator_actnum - 1, 0)
+    return jnp.where(model.actuator_actadr >= 0, act[:, index], ctrl)
+
+
 def read_channels(channels: Sequence[Channel], scene: Scene) -> jax.Array:
     return jnp.concatenate([channel.read(scene) for channel in channels], -1)
 
@@ -55,7 +63,7 @@ class Scenario:
         if self.evaluation_steps > MAX_EVALUATION_STEPS:
             raise MotorloopError(
                 f"the longest condition takes {self.evaluation_steps:,} control steps to evaluate, "
-                f"and the limit is {MAX_EVALUATION_STEPS:,}; check the data's rate and task.playback"
+                f"and the limit is {MAX_EVALUATION_STEPS:,}; check data.rate and task.playback"
             )
         if settings.initial_pose is not None and len(settings.initial_pose) != model.nq:
             raise MotorloopError(

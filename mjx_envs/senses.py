@@ -49,7 +49,8 @@ class Anatomy:
         self.markers = list(movements.marker_names)
         self.muscles = names(model, mujoco.mjtObj.mjOBJ_ACTUATOR)
         self.joints = names(model, mujoco.mjtObj.mjOBJ_JOINT)
-        self.points = [find_point(model, name) for name in self.markers]
+        self.marker_points = [find_point(model, name) for name in self.markers]
+        self.points = list(self.marker_points)
         self.conditions = movements.conditions
 
     def locate(self, name: str) -> Callable[[Scene], tuple[jax.Array, jax.Array]]:
@@ -175,7 +176,7 @@ def make_channel(anatomy: Anatomy, settings: SenseSettings) -> Channel:
 
 
 def simulator_channels(anatomy: Anatomy, widths: Sequence[float]) -> list[Channel]:
-    """The state that critics may read: the body, the target, and the error at each width."""
+    """What critics may read besides activations: body, target, and the error at each width."""
     targets = tuple(TARGET_PREFIX + marker for marker in anatomy.markers)
     plain = SenseSettings(name="")
     axes = _with_axes(anatomy.markers)
@@ -187,11 +188,9 @@ def simulator_channels(anatomy: Anatomy, widths: Sequence[float]) -> list[Channe
     def squashed_error(width: float) -> Channel:
         return Channel(axes, lambda s: jnp.tanh(s.error / width).reshape(-1, len(axes)), False)
 
-    activations = [str(index) for index in range(anatomy.model.na)]
     return [
         joint_angle(anatomy, plain),
         joint_velocity(anatomy, plain),
-        Channel(activations, lambda scene: 4 * scene.body.act - 0.5, standardise=False),
         _motion(anatomy, targets, 0),
         target_velocity,
         Channel(axes, lambda scene: marker_velocity.read(scene) - target_velocity.read(scene)),

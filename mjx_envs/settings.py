@@ -36,17 +36,17 @@ def _name_alone(value: Any) -> Any:
 class TaskSettings(Settings):
     traced = ("effort_cost", "sensory_noise", "motor_noise", "random_start")
 
-    action_repeat: int = Field(5, ge=1, le=1000)
-    playback: float = Field(1.0, ge=0.01, le=100)
-    hold: float = Field(0.05, ge=0, le=60)
+    action_repeat: int = Field(default=5, ge=1, le=1000)
+    playback: float = Field(default=1.0, ge=0.01, le=100)
+    hold: float = Field(default=0.05, ge=0, le=60)
     loop: bool = True
-    episode_seconds: float = Field(2.0, gt=0, le=3600)
-    random_start: float = Field(0.8, ge=0, le=1)
+    episode_seconds: float = Field(default=2.0, gt=0, le=3600)
+    random_start: float = Field(default=0.8, ge=0, le=1)
     initial_pose: tuple[float, ...] | None = None
     conditions: Literal["round_robin", "need"] = "round_robin"
 
     senses: tuple[Annotated[SenseSettings, BeforeValidator(_name_alone)], ...] = Field(
-        tuple(
+        default=tuple(
             SenseSettings(name=name)
             for name in ("muscle_length", "muscle_velocity", "difference", "condition")
         ),
@@ -58,6 +58,6 @@ class TaskSettings(Settings):
     motor_noise: NonNegativeFloat = 0.0
 
     reward: Literal["kernels", "musim"] = "kernels"
-    reward_widths: tuple[PositiveFloat, ...] = Field((0.02, 0.004), min_length=1)
+    reward_widths: tuple[PositiveFloat, ...] = Field(default=(0.02, 0.004), min_length=1)
     effort_cost: NonNegativeFloat = 0.1
     error_bound: PositiveFloat | Literal["musim"] | None = 0.04

@@ -10,7 +10,7 @@ from mjx_envs import rewards, rota
 from mjx_envs.calibration import PHASES, Calibration
 from mjx_envs.physics.base import Physics, PhysicsState
 from mjx_envs.protocol import EnvSpec, Timestep
-from mjx_envs.scenario import Scenario, read_channels, to_ctrl
+from mjx_envs.scenario import Scenario, activations, read_channels, to_ctrl
 from mjx_envs.senses import Scene
 from mjx_envs.settings import TaskSettings
 
@@ -18,6 +18,7 @@ from mjx_envs.settings import TaskSettings
 DIVERGED_SPEED = 1e5
 # A runaway limb must not flood the networks before its episode ends.
 OBSERVATION_LIMIT = 100.0
+USUAL_ACTIVATION = 0.15
 
 
 class Episodes(NamedTuple):
@@ -67,8 +68,9 @@ class TrackingTask:
         period = self.repeat * scenario.playback.timestep
         self.spec = EnvSpec(
             obs_size=len(scenario.obs_names),
-            state_size=len(calibration.state.center),
+            state_size=len(calibration.state.center) + scenario.model.nu,
             action_size=scenario.model.nu,
+            action_leverage=calibration.leverage,
             neuron_count=scenario.playback.neurons.shape[0],
             episode_steps=max(1, round(settings.episode_seconds / period)),
         )
@@ -157,6 +159,16 @@ class TrackingTask:
         returns = jnp.zeros(len(starting))
         return TrackingState(episodes, steps_left, returns, jnp.zeros_like(starting), dealt)
 
+    def _simulator_state(self, scene: Scene, ctrl: jax.Array) -> jax.Array:
+        scenario, calibration = self.scenario, self.calibration
+        measured = calibration.state.apply(read_channels(scenario.simulator_state, scene))
+        low, high = scenario.ctrl_range.T
+        active = (activations(scenario.model, scene.body.act, ctrl) - low) / (high - low)
+        state = jnp.concatenate(
+            [measured, 2 * (active - USUAL_ACTIVATION) @ calibration.leverage], -1
+        )
+        return jnp.clip(state, -OBSERVATION_LIMIT, OBSERVATION_LIMIT)
+
     def _judge(
         self, state: TrackingState, first: jax.Array, diverged: jax.Array
     ) -> tuple[TrackingState, Timestep]:
@@ -179,12 +191,9 @@ class TrackingTask:
         terminated = failing.any(0)
         last = terminated | (state.steps_left <= 0)
         returns = state.returns + reward
-        simulator_state = read_channels(self.scenario.simulator_state, present)
         timestep = Timestep(
             obs=self.observe(episodes, present),
-            state=jnp.clip(
-                self.calibration.state.apply(simulator_state), -OBSERVATION_LIMIT, OBSERVATION_LIMIT
-            ),
+            state=self._simulator_state(present, ctrl),
             reward=reward,
             cost=jnp.where(first, 0, cost),
             first=first,

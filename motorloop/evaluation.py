@@ -90,8 +90,8 @@ class Evaluator:
         folder.mkdir(parents=True, exist_ok=True)
         for outcome in outcomes:
             rows = np.arange(outcome.scored.stop)
-            timing = {"time": rows * period, "scored": rows >= outcome.scored.start}
-            np.savez(folder / f"{outcome.name}.npz", **(timing | outcome.arrays | shared))
+            timing: dict[str, Any] = {"time": rows * period, "scored": rows >= outcome.scored.start}
+            np.savez(folder / f"{outcome.name}.npz", **{**timing, **outcome.arrays, **shared})
         draw_tracking(outcomes, scenario.anatomy, period, folder / "tracking.png")
         conditions = {
             outcome.name: {"split": outcome.split}

@@ -85,8 +85,8 @@ def _check_reach(
     condition, marker = np.unravel_index(residual.argmax(), residual.shape)
     message = (
         f"no pose of the model brings '{scenario.anatomy.markers[marker]}' closer than "
-        f"{1000 * residual.max():.1f} mm to part of {scenario.movements.conditions[condition].name}; "
-        "check the data's scale, centre and axes"
+        f"{1000 * residual.max():.1f} mm to part of "
+        f"{scenario.movements.conditions[condition].name}; check the data's scale, centre and axes"
     )
     bound, training = config.task.error_bound, residual[: scenario.playback.training_count]
     if isinstance(bound, float) and training.max() > bound:

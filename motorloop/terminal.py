@@ -40,7 +40,7 @@ class Terminal:
 
     @contextmanager
     def bar(self, first_step: int, last_step: int) -> Iterator[Callable[[int, float | None], None]]:
-        """Yields a function of the step and, after an evaluation, the error. A log file gets lines."""
+        """Yields a function of the step and any new error. Outside a terminal it prints lines."""
         columns = (
             BarColumn(),
             TextColumn("{task.completed:,} of {task.total:,} steps"),
@@ -90,7 +90,7 @@ class Terminal:
         self._table(("setting", "seeds", "train", "test"), cells)
 
     def profile(self, compiling: float, training: float, shares: dict[str, float]) -> None:
-        rows = [(name, f"{share * training:.1f}", f"{share:.0%}") for name, share in shares.items()]
+        rows = [(name, f"{share * training:.1f}", f"{share:.1%}") for name, share in shares.items()]
         self._table(
             ("part", "seconds", "of the step"), [("compiling", f"{compiling:.1f}", ""), *rows]
         )

@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import jax
 import pytest
 from hypothesis import settings
 
@@ -17,3 +18,12 @@ def data_root():
     if not root.is_dir():
         pytest.skip(f"no public data in {root}; set MOTORLOOP_DATA")
     return root.resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compilation_cache(tmp_path_factory):
+    """Shared by the tests and the commands that they start, and apart from the user's own."""
+    folder = str(tmp_path_factory.mktemp("compiled"))
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = folder
+    jax.config.update("jax_compilation_cache_dir", folder)
+    return Path(folder)

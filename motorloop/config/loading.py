@@ -49,7 +49,9 @@ class Request:
     @classmethod
     def read(cls, config: str | Path, overrides: Flat) -> "Request":
         path = find_config(config)
-        file = _rooted({"data.root": "."} | read_file(path), path.parent)
+        file = _rooted(
+            {"data.root": "."} | read_file(path, [*Config.model_fields, "accelerator"]), path.parent
+        )
         return cls(path, file, {}).overridden(overrides)
 
     def overridden(self, overrides: Flat) -> "Request":

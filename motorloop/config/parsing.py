@@ -1,7 +1,7 @@
 """YAML and `key=value` text, read into flat {dotted key: value} mappings."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -119,15 +119,14 @@ def nest(flat: Flat) -> dict[str, Any]:
     return tree
 
 
-def read_file(path: Path) -> Flat:
+def read_file(path: Path, sections: Container[str]) -> Flat:
     with path.open("rb") as file:
         tree = _tidy(_parse(file.read(MAX_BYTES + 1), str(path)), str(path))
     if not isinstance(tree, dict | None):
         raise MotorloopError(f"{path} must hold `key: value` lines, as a YAML config does")
     # A section whose lines are all commented out reads as null.
-    return flatten(
-        {key: item for key, item in (tree or {}).items() if item is not None or "." in key}
-    )
+    entries = (tree or {}).items()
+    return flatten({key: item for key, item in entries if item is not None or key not in sections})
 
 
 def _split(argument: str) -> tuple[str, str]:

@@ -75,11 +75,11 @@ class TrainSettings(Settings):
     log_every: Steps
     evaluate_every: Steps
     save_every: Steps
-    devices: int | None = Field(None, ge=1)
+    devices: int | None = Field(default=None, ge=1)
 
 
 class Config(Settings):
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     model: ModelSettings = ModelSettings()
     data: Annotated[CyclingData | CentreOutData | MusimData, Field(discriminator="source")]
     task: TaskSettings = TaskSettings()

@@ -77,7 +77,7 @@ class RunFolder:
             ) from error
         if found > FORMAT:
             raise MotorloopError(
-                f"{self.path} has format {found}, and this Motorloop reads up to {FORMAT}; upgrade it"
+                f"{self.path} has format {found}; upgrade Motorloop, which reads up to {FORMAT}"
             )
 
     def read_config(self) -> Config:

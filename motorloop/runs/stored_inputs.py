@@ -14,6 +14,7 @@ from mjx_envs.scenario import Scenario
 from motorloop.config.schema import Config
 from motorloop.inputs import Inputs
 
+CALIBRATION_PARTS: dict[str, Any] = {"starts": Starts, "obs": Scaling, "state": Scaling}
 SIGNALS = ("markers", "neurons", "stimulus")
 
 
@@ -22,6 +23,7 @@ def save_inputs(inputs: Inputs, folder: Path) -> None:
     movements = inputs.scenario.movements
     arrays: dict[str, Any] = {
         "marker_names": movements.marker_names,
+        "leverage": inputs.calibration.leverage,
         "recorded_axes": movements.recorded_axes,
         "condition_names": [condition.name for condition in movements.conditions],
         "splits": [condition.split for condition in movements.conditions],
@@ -30,7 +32,8 @@ def save_inputs(inputs: Inputs, folder: Path) -> None:
         for kind in SIGNALS:
             if (signal := getattr(condition, kind)) is not None:
                 arrays |= {f"{kind}.{index}": signal.values, f"{kind}.{index}.rate": signal.rate}
-    for part, fields in inputs.calibration._asdict().items():
+    for part in CALIBRATION_PARTS:
+        fields = getattr(inputs.calibration, part)
         arrays |= {f"{part}.{name}": values for name, values in fields._asdict().items()}
     np.savez_compressed(folder / "task.npz", **arrays)
 
@@ -49,13 +52,14 @@ def load_inputs(config: Config, folder: Path) -> Inputs:
             kind: Signal(arrays[key], float(arrays[f"{key}.rate"])) for kind, key in keys.items()
         }
 
-    def part(name: str, kind: Any) -> Any:
-        return kind(*(arrays[f"{name}.{field}"] for field in kind._fields))
-
     labels = zip(arrays["condition_names"].tolist(), arrays["splits"].tolist(), strict=True)
     conditions = tuple(Condition(*label, **signals(index)) for index, label in enumerate(labels))
     movements = Movements(
         tuple(arrays["marker_names"].tolist()), arrays["recorded_axes"], conditions
     )
-    calibration = Calibration(part("starts", Starts), part("obs", Scaling), part("state", Scaling))
+    parts: dict[str, Any] = {
+        name: kind(*(arrays[f"{name}.{field}"] for field in kind._fields))
+        for name, kind in CALIBRATION_PARTS.items()
+    }
+    calibration = Calibration(**parts, leverage=arrays["leverage"])
     return Inputs(model, Scenario(model.model, movements, config.task), calibration)

@@ -37,14 +37,15 @@ class Plan:
             ]
             if changes:
                 raise MotorloopError(
-                    f"resuming {self.folder.path} would change {', '.join(changes)}. Resume without "
-                    f"a config to keep the run's own; only these may change: {', '.join(FREE_ON_RESUME)}."
+                    f"resuming {self.folder.path} would change {', '.join(changes)}. "
+                    "Resume without a config to keep the run's own; "
+                    f"only these may change: {', '.join(FREE_ON_RESUME)}."
                 )
         return config
 
 
 def default_folder(name: str, resume: bool) -> Path:
-    """`runs/NAME`, then `runs/NAME-2` and so on: the first unused one, or the last used to resume."""
+    """Of `runs/NAME`, `runs/NAME-2` and so on, the first unused; to resume, the last used."""
     path = RUNS / name
     for number in itertools.count(2):
         following = RUNS / f"{name}-{number}"
