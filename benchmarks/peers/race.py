@@ -1,0 +1,203 @@
+"""What the peers share: the shipped task in NumPy on C MuJoCo, its score, and the timed log."""
+
+import argparse
+import json
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import mujoco
+import numpy as np
+import psutil
+
+from motorloop.config.loading import Request
+from motorloop.scores import rmse_mm
+
+if TYPE_CHECKING:
+    from mjx_envs.settings import TaskSettings
+    from motorloop.inputs import Inputs
+
+CONFIG = "monkey_cycling"
+EVALUATION_SECONDS = 20.0
+SENSES = ["muscle_length", "muscle_velocity", "difference", "condition"]
+
+# Observations [conditions, 82] to deterministic actions from −1 to 1.
+Policy = Callable[[np.ndarray], np.ndarray]
+
+
+def check_supported(settings: "TaskSettings", inputs: "Inputs") -> None:
+    """Numbers follow the config, but a change of form must not quietly become another task."""
+    scenario = inputs.scenario
+    senses = [sense.model_dump(exclude_defaults=True) for sense in settings.senses]
+    assumptions = {
+        "the benchmark's senses": senses == [{"name": name} for name in SENSES],
+        "no delay or noise": not (settings.delay or settings.sensory_noise or settings.motor_noise),
+        "the kernel reward": settings.reward == "kernels",
+        "a fixed error bound": settings.error_bound != "musim",
+        "looping conditions in turn": settings.loop and settings.conditions == "round_robin",
+        "one marker": len(scenario.anatomy.markers) == 1,
+        "no gaps": not any(np.isnan(c.markers.values).any() for c in scenario.movements.conditions),
+        "no RK4": scenario.model.opt.integrator != mujoco.mjtIntegrator.mjINT_RK4,
+    }
+    if broken := [name for name, holds in assumptions.items() if not holds]:
+        raise SystemExit(f"The peers' copy of {CONFIG} needs: {', '.join(broken)}.")
+
+
+class Arm:
+    """One episode of `TrackingTask` at a time, with no JAX in its steps."""
+
+    def __init__(self, settings: "TaskSettings", inputs: "Inputs"):
+        # Imported late, off the clock: these modules load JAX, which a PyTorch peer would not.
+        from mjx_envs.physics.general import without
+        from mjx_envs.senses import DIFFERENCE_GAIN
+        from mjx_envs.tracking import OBSERVATION_LIMIT
+
+        self.settings, self.calibration = settings, inputs.calibration
+        self.playback, self.ctrl_range = inputs.scenario.playback, inputs.scenario.ctrl_range
+        self.difference_gain, self.observation_limit = DIFFERENCE_GAIN, OBSERVATION_LIMIT
+        (self.point,) = inputs.scenario.anatomy.marker_points
+        self.model = without(inputs.scenario.model, mujoco.mjtDisableBit.mjDSBL_SENSOR)
+        self.data = mujoco.MjData(self.model)
+        self.begin(0, 0)
+
+    def begin(self, condition: int, phase: int) -> None:
+        """Phase 0 is the start of the hold; later ones are spread over the movement."""
+        starts = self.calibration.starts
+        mujoco.mj_resetData(self.model, self.data)
+        self.data.qpos = starts.qpos[condition, phase]
+        self.data.qvel = starts.qvel[condition, phase]
+        self.condition, self.clock = condition, int(starts.clock[condition, phase])
+        self.diverged = False
+        self._sense()
+
+    def advance(self, action: np.ndarray) -> None:
+        model, data, repeat = self.model, self.data, self.settings.action_repeat
+        low, high = self.ctrl_range.T
+        data.ctrl = low + (np.clip(action, -1, 1) + 1) / 2 * (high - low)
+        due = data.time + repeat * model.opt.timestep
+        # Sensing has already done the first half of a step.
+        mujoco.mj_step2(model, data)
+        mujoco.mj_step(model, data, repeat - 1)
+        self.clock += repeat
+        self._sense()
+        # MuJoCo answers divergence by resetting, clock included.
+        self.diverged |= abs(data.time - due) > model.opt.timestep / 2
+
+    def observe(self) -> np.ndarray:
+        values = np.concatenate(
+            [
+                self.data.actuator_length,
+                self.data.actuator_velocity,
+                np.tanh(self.difference_gain * (self.marker - self.target)),
+                [self.playback.scalars[self.condition]],
+            ]
+        )
+        limit = self.observation_limit
+        return self.calibration.obs.apply(values).clip(-limit, limit).astype(np.float32)
+
+    def judge(self) -> tuple[float, bool]:
+        """The reward for the last command, and whether the episode has failed."""
+        settings = self.settings
+        distance = float(np.linalg.norm(self.marker - self.target))
+        tracking = np.exp(-distance / np.array(settings.reward_widths)).mean()
+        effort = settings.effort_cost * np.mean(self.data.ctrl**2)
+        strayed = settings.error_bound is not None and distance > float(settings.error_bound)
+        return float(tracking - effort), strayed or self.diverged
+
+    def _sense(self) -> None:
+        mujoco.mj_step1(self.model, self.data)
+        body, offset = self.point
+        self.marker = self.data.xpos[body] + self.data.xmat[body].reshape(3, 3) @ offset
+        track = self.playback.markers
+        played = max(self.clock - self.playback.hold_steps, 0)
+        row, fraction = divmod(played * float(track.samples_per_step[self.condition]), 1)
+        rows = np.array([row, row + 1], int) % track.lengths[self.condition]
+        before, after = track.values[self.condition, rows, 0]
+        self.target = before + fraction * (after - before)
+
+
+def score(policy: Policy, arms: Sequence[Arm], inputs: "Inputs") -> np.ndarray:
+    """Each condition's `rmse_mm` from the initial pose, with no early end; NaN if it diverged."""
+    scenario = inputs.scenario
+    markers, targets = np.zeros((2, len(arms), scenario.evaluation_steps, 1, 3))
+    for condition, arm in enumerate(arms):
+        arm.begin(condition, 0)
+    for row in range(scenario.evaluation_steps):
+        actions = policy(np.stack([arm.observe() for arm in arms]))
+        for condition, arm in enumerate(arms):
+            if row < scenario.scored_rows[condition].stop:
+                markers[condition, row] = np.nan if arm.diverged else arm.marker
+                targets[condition, row] = arm.target
+                arm.advance(actions[condition])
+    return np.array(
+        [
+            rmse_mm(marker[rows], target[rows], scenario.movements.recorded_axes)
+            for marker, target, rows in zip(markers, targets, scenario.scored_rows, strict=True)
+        ]
+    )
+
+
+def parse_arguments(description: str | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", required=True, help="a clone of µSim's repository")
+    parser.add_argument("--out", required=True, type=Path, help="JSON lines are appended here")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--max-seconds", type=float, default=1800)
+    parser.add_argument("--goal-mm", type=float, default=2)
+    return parser.parse_args()
+
+
+class Race:
+    """A peer's clock and log. The clock starts with the process and stops while our code runs."""
+
+    def __init__(self, arguments: argparse.Namespace, packages: Sequence[str]):
+        self.arguments = arguments
+        self._origin = time.perf_counter() - (time.time() - psutil.Process().create_time())
+        self._next_evaluation = EVALUATION_SECONDS
+        with self._clock_stopped():
+            import jax
+
+            from motorloop.inputs import prepare
+
+            jax.config.update("jax_enable_compilation_cache", False)
+            self.config = Request.read(CONFIG, {"data.root": arguments.data}).resolve(False)
+            self.inputs = prepare(self.config, print)
+            check_supported(self.config.task, self.inputs)
+            self._arms = [self.new_arm() for _ in self.inputs.scenario.movements.conditions]
+            self._header = {"versions": {name: version(name) for name in packages}}
+            arguments.out.parent.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._origin
+
+    def new_arm(self) -> Arm:
+        return Arm(self.config.task, self.inputs)
+
+    def goes_on(self, step: int, policy: Policy) -> bool:
+        """Call this often: it evaluates and logs when due, and says whether to keep training."""
+        seconds = self.seconds
+        if seconds < min(self._next_evaluation, self.arguments.max_seconds):
+            return True
+        self._next_evaluation = seconds + EVALUATION_SECONDS
+        with self._clock_stopped():
+            errors = score(policy, self._arms, self.inputs)
+            training = errors[: self.inputs.scenario.playback.training_count]
+            worst = {"rmse_mm": training.max(), "worst_rmse_mm": errors.max()}
+            line = {"seconds": round(seconds, 2), "step": step} | {
+                name: float(error) if np.isfinite(error) else None for name, error in worst.items()
+            }
+            with self.arguments.out.open("a") as log:
+                print(json.dumps(line | self._header), file=log)
+            self._header = {}
+        reached_goal = errors.max() <= self.arguments.goal_mm
+        return seconds < self.arguments.max_seconds and not reached_goal
+
+    @contextmanager
+    def _clock_stopped(self) -> Iterator[None]:
+        stopped_at = time.perf_counter()
+        yield
+        self._origin += time.perf_counter() - stopped_at
