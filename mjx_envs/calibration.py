@@ -82,7 +82,7 @@ def _scaling(channels: Sequence[Channel], samples: Sequence[jax.Array]) -> Scali
         values = np.asarray(sample, float)
         spread = np.sqrt(values.var(0).mean()) if channel.standardise else 1.0
         centers.append(values.mean(0) * channel.standardise)
-        scales.append(np.full(values.shape[1], spread if spread > 1e-7 else 1.0))
+        scales.append(np.full(values.shape[1], (spread if spread > 1e-7 else 1.0) / channel.gain))
     return Scaling(*(np.concatenate(parts).astype(np.float32) for parts in (centers, scales)))
 
 

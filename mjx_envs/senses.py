@@ -16,6 +16,8 @@ from mjx_envs.settings import SenseSettings
 
 TARGET_PREFIX = "target:"
 DIFFERENCE_GAIN = 100.0  # per metre, as in µSim
+# Dozens of muscles tell much the same story, and would drown the few numbers of an error.
+MUSCLE_EMPHASIS, DIFFERENCE_EMPHASIS = 0.5, 2.0
 
 
 class Scene(NamedTuple):
@@ -39,6 +41,7 @@ class Channel(NamedTuple):
     names: list[str]
     read: Callable[[Scene], jax.Array]  # [envs, len(names)]
     standardise: bool = True  # false for values that are of order 1 already
+    gain: float = 1.0  # applied after that
 
 
 class Anatomy:
@@ -82,15 +85,15 @@ def _with_axes(labels: Sequence[str]) -> list[str]:
 
 
 def muscle_length(anatomy: Anatomy, _: SenseSettings) -> Channel:
-    return Channel(anatomy.muscles, lambda scene: scene.readout.muscle_length)
+    return Channel(anatomy.muscles, lambda scene: scene.readout.muscle_length, gain=MUSCLE_EMPHASIS)
 
 
 def muscle_velocity(anatomy: Anatomy, _: SenseSettings) -> Channel:
-    return Channel(anatomy.muscles, lambda scene: scene.readout.muscle_velocity)
+    return Channel(anatomy.muscles, lambda scene: scene.readout.muscle_velocity, gain=MUSCLE_EMPHASIS)
 
 
 def muscle_force(anatomy: Anatomy, _: SenseSettings) -> Channel:
-    return Channel(anatomy.muscles, lambda scene: scene.readout.muscle_force)
+    return Channel(anatomy.muscles, lambda scene: scene.readout.muscle_force, gain=MUSCLE_EMPHASIS)
 
 
 def joint_angle(anatomy: Anatomy, _: SenseSettings) -> Channel:
@@ -133,6 +136,7 @@ def difference(anatomy: Anatomy, settings: SenseSettings) -> Channel:
         _with_axes([f"{a}-{b}" for a, b in zip(firsts, seconds, strict=True)]),
         lambda scene: jnp.tanh(DIFFERENCE_GAIN * (first.read(scene) - second.read(scene))),
         standardise=False,
+        gain=DIFFERENCE_EMPHASIS,
     )
 
 

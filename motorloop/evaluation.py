@@ -30,10 +30,14 @@ class Outcome(NamedTuple):
     scores: dict[str, float]
 
 
-def worst_training_rmse(outcomes: list[Outcome]) -> float:
-    """What checkpoints are chosen by. A rollout that diverged is the worst there is."""
-    errors = [outcome.scores["rmse_mm"] for outcome in outcomes if outcome.split == "train"]
-    return float(np.nan_to_num(errors, nan=np.inf, posinf=np.inf).max())
+def worst_errors(outcomes: list[Outcome]) -> dict[str, float]:
+    """Each split's worst condition, as it is logged. One that diverged is the worst there is."""
+    worst: dict[str, float] = {}
+    for outcome in outcomes:
+        name = "rmse_mm" if outcome.split == "train" else "test_rmse_mm"
+        error = float(np.nan_to_num(outcome.scores["rmse_mm"], nan=np.inf, posinf=np.inf))
+        worst[name] = max(worst.get(name, 0), error)
+    return worst
 
 
 class Evaluator:

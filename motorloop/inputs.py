@@ -1,16 +1,15 @@
 """Turns a config into what a task is made of: a model, its movements and their calibration."""
 
 from collections.abc import Callable
-from importlib.resources import files
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from mjx_envs import synthetic
+from mjx_envs.builtin import load_builtin
 from mjx_envs.calibration import Calibration, Starts, calibrate, fit_starts
-from mjx_envs.errors import MotorloopError, unknown_name
+from mjx_envs.errors import MotorloopError
 from mjx_envs.model import LoadedModel, load_model
 from mjx_envs.movements import Movements
 from mjx_envs.scenario import Scenario
@@ -18,11 +17,6 @@ from motorloop.config.schema import Config, CyclingData, MusimData
 from motorloop.recordings.musim import read_musim
 
 BUILTIN_PREFIX = "builtin:"
-# name -> (package, path inside it, the extra that installs the package)
-BUILTIN_MODELS = {
-    "primate_arm": ("mjx_envs", "models/primate_arm.xml", ""),
-    "myo_arm": ("myo_sim", "arm/myoarm.xml", "myo"),
-}
 
 
 class Inputs(NamedTuple):
@@ -41,16 +35,11 @@ def _existing_file(config: Config, key: str, name: str) -> Path:
     return path
 
 
-def _model_path(config: Config) -> Path:
-    if not config.model.path.startswith(BUILTIN_PREFIX):
-        return _existing_file(config, "model.path", config.model.path)
-    name = config.model.path.removeprefix(BUILTIN_PREFIX)
-    if name not in BUILTIN_MODELS:
-        raise MotorloopError(unknown_name("built-in model", name, BUILTIN_MODELS))
-    package, inside, extra = BUILTIN_MODELS[name]
-    if find_spec(package) is None:
-        raise MotorloopError(f'{config.model.path} needs an extra: pip install ".[{extra}]"')
-    return Path(str(files(package) / inside))
+def _model(config: Config) -> LoadedModel:
+    path, contacts = config.model.path, config.model.contacts
+    if path.startswith(BUILTIN_PREFIX):
+        return load_builtin(path.removeprefix(BUILTIN_PREFIX), contacts=contacts)
+    return load_model(_existing_file(config, "model.path", path), contacts=contacts)
 
 
 def _movements(config: Config) -> Movements:
@@ -97,7 +86,7 @@ def _check_reach(
 
 def prepare(config: Config, say: Callable[[str], None]) -> Inputs:
     """Read and check the user's files."""
-    model = load_model(_model_path(config), contacts=config.model.contacts)
+    model = _model(config)
     for notice in model.notices:
         say(notice)
     scenario = Scenario(model.model, _movements(config), config.task)

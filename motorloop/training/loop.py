@@ -17,7 +17,7 @@ SECONDS_PER_CALL = 0.5
 class Recorder(Protocol):
     """Keeps the record of one run."""
 
-    def evaluate(self, step: int, params: Any) -> float: ...
+    def evaluate(self, step: int, params: Any) -> dict[str, float]: ...
 
     def log(self, step: int, seconds: float, metrics: dict[str, float]) -> None: ...
 
@@ -99,7 +99,7 @@ class Loop:
         for index, recorder in enumerate(self.recorders):
             row = rows[index] if step else {}
             if evaluating:
-                row["rmse_mm"] = recorder.evaluate(step, policies[index])
+                row |= recorder.evaluate(step, policies[index])
                 self.show(step, row["rmse_mm"])
             recorder.log(step, self.seconds(), row)
 

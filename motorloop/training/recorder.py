@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from motorloop.evaluation import Evaluator, worst_training_rmse
+from motorloop.evaluation import Evaluator, worst_errors
 from motorloop.runs.checkpoints import Checkpoints
 from motorloop.runs.folder import RunFolder
 from motorloop.runs.log import Log
@@ -20,15 +20,16 @@ class RunRecorder:
         self.best_rmse_mm = self.checkpoints.best_rmse_mm()
         self._log = Log(folder, resumed_at)
 
-    def evaluate(self, step: int, params: Any) -> float:
+    def evaluate(self, step: int, params: Any) -> dict[str, float]:
         outcomes = self.evaluator(params)
-        rmse_mm = worst_training_rmse(outcomes)
+        errors = worst_errors(outcomes)
+        rmse_mm = errors["rmse_mm"]  # the test conditions have no say
         if self.best_rmse_mm is None or rmse_mm < self.best_rmse_mm:
             self.checkpoints.save_best(step, params, rmse_mm)
             self.best_rmse_mm = rmse_mm
         activity = {name: outcomes[0].arrays[name] for name in ("hidden", "ctrl")}
         self._log.histograms(step, {"actor": params["params"], "activity": activity})
-        return rmse_mm
+        return errors
 
     def log(self, step: int, seconds: float, metrics: dict[str, float]) -> None:
         self._log.write(step, seconds, metrics)

@@ -41,7 +41,7 @@ class Notes:
         self.rows, self.saved = {}, {}
 
     def evaluate(self, step, params):
-        return float(params[0])
+        return {"rmse_mm": float(params[0])}
 
     def log(self, step, seconds, metrics):
         self.rows[step] = metrics
