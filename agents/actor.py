@@ -8,6 +8,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from agents.recurrence import recur
 from agents.settings import ControllerSettings
 
 Params = Any
@@ -49,16 +50,13 @@ class Actor(nn.Module):
         chex.assert_rank([obs, hidden, first], [3, 2, 2])
         # Only the recurrence is sequential: the other layers take all steps in one product.
         inputs = jnp.tanh(self.sense(obs))
-        recurrent = self.recurrent
-
-        def advance(hidden: jax.Array, step: tuple[jax.Array, ...]) -> tuple[jax.Array, Any]:
-            drive, first = step
-            previous = jnp.where(first[:, None], 0, hidden)
-            hidden = self._cell(drive, previous @ recurrent, previous)
-            return hidden, (previous, hidden)
-
-        _, (previous, states) = jax.lax.scan(advance, hidden, (self.drive(inputs), first))
+        previous, states = recur(self._cell, self.recurrent, first, self.drive(inputs), hidden)
         return Activity(inputs, previous, states, self.mean(states), self.spread(states))
+
+    def moment(self, obs: jax.Array, hidden: jax.Array, first: jax.Array) -> Activity:
+        inputs, previous = jnp.tanh(self.sense(obs)), jnp.where(first[:, None], 0, hidden)
+        state = self.transition(inputs, previous)
+        return Activity(inputs, previous, state, self.mean(state), self.spread(state))
 
     def transition(self, inputs: jax.Array, previous: jax.Array) -> jax.Array:
         """hₜ from xₜ and hₜ₋₁."""
@@ -93,7 +91,9 @@ class Actor(nn.Module):
     @nn.nowrap
     def step(self, params: Params, obs: jax.Array, hidden: jax.Array, first: jax.Array) -> Activity:
         """One moment: no array has a time axis."""
-        return jax.tree.map(lambda x: x[0], self.unroll(params, obs[None], hidden, first[None]))
+        with jax.named_scope("actor"):
+            activity: Any = self.apply(params, obs, hidden, first, method="moment")
+        return activity
 
     @nn.nowrap
     def act(self, params: Params, obs: jax.Array, hidden: jax.Array) -> tuple[jax.Array, jax.Array]:

@@ -191,8 +191,8 @@ class OffPolicy(ABC, Generic[S]):
                 self.penalties, self.actor, params, activity,
                 rows.neurons, rows.has_neurons, batch.valid, probe_key,
             )  # fmt: skip
-        value = self._value(networks.critics.params, self._critic_input(rows), choice)
-        loss = penalty - masked_mean(value, batch.valid & ~rows.terminated)
+        value = self._value(networks.critics.params, self._critic_input(rows), choice.action)
+        loss = penalty - masked_mean(value + choice.bonus, batch.valid & ~rows.terminated)
         return loss, (choice, terms | {"learner/actor_loss": loss})
 
     def _step_actor(
@@ -213,13 +213,13 @@ class OffPolicy(ABC, Generic[S]):
         self, networks: Networks, batch: replay.Batch, following: Choice
     ) -> tuple[Networks, Metrics]:
         settings, rows, inputs = self.settings, batch.rows, self._critic_input(batch.rows)
-        value_t = self._value(
-            networks.target_critics, inputs[1:], jax.tree.map(lambda x: x[1:], following)
-        )
+        value_t = self._value(networks.target_critics, inputs[1:], following.action[1:])
+        # The bonus of the next choice is earned however far the return goes on.
+        bonus_t = jnp.where(rows.terminated, 0, settings.discount * following.bonus)[1:]
         # Padding ends a return as a time limit does.
         last_t = rows.last[1:] | ~jnp.concatenate([batch.valid[2:], batch.valid[-1:]])
         returns = lambda_returns(
-            rows.reward[1:], value_t, rows.terminated[1:], last_t, settings.discount, settings.trace
+            rows.reward[1:] + bonus_t, value_t, rows.terminated[1:], last_t, settings.discount, settings.trace
         )
         acted = batch.valid[1:] & ~rows.last[:-1]
 
@@ -241,10 +241,10 @@ class OffPolicy(ABC, Generic[S]):
         stretched = (action - self.actor.settings.initial_action) @ self.env.spec.action_leverage
         return jnp.asarray(self.critics.apply(params, inputs, stretched))
 
-    def _value(self, params: Params, inputs: jax.Array, choice: Choice) -> jax.Array:
+    def _value(self, params: Params, inputs: jax.Array, action: jax.Array) -> jax.Array:
         with jax.named_scope("critic"):
-            values = self.values(params, inputs, choice.action)
-            return (values.min(0) if self.settings.twin == "min" else values.mean(0)) + choice.bonus
+            values = self.values(params, inputs, action)
+            return values.min(0) if self.settings.twin == "min" else values.mean(0)
 
     def _burn_in(self, params: Params, batch: replay.Batch) -> replay.Batch:
         """Refresh the stored hidden state over the leading rows, and drop them."""

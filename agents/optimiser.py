@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
+from jax.flatten_util import ravel_pytree
 
 from agents.settings import LearnerSettings
 
@@ -13,11 +14,11 @@ ADAM = optax.scale_by_adam()
 
 class Trained(NamedTuple):
     params: Any
-    adam: optax.OptState
+    adam: optax.OptState  # over one flat vector, which leaves far fewer kernels to compile
 
 
 def start(params: Any) -> Trained:
-    return Trained(params, ADAM.init(params))
+    return Trained(params, ADAM.init(ravel_pytree(params)[0]))
 
 
 def decay(settings: LearnerSettings, updates: jax.Array) -> jax.Array:
@@ -32,10 +33,10 @@ def descend(
     trained: Trained, gradients: Any, rate: jax.Array, max_norm: float = jnp.inf
 ) -> tuple[Trained, jax.Array]:
     """One step, and the gradient's norm before clipping."""
-    norm = optax.tree.norm(gradients)
+    gradient, as_tree = ravel_pytree(gradients)
+    norm = jnp.linalg.norm(gradient)
     finite = jnp.isfinite(norm)
     shrink = jnp.minimum(1, max_norm / (norm + 1e-12))
-    clipped = jax.tree.map(lambda gradient: jnp.where(finite, gradient * shrink, 0), gradients)
-    direction, adam = ADAM.update(clipped, trained.adam)
-    step = jnp.where(finite, -rate, 0)
-    return Trained(optax.tree.add_scale(trained.params, step, direction), adam), norm
+    direction, adam = ADAM.update(jnp.where(finite, gradient * shrink, 0), trained.adam)
+    step = jax.lax.optimization_barrier(jnp.where(finite, -rate, 0) * direction)
+    return Trained(optax.apply_updates(trained.params, as_tree(step)), adam), norm

@@ -62,19 +62,23 @@ def _gather(replay: Replay, env: jax.Array, start: jax.Array, rows: int) -> Row:
     return window._replace(hidden=replay.rows.hidden[env, places[0]])
 
 
+def _below(key: jax.Array, batch: int, *limits: jax.Array | int) -> jax.Array:
+    """Whole numbers under each limit. One draw for all is quicker to compile than `randint`."""
+    bits = jax.random.bits(key, (len(limits), batch), jnp.uint32)
+    return (bits % jnp.array(limits, jnp.uint32)[:, None]).astype(jnp.int32)
+
+
 def sample_windows(replay: Replay, key: jax.Array, batch: int, rows: int) -> Batch:
     """Consecutive rows, which may span episodes but never the ring's seam."""
-    env_key, start_key = jax.random.split(key)
-    env = jax.random.randint(env_key, (batch,), 0, len(replay.rows.first))
-    oldest = replay.written - replay.filled
-    start = jax.random.randint(start_key, (batch,), oldest, replay.written - rows + 1)
+    env, offset = _below(key, batch, len(replay.rows.first), replay.filled - rows + 1)
+    start = replay.written - replay.filled + offset
     return Batch(_gather(replay, env, start, rows), jnp.ones((rows, batch), bool))
 
 
 def sample_episodes(replay: Replay, key: jax.Array, batch: int, rows: int) -> Batch:
     """Episodes from their first row, padded. One that is still running is drawn as it stands."""
     starts = jnp.cumsum(replay.rows.first.ravel())
-    chosen = jnp.searchsorted(starts, jax.random.randint(key, (batch,), 0, starts[-1]), "right")
+    chosen = jnp.searchsorted(starts, _below(key, batch, starts[-1])[0], "right")
     env, start = jnp.divmod(chosen, replay.length)
     episode = _gather(replay, env, start, rows)
     written_since = (replay.written - 1 - start) % replay.length

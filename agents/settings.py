@@ -65,7 +65,7 @@ class OffPolicySettings(LearnerSettings):
     target_rate: float = Field(default=0.05, gt=0, le=1)
     noise_correlation: float = Field(default=0.85, ge=0, lt=1)
 
-    replay_size: int = Field(default=100_000, ge=1)
+    replay_size: int = Field(default=100_000, ge=1, le=2 * 10**9)
     sample: Literal["windows", "episodes"] = "windows"
     window: int = Field(default=8, ge=1, le=100_000)
     burn_in: int = Field(default=0, ge=0, le=100_000)

@@ -23,10 +23,14 @@ from rich.table import Table
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
+from mjx_envs.cores import usable_cores
 from mjx_envs.errors import MotorloopError
 from mjx_envs.model import load_model
 from mjx_envs.physics.base import PhysicsState
 from mjx_envs.physics.fused import FusedPhysics
+from motorloop.compilation import compile_program
+from motorloop.training import devices
+from motorloop.training.cohort import LEAST_ENVS_PER_CORE
 
 BACKENDS = ("fused", "mjx", "mujoco")
 
@@ -56,9 +60,12 @@ def make_workload(model: mujoco.MjModel, envs: int, steps: int) -> Workload:
 
 
 def compiled(function: Callable[..., Any], *inputs: Any) -> Runner:
-    inputs = jax.device_put(inputs)
+    """Compiled and spread over the cores as training does it, for stock MJX as for `fused`."""
+    envs = len(inputs[-1])
+    mesh = devices.make_mesh(None, envs, "--envs", useful_cores=envs // LEAST_ENVS_PER_CORE)
+    inputs = jax.device_put(inputs, devices.sharding(mesh, split=True))
     start = time.perf_counter()
-    program = jax.jit(function).lower(*inputs).compile()
+    program = compile_program(jax.jit(function).lower(*inputs))
     return Runner(lambda: jax.block_until_ready(program(*inputs)), time.perf_counter() - start)
 
 
@@ -66,11 +73,11 @@ def fused(work: Workload, gradient: bool = False) -> Runner:
     physics = FusedPhysics(work.model, [])
     qvel, act = (np.zeros((len(work.qpos), n)) for n in (work.model.nv, work.model.na))
 
-    def step(state: PhysicsState, ctrl: jax.Array) -> PhysicsState:
-        return physics.step(state, ctrl, work.steps)
+    def step(state: PhysicsState, ctrl: jax.Array) -> jax.Array:
+        return physics.step(state, ctrl, work.steps).qpos
 
     def loss(state: PhysicsState, ctrl: jax.Array) -> jax.Array:
-        return jnp.square(step(state, ctrl).qpos[-1]).sum()
+        return jnp.square(step(state, ctrl)[-1]).sum()
 
     function = jax.grad(loss, argnums=(0, 1)) if gradient else step
     return compiled(function, PhysicsState(work.qpos, qvel, act, qvel), work.ctrl)
@@ -156,11 +163,12 @@ def main() -> None:
     parser.add_argument("--envs", type=positive, default=256)
     parser.add_argument("--backends", nargs="+", choices=BACKENDS, default=BACKENDS)
     parser.add_argument("--gradient", action="store_true", help="add fused's reverse mode")
-    parser.add_argument("--threads", type=positive, default=2, help="for C MuJoCo")
+    parser.add_argument("--threads", type=positive, default=usable_cores(), help="for C MuJoCo")
     parser.add_argument("--steps", type=positive, default=100, help="physics steps in a timing")
     parser.add_argument("--repeats", type=positive, default=7, help="timings, after one warm-up")
     parser.add_argument("--json", action="store_true", help="print {back end: steps per second}")
     options = parser.parse_args()
+    devices.cores_as_devices()
     try:
         # MJX prints notices on import, and standard output is for the result alone.
         with contextlib.redirect_stdout(sys.stderr):

@@ -1,12 +1,12 @@
 """What is worked out once before training: where episodes start, and how senses are scaled."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import mujoco
 import numpy as np
-from scipy.interpolate import make_interp_spline
 
 from mjx_envs.ik import fit_poses
 from mjx_envs.leverage import leverage
@@ -54,8 +54,9 @@ def fit_starts(scenario: Scenario, settings: TaskSettings) -> Starts:
     for index, condition in enumerate(scenario.movements.conditions):
         steps = np.round(np.arange(PHASES) / PHASES * playback.movement_steps[index])
         recorded = bridge_gaps(condition.markers.values)
-        path = make_interp_spline(np.arange(len(recorded)), recorded, k=1)
-        targets = path(steps * playback.markers.samples_per_step[index])
+        at = steps * playback.markers.samples_per_step[index]
+        path = partial(np.interp, at, np.arange(len(recorded)))
+        targets = np.apply_along_axis(path, 0, recorded)
         qpos, residual = fit_poses(model, scenario.anatomy.marker_points, targets, start=posture)
         # All conditions share the first one's posture, so that a redundant limb moves alike.
         posture = qpos[0] if posture is None else posture

@@ -1,4 +1,6 @@
-"""Keeps compiled programs on disk, so that a second run starts sooner."""
+"""How programs are compiled, and kept on disk so that a second run starts sooner."""
+
+from typing import Any
 
 import jax
 from platformdirs import user_cache_path
@@ -8,3 +10,14 @@ def cache_on_disk() -> None:
     """A folder that the user chose, with JAX_COMPILATION_CACHE_DIR, is left as it is."""
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(user_cache_path("motorloop") / "jax"))
+
+
+def compile_program(lowered: jax.stages.Lowered, optimisation: int | None = None) -> Any:
+    """On a CPU, an `optimisation` level of 0 or 1 suits a program that runs only briefly."""
+    if jax.default_backend() != "cpu":
+        return lowered.compile()
+    # JAX 0.10 would drop the fused step's optimisation barriers before they have had their effect.
+    options: dict[str, Any] = {"xla_disable_hlo_passes": "cse_barrier_expander"}
+    if optimisation is not None:
+        options["xla_backend_optimization_level"] = optimisation
+    return lowered.compile(options)

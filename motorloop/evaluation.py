@@ -14,7 +14,7 @@ from mjx_envs.rollout import roll_out
 from mjx_envs.tracking import TrackingTask
 from motorloop import scores
 from motorloop.assembly import make_task
-from motorloop.compilation import cache_on_disk
+from motorloop.compilation import cache_on_disk, compile_program
 from motorloop.runs.folder import RunFolder, write_atomically
 from motorloop.runs.log import finite_or_none
 from motorloop.runs.run import open_run
@@ -53,7 +53,8 @@ class Evaluator:
             start = jnp.zeros(actor.settings.units)
             return roll_out(task, lambda obs, hidden: actor.act(params, obs, hidden), start)
 
-        return jax.jit(evaluate).lower(actor.param_shapes(task.spec.obs_size)).compile()
+        lowered = jax.jit(evaluate).lower(actor.param_shapes(task.spec.obs_size))
+        return compile_program(lowered, optimisation=1)
 
     def __call__(self, params: Params) -> list[Outcome]:
         padded = jax.device_get(self.compiled(params))

@@ -13,7 +13,7 @@ import numpy as np
 from brax.envs.base import State
 from brax.training.agents.ppo import train as ppo
 from brax.training.agents.ppo.networks import PPONetworks, make_ppo_networks
-from race import Race, parse_arguments
+from course import Race, parse_arguments
 
 from mjx_envs.physics.mjx import MjxPhysics
 from mjx_envs.protocol import Timestep

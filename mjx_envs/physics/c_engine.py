@@ -1,6 +1,5 @@
 """C MuJoCo on a pool of threads, called from jitted code with one callback for all environments."""
 
-import os
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +12,7 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
+from mjx_envs.cores import usable_cores
 from mjx_envs.model import disable_log_file
 from mjx_envs.physics.base import Loads, PhysicsState, Point, Readout
 from mjx_envs.physics.general import PointMotion, for_reading, refuse_hidden_state, without
@@ -39,7 +39,7 @@ class CEnginePhysics:
     ) -> None:
         refuse_hidden_state(model)
         disable_log_file()
-        threads = threads or _usable_cores()
+        threads = threads or usable_cores()
         self._timestep = model.opt.timestep
         self._nu = model.nu
         self._state_ends = np.cumsum([model.nq, model.nv, model.na, model.nv])
@@ -142,8 +142,3 @@ def _errors_as_warnings() -> Iterator[None]:
         yield
     except SimulationError as error:
         warnings.warn(str(error), RuntimeWarning, stacklevel=1)
-
-
-def _usable_cores() -> int:
-    # MuJoCo's own default counts the whole machine, not a cluster job's share of it.
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import numpy as np
-import orbax.checkpoint as ocp
 
 from mjx_envs.errors import MotorloopError
 
@@ -19,6 +18,8 @@ def _named_leaves(tree: Any) -> list[tuple[str, Any]]:
 
 
 def _checkpointer() -> Any:
+    import orbax.checkpoint as ocp
+
     # One process reads or writes alone, without waiting for the others of a distributed run.
     me = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})

@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from tensorboardX import SummaryWriter
 
 from motorloop.runs.folder import RunFolder, write_atomically
 
@@ -19,6 +18,8 @@ def finite_or_none(value: float) -> float | None:
 class Log:
     def __init__(self, folder: RunFolder, resumed_at: int | None):
         """Drops whatever was logged after `resumed_at`, the step of the checkpoint."""
+        from tensorboardX import SummaryWriter
+
         self.path = folder.metrics
         first_new_step = 0 if resumed_at is None else resumed_at + 1
         text = self.path.read_text(encoding="utf-8") if self.path.exists() else ""

@@ -26,6 +26,9 @@ from motorloop.training.recorder import RunRecorder
 from motorloop.training.stepper import Progress, Stepper
 from motorloop.training.stopping import Interrupted, StopSignal
 
+# With fewer, cores spend longer waiting for each other than they save.
+LEAST_ENVS_PER_CORE = 16
+
 
 class Member(NamedTuple):
     config: Config
@@ -47,10 +50,13 @@ def make_stepper(configs: Sequence[Config], task: TrackingTask) -> Stepper:
     config, flats = configs[0], [to_flat(config) for config in configs]
     values = {key: [flat[key] for flat in flats] for key in flats[0] if config.is_traced(key)}
     swept = {key: column for key, column in values.items() if len(set(column)) > 1}
+    parts, what, cores = len(configs), "the number of runs", len(configs)
     if len(configs) == 1:
-        mesh = devices.make_mesh(config.train.devices, config.train.num_envs, "train.num_envs")
-    else:
-        mesh = devices.make_mesh(config.train.devices, len(configs), "the number of runs")
+        parts, what = config.train.num_envs, "train.num_envs"
+        cores = parts // LEAST_ENVS_PER_CORE
+    # C MuJoCo and Warp spread their own work.
+    by_jax = task.physics.name in ("fused", "mjx")
+    mesh = devices.make_mesh(config.train.devices, parts, what, useful_cores=cores if by_jax else 1)
     stepper = Stepper(
         lambda traced: make_learner(config.with_traced(traced), task),
         [config.seed for config in configs],
@@ -97,11 +103,17 @@ class Cohort:
         # No process may write until all have looked at the folders.
         devices.largest_over_processes(0)
         with ExitStack() as stack:
-            members = self.members if devices.is_leader() else []
-            recorders = [self._open(member, device, stack) for member in members]
             began = terminal.seconds()
-            with terminal.waiting("Compiling"):
-                progress = self._compile_and_start()
+            # XLA compiles outside the interpreter's lock, so all other preparation overlaps it.
+            with terminal.waiting("Compiling"), ThreadPoolExecutor(1) as pool:
+                _ = self.stepper.lowered_advance
+                compiling = pool.submit(lambda: self.stepper.compiled_advance)
+                members = self.members if devices.is_leader() else []
+                recorders = [self._open(member, device, stack) for member in members]
+                progress = self._first_progress()
+                if recorders:
+                    _ = self.evaluator.compiled
+                compiling.result()
             compile_seconds = terminal.seconds() - began
             with (
                 StopSignal() as stop,
@@ -125,17 +137,8 @@ class Cohort:
         folder.write_config(member.config)
         return stack.enter_context(closing(RunRecorder(folder, self.evaluator)))
 
-    def _compile_and_start(self) -> Progress:
-        stepper = self.stepper
-        # XLA compiles outside the interpreter's lock, so the programs can overlap.
-        with ThreadPoolExecutor(1) as pool:
-            advance = pool.submit(lambda: stepper.compiled_advance)
-            if devices.is_leader():
-                _ = self.evaluator.compiled
-            if self.first_step:
-                slots = [Checkpoints(member.folder.checkpoints).latest for member in self.members]
-                progress = stepper.restore([slot.restore(stepper.member_shapes) for slot in slots])
-            else:
-                progress = stepper.init()
-            advance.result()
-        return progress
+    def _first_progress(self) -> Progress:
+        if not self.first_step:
+            return self.stepper.init()
+        slots = [Checkpoints(member.folder.checkpoints).latest for member in self.members]
+        return self.stepper.restore([slot.restore(self.stepper.member_shapes) for slot in slots])

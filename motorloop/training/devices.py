@@ -1,6 +1,7 @@
 """Spreads training over devices and hosts, and checks that it fits their memory."""
 
-import math
+import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,23 @@ import psutil
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from mjx_envs.cores import usable_cores
 from mjx_envs.errors import MotorloopError
 
 AXIS = "devices"
 CGROUP_MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def cores_as_devices() -> None:
+    """XLA keeps most small kernels on one core, so give each core a JAX device of its own.
+
+    A count that the user chose stands, as does that of a JAX which has already started.
+    """
+    forced = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
+    if forced or jax.config.values["jax_num_cpu_devices"] > 0 or jax.distributed.is_initialized():
+        return
+    with suppress(RuntimeError):
+        jax.config.update("jax_num_cpu_devices", usable_cores())
 
 
 def on_accelerator() -> bool:
@@ -25,15 +39,17 @@ def is_leader() -> bool:
     return jax.process_index() == 0
 
 
-def make_mesh(wanted: int | None, parts: int, what: str) -> Mesh:
-    """Devices that share `parts` things evenly: by default, as many as can."""
+def make_mesh(wanted: int | None, parts: int, what: str, useful_cores: int) -> Mesh:
+    """Devices that share `parts` things evenly: by default, as many as can and are of use."""
     available = jax.devices()
     if jax.process_count() > 1 and wanted not in (None, len(available)):
         raise MotorloopError(
             f"a distributed run uses all {len(available)} devices; unset train.devices"
         )
     if wanted is None:
-        wanted = len(available) if jax.process_count() > 1 else math.gcd(len(available), parts)
+        most = len(available) if on_accelerator() else min(len(available), max(1, useful_cores))
+        sharing_evenly = max(count for count in range(1, most + 1) if parts % count == 0)
+        wanted = len(available) if jax.process_count() > 1 else sharing_evenly
     if wanted > len(available):
         raise MotorloopError(f"train.devices={wanted}, but JAX sees only {len(available)}")
     if parts % wanted:

@@ -17,6 +17,7 @@ def _train_all(plans: Sequence[Plan], terminal: Terminal, profile: bool = False)
     from motorloop.training import devices
     from motorloop.training.cohort import Cohort, Member
 
+    devices.cores_as_devices()
     terminal.mute(not devices.is_leader())
     alike: dict[str, list[Member]] = {}
     for plan in plans:

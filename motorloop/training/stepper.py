@@ -10,6 +10,7 @@ import numpy as np
 from jax.sharding import Mesh
 
 from agents.learner import Learner, Metrics, is_count
+from motorloop.compilation import compile_program
 from motorloop.training import devices
 
 
@@ -58,10 +59,10 @@ class Stepper:
     @cached_property
     def compiled_init(self) -> Any:
         init = jax.jit(self._over_members(self._init), out_shardings=self.shardings)
-        return init.lower(self.seeds, self.swept).compile()
+        return compile_program(init.lower(self.seeds, self.swept), optimisation=0)
 
     @cached_property
-    def compiled_advance(self) -> Any:
+    def lowered_advance(self) -> jax.stages.Lowered:
         everywhere = devices.sharding(self.mesh, split=False)
         advance = jax.jit(
             self._advance,
@@ -69,7 +70,11 @@ class Stepper:
             out_shardings=self.shardings,
             donate_argnums=0,
         )
-        return advance.lower(self.shapes, self.swept, np.int32(0), np.False_).compile()
+        return advance.lower(self.shapes, self.swept, np.int32(0), np.False_)
+
+    @cached_property
+    def compiled_advance(self) -> Any:
+        return compile_program(self.lowered_advance)
 
     def init(self) -> Progress:
         return self.compiled_init(self.seeds, self.swept)

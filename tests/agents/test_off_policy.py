@@ -79,7 +79,7 @@ def test_a_tuned_temperature_reaches_the_target_entropy_while_units_fit_neurons(
     learner = make(env, temperature=0.05, target_entropy=-0.5, penalties=PenaltySettings(neural=1))
     _, metrics = trained(learner, 1200)
     assert metrics["learner/entropy"][-200:].mean() == pytest.approx(-0.5, abs=0.1)
-    assert metrics["penalty/neural"][-1] < 0.005 < metrics["penalty/neural"][10]
+    assert metrics["penalty/neural"][-1] < metrics["penalty/neural"].max() / 10
 
 
 def test_stored_hidden_states_are_those_of_an_unroll_and_restart_with_episodes():

@@ -177,7 +177,7 @@ def test_a_run_that_is_training_cannot_be_resumed(run, capsys):
         (["monkey_cycling"], "set it with data.root="),
         (["data.marker=paw"], "hand"),
         (["data.radius=40"], "check the data's scale"),
-        (["learner.replay_size=1e11"], "GB is free"),
+        (["learner.replay_size=2e9"], "GB is free"),
         (["penalties.neural=1"], "no training condition has data.neurons"),
         (["learner.name=bptt", "physics.backend=mujoco"], "learner.name=sac"),
         (["train.devices=64"], "JAX sees only"),

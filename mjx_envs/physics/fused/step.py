@@ -1,5 +1,6 @@
 """The integrators and read-outs."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -21,6 +22,8 @@ from mjx_envs.physics.fused.limits import Limits, limited_joints
 from mjx_envs.physics.fused.skeleton import Skeleton
 from mjx_envs.physics.fused.transmission import Pieces, Transmission
 
+# Environments that one core steps at a time, so that their arrays stay in its cache.
+CPU_BLOCK = 64
 # Each stage's weight in the step, and how far along its rates the next stage looks.
 RK4_WEIGHTS, RK4_REACH = np.array([1, 2, 2, 1]) / 6, np.array([0.5, 0.5, 1, 0])
 
@@ -65,12 +68,27 @@ class FusedPhysics:
         self, state: PhysicsState, ctrl: jax.Array, substeps: int, loads: Loads | None = None
     ) -> PhysicsState:
         """Hold `ctrl` for `substeps` steps; give the state after each, [substeps, envs, ...]."""
+        inputs = (state, ctrl, dict(loads or {}))
+        envs, devices = len(ctrl), jax.device_count()
+        width = math.gcd(envs, CPU_BLOCK * devices)
+        if jax.default_backend() != "cpu" or width == envs or 2 * width < CPU_BLOCK * devices:
+            return self._step(substeps, *inputs)
+        # A block takes every n-th environment, so that it has some on each device.
+        blocks = jax.tree.map(
+            lambda x: jnp.reshape(x, (width, envs // width, x.shape[1])).swapaxes(0, 1), inputs
+        )
+        paths = jax.lax.map(lambda block: self._step(substeps, *block), blocks)
+        return jax.tree.map(lambda x: jax.lax.collapse(jnp.moveaxis(x, 0, 2), 1, 3), paths)
+
+    def _step(
+        self, substeps: int, state: PhysicsState, ctrl: jax.Array, loads: Loads
+    ) -> PhysicsState:
         # Storing every intermediate for reverse mode is slower than computing it again.
         policy = jax.checkpoint_policies.save_only_these_names(STORED)
         rates_at = partial(
             jax.checkpoint(self._rates, prevent_cse=False, policy=policy),
             _envs_last(ctrl),
-            dict(loads or {}),
+            loads,
         )
 
         def advance(now: State, _: None) -> tuple[State, State]:

@@ -75,11 +75,15 @@ def test_gradients_of_a_model_with_every_feature():
 def test_gradients_are_finite_at_rest_at_zero_lengths_and_at_limits():
     # At qpos 0: `joined` has no length, `through` passes through the sphere's centre, `grazing`
     # starts on the cylinder's surface, `axial` on its axis, and the hinge is on its limit.
-    model = mujoco.MjModel.from_xml_string("""
+    muscles = "".join(
+        f'<muscle tendon="{name}" lengthrange="0 1" force="5"/>'
+        for name in ("joined", "through", "grazing", "axial", "closed")
+    )
+    model = mujoco.MjModel.from_xml_string(f"""
         <mujoco>
           <compiler angle="radian"/>
           <option gravity="0 0 0"/>
-          <default><geom contype="0" conaffinity="0"/><muscle lengthrange="0 1" force="5"/></default>
+          <default><geom contype="0" conaffinity="0"/></default>
           <worldbody>
             <site name="left" pos="-0.5 0 0"/><site name="right" pos="0.5 0 0"/>
             <site name="surface" pos="-0.25 0 0"/><site name="centre"/>
@@ -98,10 +102,7 @@ def test_gradients_are_finite_at_rest_at_zero_lengths_and_at_limits():
             <spatial name="axial"><site site="centre"/><geom geom="post"/><site site="tip"/></spatial>
             <spatial name="closed"><site site="right"/><geom geom="ball"/><site site="tip"/></spatial>
           </tendon>
-          <actuator>
-            <muscle tendon="joined"/><muscle tendon="through"/><muscle tendon="grazing"/>
-            <muscle tendon="axial"/><muscle tendon="closed"/>
-          </actuator>
+          <actuator>{muscles}</actuator>
         </mujoco>""")
     qpos = np.array([[0.0], [0.0], [1.0], [-0.0005], [1.5]])
     act = np.array([[0.0], [1.0], [0.0], [1.0], [0.5]]) * np.ones(model.nu)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from motorloop.inputs import Inputs
 
 CONFIG = "monkey_cycling"
-EVALUATION_SECONDS = 20.0
+EVALUATION_SECONDS = 4.0
 SENSES = ["muscle_length", "muscle_velocity", "difference", "condition"]
 
 # Observations [conditions, 82] to deterministic actions from −1 to 1.

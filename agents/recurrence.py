@@ -1,0 +1,62 @@
+"""A recurrence over time, whose derivatives are arranged for speed."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+# (drive, feedback, previous state) -> state
+Cell = Callable[[jax.Array, jax.Array, jax.Array], jax.Array]
+
+
+@jax.custom_jvp
+def _feedback(previous: jax.Array, weights: jax.Array, transposed: jax.Array) -> jax.Array:
+    """previous @ weights. Reverse mode would transpose the weights again at every step."""
+    return previous @ weights
+
+
+_feedback.defjvps(
+    lambda change, _, previous, weights, transposed: jnp.inner(change, transposed),
+    lambda change, _, previous, weights, transposed: previous @ change,
+    None,
+)
+
+
+def _scan(
+    cell: Cell,
+    weights: jax.Array,
+    first: jax.Array,
+    drive: jax.Array,
+    hidden: jax.Array,
+    added_feedback: jax.Array,
+) -> tuple[jax.Array, jax.Array]:
+    transposed = weights.T
+
+    def advance(hidden: jax.Array, step: tuple[jax.Array, ...]) -> tuple[jax.Array, Any]:
+        first, drive, added = step
+        previous = jnp.where(first[:, None], 0, hidden)
+        hidden = cell(drive, _feedback(previous, weights, transposed) + added, previous)
+        return hidden, (previous, hidden)
+
+    return jax.lax.scan(advance, hidden, (first, drive, added_feedback))[1]
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def recur(
+    cell: Cell, weights: jax.Array, first: jax.Array, drive: jax.Array, hidden: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """The state before and after each step, [time, batch, units]; it is cleared where `first`."""
+    return _scan(cell, weights, first, drive, hidden, jnp.zeros_like(drive))
+
+
+@recur.defjvp
+def _recur_jvp(cell: Cell, values: Any, changes: Any) -> Any:
+    # A change of the weights acts as added feedback. So their gradient is one product after the
+    # loop, and devices need not sum it at every step.
+    weights, first, drive, hidden = values
+    weights_change, _, drive_change, hidden_change = changes
+    scan = partial(_scan, cell, weights, first)
+    (previous, states), linear = jax.linearize(scan, drive, hidden, jnp.zeros_like(drive))
+    return (previous, states), linear(drive_change, hidden_change, previous @ weights_change)

@@ -1,0 +1,95 @@
+"""Runs `train.py` as a user would, from a cold compilation cache, and measures it."""
+
+import argparse
+import json
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(REPOSITORY))
+
+Row = dict[str, Any]
+SAMPLE_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Trial:
+    folder: Path
+    seconds: float
+    memory: list[tuple[float, int]]  # (seconds, resident bytes)
+    peak_bytes: int
+
+    @property
+    def rows(self) -> list[Row]:
+        return read_rows(self.folder / "metrics.jsonl")
+
+    @property
+    def conditions(self) -> dict[str, Row]:
+        return json.loads((self.folder / "eval" / "metrics.json").read_text())["conditions"]
+
+
+def read_rows(path: Path) -> list[Row]:
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def worst_error(row: Row) -> float:
+    """Over training and test conditions. A rollout that diverged is logged as null."""
+    errors = [row[name] for name in ("rmse_mm", "test_rmse_mm", "worst_rmse_mm") if name in row]
+    return float("inf") if None in errors or not errors else max(errors)
+
+
+def first_within(rows: Iterable[Row], mm: float) -> Row | None:
+    return next((row for row in rows if worst_error(row) <= mm), None)
+
+
+def measure(words: Sequence[str], out: Path) -> Trial:
+    """`motorloop WORDS --out OUT`."""
+    print(f"motorloop {' '.join(words)}", file=sys.stderr)
+    command = [sys.executable, "-m", "motorloop", *words, "--out", str(out)]
+    with tempfile.TemporaryDirectory() as cache:
+        settings = {"JAX_COMPILATION_CACHE_DIR": cache, "PYTHONPATH": str(REPOSITORY)}
+        began, memory = time.monotonic(), []
+        process = subprocess.Popen(command, env=os.environ | settings, stdout=sys.stderr)
+        watched = psutil.Process(process.pid)
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            memory.append((time.monotonic() - began, watched.memory_info().rss))
+            time.sleep(SAMPLE_SECONDS)
+        seconds = time.monotonic() - began
+    process.returncode = os.waitstatus_to_exitcode(ended[1])
+    if process.returncode:
+        sys.exit(process.returncode)
+    return Trial(out, seconds, memory, ended[2].ru_maxrss * (1 if psutil.MACOS else 1024))
+
+
+def train(config: str, overrides: Sequence[str], out: Path) -> Trial:
+    return measure(["train", config, *overrides], out)
+
+
+def parser(description: str | None, config: str | None = None) -> argparse.ArgumentParser:
+    """Without a `config`, the script takes one as its first argument."""
+    made = argparse.ArgumentParser(description=description)
+    if config is None:
+        made.add_argument("config")
+    else:
+        made.add_argument("--config", default=config)
+    made.add_argument("overrides", nargs="*", metavar="key=value")
+    return made
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """In Markdown, under a line that names the machine."""
+    packages = ", ".join(f"{name} {version(name)}" for name in ("jax", "mujoco"))
+    print(f"\n{os.cpu_count()} × {platform.machine()}, Python {platform.python_version()}, {packages}\n")
+    for cells in (headers, ["---"] * len(headers), *rows):
+        print(f"| {' | '.join(map(str, cells))} |")
