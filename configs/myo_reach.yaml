@@ -1,0 +1,11 @@
+# MyoArm (63 muscles) on synthetic centre-out reaches. Needs the extra: pip install ".[myo]"
+model:
+  path: builtin:myo_arm
+  contacts: false
+data:
+  source: centre_out
+  marker: lunate_r
+  center: [-0.18, -0.2, 1.22]
+  distance: 0.08
+task:
+  loop: false
