@@ -12,8 +12,16 @@ from motorloop.config.sizing import device_defaults
 from motorloop.config.validation import KINDS, validate
 
 DEFAULT_CONFIG = "arm_cycling"
-PATH_KEYS = ("data.root", "data.kinematics", "data.neurons", "data.stimulus", "model.path")
+PATH_KEYS = (
+    "data.root",
+    "data.kinematics",
+    "data.neurons",
+    "data.stimulus",
+    "data.emg",
+    "model.path",
+)
 ACCELERATOR_PREFIX = "accelerator."
+MUSIM_SUFFIX = ".txt"
 
 
 def shipped_configs() -> dict[str, Path]:
@@ -45,10 +53,17 @@ class Request:
     path: Path
     file: Flat
     overrides: Flat
+    notices: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, config: str | Path, overrides: Flat) -> "Request":
         path = find_config(config)
+        if path.suffix.lower() == MUSIM_SUFFIX:
+            # Imported here, because it loads MuJoCo to learn the model's timestep.
+            from motorloop.musim.translation import translate
+
+            settings, ours, notices = translate(path, _rooted(overrides, Path.cwd()))
+            return cls(path, settings, {}, notices).overridden(ours)
         file = _rooted(
             {"data.root": "."} | read_file(path, [*Config.model_fields, "accelerator"]), path.parent
         )

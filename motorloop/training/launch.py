@@ -19,6 +19,8 @@ def _train_all(plans: Sequence[Plan], terminal: Terminal, profile: bool = False)
 
     devices.cores_as_devices()
     terminal.mute(not devices.is_leader())
+    for notice in dict.fromkeys(notice for plan in plans for notice in plan.request.notices):
+        terminal.say(notice)
     alike: dict[str, list[Member]] = {}
     for plan in plans:
         member = Member(plan.config(devices.on_accelerator()), plan.folder)

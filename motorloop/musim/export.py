@@ -1,0 +1,144 @@
+"""Writes a run as µSim's test, jPCA and statistics files, and its weights as plain arrays."""
+
+import json
+import pickle
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from scipy.io import savemat
+
+from agents.actor import Params
+from mjx_envs.errors import MotorloopError
+from mjx_envs.scenario import Scenario
+from motorloop.inputs import Inputs
+from motorloop.musim import statistics
+from motorloop.musim.substeps import replay_markers
+from motorloop.runs.folder import RunFolder
+from motorloop.runs.run import open_run
+from motorloop.terminal import Terminal
+
+FILES = (
+    "test_data.pkl", "Data_jpca.mat", "n_fixedsteps_jpca.mat", "condition_tpoints_jpca.mat",
+    "weights.npz", "weights.mat", *(f"stats_{name}.npy" for name in statistics.NAMES),
+)  # fmt: skip
+LAYER_SUFFIXES = {"sense": "in", "drive": "x", "mean": "out", "spread": "spread"}
+PICKLE_PROTOCOL = 4  # the newest that Python 3.7 reads
+REPLAY_TOLERANCE = 1e-4  # metres
+
+Arrays = dict[str, np.ndarray]
+
+
+class _PortablePickler(pickle.Pickler):
+    """NumPy 2 pickles name a module that NumPy 1, as µSim's users have it, lacks."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if not isinstance(value, np.ndarray):
+            return NotImplemented
+        return np.ndarray, (0,), value.__reduce__()[2]
+
+
+def _rollouts(folder: RunFolder, scenario: Scenario, step: int) -> list[Arrays]:
+    advice = f"run `motorloop evaluate {folder.path}` first"
+    try:
+        evaluated = json.loads((folder.evaluation / "metrics.json").read_bytes())["step"]
+        rollouts = []
+        for condition in scenario.movements.conditions:
+            with np.load(folder.evaluation / f"{condition.name}.npz") as stored:
+                rollouts.append(dict(stored))
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        raise MotorloopError(f"cannot read {folder.evaluation} ({error}); {advice}") from error
+    if evaluated != step:
+        raise MotorloopError(
+            f"{folder.evaluation} is from step {evaluated:,}, "
+            f"but the best checkpoint is from step {step:,}; {advice}"
+        )
+    return rollouts
+
+
+def _weights(params: Params, inputs: Inputs) -> dict[str, Any]:
+    """Matrices are [to, from], as PyTorch keeps them."""
+    layers = params["params"]
+    arrays = {"W_h": layers["recurrent"].T}
+    for layer, suffix in LAYER_SUFFIXES.items():
+        arrays[f"W_{suffix}"] = layers[layer]["kernel"].T
+        arrays[f"b_{suffix}"] = layers[layer]["bias"]
+    return arrays | {
+        "obs_center": inputs.calibration.obs.center,
+        "obs_scale": inputs.calibration.obs.scale,
+        "ctrl_range": inputs.scenario.ctrl_range,
+    }
+
+
+def _targets(scenario: Scenario, steps: int) -> np.ndarray:
+    """[conditions, physics steps, markers, 3], with NaN in the gaps of a recording."""
+    condition, clock = np.indices((len(scenario.movements.conditions), steps)).reshape(2, -1)
+    cue = jax.jit(scenario.playback.at)(condition, clock)
+    targets = np.where(np.asarray(cue.recorded)[..., None], cue.target, np.nan)
+    return targets.reshape(-1, steps, *targets.shape[1:])
+
+
+def _test_data(
+    scenario: Scenario, rollouts: list[Arrays], weights: Arrays
+) -> dict[str, dict[int, np.ndarray]]:
+    repeat, points = scenario.playback.repeat, scenario.anatomy.marker_points
+    targets = _targets(scenario, repeat * max(len(rollout["ctrl"]) for rollout in rollouts))
+    data: dict[str, dict[int, np.ndarray]] = {}
+    for number, rollout in enumerate(rollouts):
+        markers, miss = replay_markers(scenario.model, points, rollout, repeat)
+        if miss > REPLAY_TOLERANCE:
+            Terminal().say(
+                f"Warning: C MuJoCo strays up to {1000 * miss:.2f} mm from the rollout of "
+                f"{scenario.movements.conditions[number].name} within one command, so "
+                "kinematics_mbodies is exact only at the first row of each."
+            )
+        held = {
+            "emg": rollout["ctrl"],
+            "rnn_activity": rollout["hidden"],
+            "rnn_input": rollout["obs"],
+            "rnn_input_fp": np.tanh(rollout["obs"] @ weights["W_in"].T + weights["b_in"]),
+        }
+        arrays = {name: np.repeat(values, repeat, 0) for name, values in held.items()} | {
+            "kinematics_mbodies": markers.swapaxes(0, 1),
+            "kinematics_mtargets": targets[number, : len(markers)].swapaxes(0, 1).astype(float),
+        }
+        for name, values in arrays.items():
+            data.setdefault(name, {})[number] = values
+    return data
+
+
+def _write_jpca(out: Path, scenario: Scenario, activity: list[np.ndarray]) -> None:
+    """All in doubles, since MATLAB rounds any arithmetic on integers."""
+    structs = np.empty(len(activity), [("A", object), ("times", object)])
+    for number, units in enumerate(activity):
+        structs[number] = units.astype(float), np.arange(len(units), dtype=float)[:, None]
+    holds = np.full(len(activity), float(scenario.playback.hold_steps))
+    cycles = np.round(scenario.playback.movement_steps)
+    savemat(out / "Data_jpca.mat", {"Data": structs})
+    savemat(out / "n_fixedsteps_jpca.mat", {"n_fsteps": holds})
+    savemat(out / "condition_tpoints_jpca.mat", {"cond_tpoints": cycles})
+
+
+def export(run: str | Path, *, musim: str | Path, overwrite: bool = False) -> list[Path]:
+    """As `motorloop export`: write µSim's files into the folder `musim`. Returns their paths."""
+    folder, out = RunFolder(Path(run)), Path(musim)
+    if not overwrite and (present := [name for name in FILES if (out / name).exists()]):
+        raise MotorloopError(
+            f"{out} already holds {', '.join(present)}; choose another folder, or add --overwrite"
+        )
+    _, inputs, params, step = open_run(folder)
+    scenario, weights = inputs.scenario, _weights(params, inputs)
+    test_data = _test_data(scenario, _rollouts(folder, scenario, step), weights)
+    episodes = statistics.episode_statistics(folder.metrics, scenario.playback.repeat)
+
+    out.mkdir(parents=True, exist_ok=True)
+    with (out / "test_data.pkl").open("wb") as file:
+        _PortablePickler(file, PICKLE_PROTOCOL).dump(test_data)
+    _write_jpca(out, scenario, list(test_data["rnn_activity"].values()))
+    np.savez(out / "weights.npz", **weights)
+    savemat(out / "weights.mat", weights, oned_as="column")
+    for name, values in episodes.items():
+        np.save(out / f"stats_{name}.npy", values)
+    return [out / name for name in FILES]
