@@ -26,6 +26,7 @@ class Condition:
     markers: Signal  # [samples, markers, 3] in metres; NaN marks a gap
     neurons: Signal | None = None  # [samples, neurons], on one scale for all conditions
     stimulus: Signal | None = None  # [samples, features]
+    emg: Signal | None = None  # [samples, channels], each on one scale for all conditions
 
 
 @dataclass(frozen=True)

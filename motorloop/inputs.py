@@ -48,7 +48,7 @@ def _movements(config: Config) -> Movements:
     if not isinstance(data, MusimData):
         generate = synthetic.cycling if isinstance(data, CyclingData) else synthetic.centre_out
         return generate(**arguments)
-    for key in ("kinematics", "neurons", "stimulus"):
+    for key in ("kinematics", "neurons", "stimulus", "emg"):
         if arguments[key] is not None:
             arguments[key] = _existing_file(config, f"data.{key}", arguments[key])
     return read_musim(**arguments)

@@ -56,6 +56,7 @@ class MusimData(Data):
     kinematics: str = "kinematics_data/kinematics.pkl"
     neurons: str | None = None
     stimulus: str | None = None
+    emg: str | None = None
     rate: PositiveFloat
     scale: tuple[PositiveFloat, ...]
     center: tuple[Vector, ...] = ((0.0, 0.0, 0.0),)

@@ -1,8 +1,8 @@
-"""Reads µSim's kinematics, neural activity and stimulus pickles."""
+"""Reads µSim's kinematics, neural activity, stimulus and EMG pickles."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -28,11 +28,12 @@ def read_musim(
     scale: Sequence[float],
     center: Sequence[Sequence[float]],
     origin: Sequence[float],
+    emg: Path | None = None,
 ) -> Movements:
     """The movements at `origin + (recording / scale + center)`, data (x, y, z) as world (x, z, y).
 
     `scale` and `center`, in the data's axes, have one entry per marker or one for all; `origin`
-    is in the world's. µSim advances all three files one row at a time, so they share `rate`.
+    is in the world's. µSim advances all its files one row at a time, so they share `rate`.
     """
     if not 0 < rate < np.inf:
         raise MotorloopError(f"{kinematics}: the rate must be a positive number of Hz, not {rate}.")
@@ -54,8 +55,10 @@ def read_musim(
         offsets = np.where(recorded, recording.transpose(2, 0, 1), 0.0) / scales[:, None]
         return world_origin + (offsets + centers)[..., _WORLD_AXES]
 
+    samples = {name: recording.shape[-1] for name, recording in recordings.items()}
     firing = _read_neurons(neurons, recordings) if neurons else {}
     features = _read_channels(stimulus, "features", recordings) if stimulus else {}
+    muscles = read_emg(emg, samples) if emg else {}
     conditions = tuple(
         Condition(
             name=name,
@@ -63,10 +66,35 @@ def read_musim(
             markers=Signal(in_world(recording), rate),
             neurons=Signal(firing[name], rate) if name in firing else None,
             stimulus=Signal(features[name], rate) if name in features else None,
+            emg=Signal(muscles[name], rate) if name in muscles else None,
         )
         for name, recording in recordings.items()
     )
     return Movements(names, recorded[:, _WORLD_AXES], conditions)
+
+
+def read_emg(path: Path, samples: Mapping[str, int]) -> _Arrays:
+    """[time, channels] for conditions of `samples` rows; each channel peaks at 1 in training."""
+    shapes = {name: (count,) for name, count in samples.items()}
+    emg = _checked_channels(path, read_conditions(path), "channels", shapes, aligned=True)
+    training = [values for name, values in emg.items() if _is_training(name)]
+    peaks = abs(np.concatenate(training or list(emg.values()))).max(0)
+    if not peaks.any():
+        raise MotorloopError(f"{path}: no channel has any activity, so the EMG has no scale.")
+    return {name: values / np.where(peaks > 0, peaks, 1) for name, values in emg.items()}
+
+
+def read_conditions(path: Path) -> _Arrays:
+    """Arrays by condition name, from one file with both splits or from a file for each.
+
+    A flat `{0: array, ...}` does not say which split it holds, so its name must: X_train.pkl,
+    with X_test.pkl beside it if there are test conditions.
+    """
+    contents = load_pickle(path)
+    if isinstance(contents, dict) and "train" not in contents and path.stem.endswith("_train"):
+        tests = path.with_stem(path.stem.removesuffix("train") + "test")
+        contents = {"train": contents, "test": load_pickle(tests) if tests.is_file() else None}
+    return _arrays_by_condition(path, contents)
 
 
 def _is_training(condition: str) -> bool:
@@ -191,25 +219,33 @@ def _read_channels(
     path: Path, channels: str, recordings: _Arrays, aligned: bool = False
 ) -> _Arrays:
     """[time, channels] arrays; if `aligned`, with one row for each kinematic sample."""
+    shapes = {name: recording.shape for name, recording in recordings.items()}
     arrays = _arrays_by_condition(path, load_pickle(path))
+    return _checked_channels(path, arrays, channels, shapes, aligned)
+
+
+def _checked_channels(
+    path: Path, arrays: _Arrays, channels: str, shapes: Mapping[str, tuple[int, ...]], aligned: bool
+) -> _Arrays:
+    """`shapes` are those of the kinematics, with time last."""
     if not arrays:
         raise MotorloopError(f"{path}: it holds no condition.")
     first_name, first = next(iter(arrays.items()))
     for name, array in arrays.items():
         subject = f"{path}: condition {name} has shape {array.shape}"
-        if name not in recordings:
+        if name not in shapes:
             raise MotorloopError(
-                f"{subject}, but no kinematics: {unknown_name('condition', name, recordings)}"
+                f"{subject}, but no kinematics: {unknown_name('condition', name, shapes)}"
             )
         if array.ndim != 2 or len(array) < _MIN_SAMPLES or not array.size:
             raise MotorloopError(
                 f"{subject}, but needs [time, {channels}], with {_MIN_SAMPLES} or more samples."
             )
-        samples = recordings[name].shape[-1]
+        samples = shapes[name][-1]
         if aligned and len(array) != samples:
             remedy = "Transpose it" if array.shape[1] == samples else "Resample or trim it"
             raise MotorloopError(
-                f"{subject}, but its kinematics, of shape {recordings[name].shape}, need "
+                f"{subject}, but its kinematics, of shape {shapes[name]}, need "
                 f"[time, {channels}] with {samples} rows, one for each sample. {remedy}."
             )
         if array.shape[1] != first.shape[1]:

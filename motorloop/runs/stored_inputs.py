@@ -15,7 +15,7 @@ from motorloop.config.schema import Config
 from motorloop.inputs import Inputs
 
 CALIBRATION_PARTS: dict[str, Any] = {"starts": Starts, "obs": Scaling, "state": Scaling}
-SIGNALS = ("markers", "neurons", "stimulus")
+SIGNALS = ("markers", "neurons", "stimulus", "emg")
 
 
 def save_inputs(inputs: Inputs, folder: Path) -> None:
