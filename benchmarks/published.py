@@ -1,0 +1,56 @@
+"""Scores µSim's published networks, EMG and kinematics, and the clock null, against its neurons."""
+
+import argparse
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from motorloop.analysis import clock_null, ridge
+from motorloop.recordings.musim import read_conditions
+
+MODELS = ("nusim", "RNN", "emg", "kin")
+CLOCK_REFERENCE = 900  # samples
+NEURONS = Path("nusim_neural_data/neural_activity.pkl")
+
+
+def ridge_rows(
+    published: Path, neurons: Path, splits: tuple[str, ...] = ("train", "test")
+) -> dict[str, dict[str, float]]:
+    """Leave-one-out among the conditions of `splits`."""
+    recording = {n: x for n, x in read_conditions(neurons).items() if n.startswith(splits)}
+    models = {model: read_conditions(published / f"{model}_train.pkl") for model in MODELS}
+    samples = {name: len(values) for name, values in recording.items()}
+    models["clock"] = clock_null(samples, reference=CLOCK_REFERENCE)
+    return {
+        label: ridge({name: model[name] for name in recording}, recording)
+        for label, model in models.items()
+    }
+
+
+def print_row(cells: Iterable[str]) -> None:
+    print(f"| {' | '.join(cells)} |")
+
+
+def print_table(title: str, rows: dict[str, dict[str, float]]) -> None:
+    header = [title, *rows["clock"], "Mean"]
+    print_row(header)
+    print_row("---" for _ in header)
+    for label, row in rows.items():
+        scores = list(row.values())
+        print_row([label, *(f"{score:.3f}" for score in [*scores, np.mean(scores)])])
+    print()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("published", type=Path, help="the folder of nusim_train.pkl and the rest")
+    parser.add_argument("--neurons", type=Path, help=f"default: PUBLISHED/../musim/{NEURONS}")
+    options = parser.parse_args()
+    neurons = options.neurons or options.published.resolve().parent / "musim" / NEURONS
+    print_table("All speeds", ridge_rows(options.published, neurons))
+    print_table("Training speeds alone", ridge_rows(options.published, neurons, ("train",)))
+
+
+if __name__ == "__main__":
+    main()

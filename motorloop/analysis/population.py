@@ -1,0 +1,132 @@
+"""The analyses of a run's units that need no recording."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from agents.actor import Actor, Params
+from mjx_envs.errors import MotorloopError
+from motorloop.analysis.arrays import Traces, stacked
+from motorloop.analysis.comparison import SHOWN_CHANNELS
+from motorloop.analysis.components import pca
+from motorloop.analysis.events import ROUNDING, align
+from motorloop.analysis.regression import decode
+from motorloop.analysis.rotation import jpca
+from motorloop.analysis.stability import fixed_points
+from motorloop.analysis.subject import Subject
+from motorloop.analysis.summary import thinned
+from motorloop.analysis.tangle import tangling
+
+REPORTED_COMPONENTS = 20
+DRAWN_COMPONENTS = 3
+SEARCHED_CONDITIONS = 8
+STARTS = 6
+
+
+class Population:
+    """Trials are aligned to `go`; a loop is taken in its third cycle, and any other whole."""
+
+    def __init__(self, subject: Subject):
+        self.subject = subject
+        go = subject.event("go")
+        self.go = go if np.isfinite(list(go.values())).any() else None
+        self.units = self._window(subject.traces("hidden"))
+
+    def _window(self, traces: Traces) -> Traces:
+        if self.go:
+            return align(traces, self.go, self.subject.dt).traces
+        bounds = {name: map(round, self.subject.movement_rows(name)) for name in traces}
+        return {name: traces[name][slice(*rows)] for name, rows in bounds.items()}
+
+    def window(self) -> dict[str, Any]:
+        dt = self.subject.dt
+        kind = "third cycle" if self.subject.playback.loop else "whole movement"
+        start = align(self.subject.traces("hidden"), self.go, dt).time[0] if self.go else 0.0
+        spans = {name: [start, start + (len(units) - 1) * dt] for name, units in self.units.items()}
+        return {"kind": "aligned to go" if self.go else kind, "seconds": spans}
+
+    def examples(self) -> dict[str, Any]:
+        channels = np.argsort(-stacked(self.units).var(0))[:SHOWN_CHANNELS]
+        shown = {name: units[:, channels] for name, units in self.units.items()}
+        return {"channels": channels, "values": thinned(shown)}
+
+    def pca(self) -> dict[str, Any]:
+        found = pca(self.units, REPORTED_COMPONENTS)
+        leading = {name: path[:, :DRAWN_COMPONENTS] for name, path in found.projections.items()}
+        return {"variance": found.variance, "projections": thinned(leading)}
+
+    def jpca(self) -> dict[str, Any]:
+        # With only two trials, what the mean leaves of one is the mirror image of the other.
+        subtract_mean = bool(self.go) and len(self.units) > 2
+        found = jpca(self.units, self.subject.dt, subtract_mean=subtract_mean)
+        return {
+            "frequencies_hz": found.frequencies,
+            "variance": found.variance,
+            "rotation_r2": found.rotation_r2,
+            "linear_r2": found.linear_r2,
+            "mean_subtracted": subtract_mean,
+            "projections": thinned(found.projections),
+        }
+
+    def tangling(self) -> dict[str, Any]:
+        subject = self.subject
+        sources = {
+            "controller": self.units,
+            "muscles": self._window(subject.traces("activation")),
+            "untrained": self._window(subject.untrained),
+        }
+        return {
+            label: {name: np.percentile(q, 90) for name, q in tangling(traces, subject.dt).items()}
+            for label, traces in sources.items()
+        }
+
+    def fixed_points(self, obs: np.ndarray | None) -> dict[str, Any]:
+        """Under `obs` or, by default, under each of a few conditions' mean observation."""
+        subject, actor = self.subject, self.subject.actor
+        if obs is None:
+            seen = self._window(subject.traces("obs"))
+            names = list(seen)[:: -(-len(seen) // SEARCHED_CONDITIONS)]
+            searches = {name: (seen[name].mean(0), self.units[name]) for name in names}
+        else:
+            searches = {"chosen": (obs, stacked(self.units))}
+        components = pca(self.units, DRAWN_COMPONENTS)
+
+        @jax.jit
+        def step(params: Params, obs: jax.Array, hidden: jax.Array) -> Any:
+            inputs = actor.step(params, obs[None], hidden[None], jnp.zeros(1, bool)).inputs[0]
+            return actor.apply(params, inputs, hidden, method=Actor.transition)
+
+        found = {}
+        for name, (held, visited) in searches.items():
+            starts = visited[np.linspace(0, len(visited), STARTS, endpoint=False, dtype=int)]
+            under_input = jax.tree_util.Partial(step, subject.params, held.astype(np.float32))
+            found[name] = [
+                {
+                    "stable": point.stable,
+                    "residual": point.residual,
+                    "state": point.state,
+                    "projection": components.project(point.state),
+                    "eigenvalues": np.c_[point.eigenvalues.real, point.eigenvalues.imag],
+                }
+                for point in fixed_points(under_input, starts)
+            ]
+        return found
+
+    def goal_decoding(self) -> dict[str, float]:
+        subject = self.subject
+        cue, go = subject.event("cue"), subject.event("go")
+        windows = {}
+        for name in cue.keys() & go.keys():
+            start, end = np.ceil(np.array([cue[name], go[name]]) / subject.dt - ROUNDING)
+            if start < end and "goal" in subject.rollouts[name]:
+                windows[name] = slice(int(start), int(end))
+        if not windows:
+            raise MotorloopError("no trial has a goal and a delay between a cue and a go")
+        goals = {name: subject.rollouts[name]["goal"] for name in windows}
+        sources = {"controller": subject.traces("hidden"), "untrained": subject.untrained}
+        return {
+            label: decode({name: units[name] for name in sorted(windows)}, goals, windows)
+            for label, units in sources.items()
+        }

@@ -1,0 +1,93 @@
+"""Fixed points of a map h → h′, and their eigenvalues."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mjx_envs.errors import MotorloopError
+from motorloop.analysis.arrays import finite, require_positive
+
+MAX_ITERATIONS = 60
+MAX_DAMPING = 1e6
+# Points closer than this many tolerances are one point, found twice.
+SAME_POINT = 100
+
+
+class FixedPoint(NamedTuple):
+    state: np.ndarray
+    residual: float  # the largest element of |h′ − h|
+    eigenvalues: np.ndarray  # of ∂h′/∂h, largest modulus first
+
+    @property
+    def stable(self) -> bool:
+        return bool(abs(self.eigenvalues[0]) < 1)
+
+
+@cache
+def _search() -> Callable[..., Any]:
+    """Levenberg–Marquardt on h′ − h, which reaches saddles and repellers as well as attractors."""
+    import jax
+    import jax.numpy as jnp
+
+    @jax.jit
+    def search(step: Callable[[Any], Any], start: jax.Array, tolerance: float) -> Any:
+        identity = jnp.eye(len(start))
+
+        def unfinished(carry: Any) -> jax.Array:
+            _, miss, damping, count = carry
+            # Overshooting the tolerance brings repeats of a slow point close enough to merge.
+            is_far = abs(miss).max() > tolerance / SAME_POINT
+            return is_far & (damping < MAX_DAMPING) & (count < MAX_ITERATIONS)
+
+        def improve(carry: Any) -> Any:
+            state, miss, damping, count = carry
+            slope = jax.jacfwd(step)(state) - identity
+            moved = state - jnp.linalg.solve(slope.T @ slope + damping * identity, slope.T @ miss)
+            new_miss = step(moved) - moved
+            is_better = new_miss @ new_miss < miss @ miss
+            is_spent = abs(miss).max() <= tolerance
+            return (
+                jnp.where(is_better, moved, state),
+                jnp.where(is_better, new_miss, miss),
+                jnp.where(is_better, damping / 10, jnp.where(is_spent, MAX_DAMPING, damping * 10)),
+                count + 1,
+            )
+
+        with jax.default_matmul_precision("highest"):
+            first = (start, step(start) - start, jnp.asarray(1e-3, start.dtype), 0)
+            state, miss, _, _ = jax.lax.while_loop(unfinished, improve, first)
+            return state, abs(miss).max(), jax.jacfwd(step)(state)
+
+    return search
+
+
+def fixed_points(
+    step: Callable[[Any], Any], starts: ArrayLike, tolerance: float = 1e-5
+) -> list[FixedPoint]:
+    """The distinct fixed points that a search from each of `starts` [points, units] reaches.
+
+    `step` is a JAX function of one state, with any input held fixed. Calls share a compilation
+    if it is a `jax.tree_util.Partial` of the same function.
+    """
+    import jax
+
+    require_positive(tolerance=tolerance)
+    guesses = finite("starts", starts)
+    if guesses.ndim != 2 or not guesses.size:
+        raise MotorloopError(f"starts has shape {guesses.shape}, but needs [points, units]")
+    if not isinstance(step, jax.tree_util.Partial):
+        step = jax.tree_util.Partial(step)
+    if (shape := np.shape(step(jax.numpy.asarray(guesses[0])))) != guesses[0].shape:
+        raise MotorloopError(f"step turns a state of shape {guesses[0].shape} into shape {shape}")
+    found: list[FixedPoint] = []
+    for guess in guesses:
+        state, residual, jacobian = jax.device_get(_search()(step, guess, tolerance))
+        is_new = all(abs(state - point.state).max() > SAME_POINT * tolerance for point in found)
+        if residual <= tolerance and is_new:
+            eigenvalues = np.linalg.eigvals(jacobian).astype(complex)
+            order = np.argsort(-abs(eigenvalues))
+            found.append(FixedPoint(state, float(residual), eigenvalues[order]))
+    return found
