@@ -219,7 +219,12 @@ class OffPolicy(ABC, Generic[S]):
         # Padding ends a return as a time limit does.
         last_t = rows.last[1:] | ~jnp.concatenate([batch.valid[2:], batch.valid[-1:]])
         returns = lambda_returns(
-            rows.reward[1:] + bonus_t, value_t, rows.terminated[1:], last_t, settings.discount, settings.trace
+            rows.reward[1:] + bonus_t,
+            value_t,
+            rows.terminated[1:],
+            last_t,
+            settings.discount,
+            settings.trace,
         )
         acted = batch.valid[1:] & ~rows.last[:-1]
 

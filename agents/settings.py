@@ -19,7 +19,7 @@ class ControllerSettings(Settings):
     cell: Literal["rnn", "gru"] = "rnn"
     units: Width = 256
     recurrent_gain: NonNegativeFloat = 0.5
-    initial_command: float = Field(default=0.12, gt=0, lt=1)
+    initial_command: float = Field(default=0.2, gt=0, lt=1)
 
     @property
     def initial_action(self) -> float:
@@ -54,9 +54,15 @@ class LearnerSettings(Settings):
 
 
 class OffPolicySettings(LearnerSettings):
-    traced: ClassVar[Names] = ("learning_rate", "critic_learning_rate", "discount", "trace", "target_rate")
+    traced: ClassVar[Names] = (
+        "learning_rate",
+        "critic_learning_rate",
+        "discount",
+        "trace",
+        "target_rate",
+    )
 
-    critic_learning_rate: PositiveFloat = 3e-3
+    critic_learning_rate: PositiveFloat = 5e-3
     critic_input: Literal["state", "obs"] = "state"
     critic_layers: tuple[Width, ...] = Field(default=(128, 128), min_length=1, max_length=16)
     twin: Literal["mean", "min"] = "mean"
@@ -120,7 +126,7 @@ class BpttSettings(LearnerSettings):
     needs_gradients = True
 
     name: Literal["bptt"] = "bptt"
-    learning_rate: PositiveFloat = 1e-3
+    learning_rate: PositiveFloat = 2e-3
     window: int = Field(default=24, ge=2, le=10_000)
 
     @property

@@ -90,6 +90,7 @@ def parser(description: str | None, config: str | None = None) -> argparse.Argum
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """In Markdown, under a line that names the machine."""
     packages = ", ".join(f"{name} {version(name)}" for name in ("jax", "mujoco"))
-    print(f"\n{os.cpu_count()} × {platform.machine()}, Python {platform.python_version()}, {packages}\n")
+    machine = f"{os.cpu_count()} × {platform.machine()}, Python {platform.python_version()}"
+    print(f"\n{machine}, {packages}\n")
     for cells in (headers, ["---"] * len(headers), *rows):
         print(f"| {' | '.join(map(str, cells))} |")

@@ -23,7 +23,12 @@ def main() -> None:
     options = parser.parse_args()
     variants = {"All on": []} | {f"No {term}": [f"penalties.{term}={OFF}"] for term in TERMS}
     rows = [
-        [name, *final_terms(harness.train(options.config, options.overrides + off, options.out / name))]
+        [
+            name,
+            *final_terms(
+                harness.train(options.config, options.overrides + off, options.out / name)
+            ),
+        ]
         for name, off in variants.items()
     ]
     harness.print_table(["", *TERMS, "Worst RMSE (mm)"], rows)

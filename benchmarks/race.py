@@ -21,7 +21,9 @@ def race(options: argparse.Namespace) -> Curves:
     for name, config in OURS.items():
         trials = {
             f"Seed {seed}": harness.train(
-                config, [f"data.root={options.data}", f"seed={seed}"], options.out / config / str(seed)
+                config,
+                [f"data.root={options.data}", f"seed={seed}"],
+                options.out / config / str(seed),
             )
             for seed in options.seeds
         }
@@ -68,7 +70,9 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2], help="peers use seed 0")
     parser.add_argument("--cap", type=float, default=1800, help="seconds for each peer")
-    parser.add_argument("--peer-python", default=sys.executable, help="where the peers are installed")
+    parser.add_argument(
+        "--peer-python", default=sys.executable, help="where the peers are installed"
+    )
     options = parser.parse_args()
     curves = race(options)
     draw(curves, options.out / "race.png")

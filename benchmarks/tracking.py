@@ -1,4 +1,4 @@
-"""Trains a config on several seeds: how soon it tracks, how well, and whether plain MuJoCo agrees."""
+"""Trains several seeds: how soon they track, how well, and whether plain MuJoCo agrees."""
 
 from pathlib import Path
 

@@ -3,16 +3,21 @@
 import statistics
 import time
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import harness
 import jax
 import numpy as np
 
-from motorloop.assembly import make_learner, make_task
+from motorloop.assembly import make_task
+from motorloop.compilation import compile_program
 from motorloop.config.loading import Request
 from motorloop.config.parsing import read_overrides
 from motorloop.inputs import prepare
+from motorloop.training import devices
+from motorloop.training.cohort import make_stepper
+from motorloop.training.stepper import Stepper
 
 UPDATES, TIMINGS = 50, 15
 
@@ -41,7 +46,7 @@ def layers(learner: Any) -> list[Layer]:
     ]
     seen = spec.state_size if settings.critic_input == "state" else spec.obs_size
     widths = [seen + spec.action_size, *settings.critic_layers, 1]
-    for depth, (inputs, outputs) in enumerate(zip(widths, widths[1:], strict=False)):
+    for depth, (inputs, outputs) in enumerate(pairwise(widths)):
         # The actor's loss goes forward and back; the targets forward; the critics' loss both.
         for_actor = [Layer(rows, inputs, outputs, 1)]
         for_actor += [Layer(rows, outputs, inputs if depth else spec.action_size, 1)]
@@ -49,10 +54,10 @@ def layers(learner: Any) -> list[Layer]:
     return found
 
 
-def update_runner(learner: Any) -> Callable[[], object]:
-    state, step = jax.jit(learner.init)(jax.random.PRNGKey(0)), jax.jit(learner.train_step)
-    for _ in range(2 * learner.warmup_rows):
-        state, _ = step(state)
+def update_runner(stepper: Stepper) -> Callable[[], object]:
+    """Sampling and updating, on the devices that training uses."""
+    learner: Any = stepper.learner
+    state = stepper.advance(stepper.init(), 2 * learner.warmup_rows, new_period=True).learner
 
     @jax.jit
     def updates(networks: Any, memory: Any, keys: jax.Array) -> Any:
@@ -61,8 +66,9 @@ def update_runner(learner: Any) -> Callable[[], object]:
 
         return jax.lax.scan(update, networks, keys)
 
-    keys = jax.random.split(state.key, (UPDATES, 2))
-    return lambda: updates(state.networks, state.experience.replay, keys)
+    inputs = state.networks, state.experience.replay, jax.random.split(state.key, (UPDATES, 2))
+    program = compile_program(updates.lower(*inputs))
+    return lambda: program(*inputs)
 
 
 def product_runner(shapes: list[Layer]) -> Callable[[], object]:
@@ -86,10 +92,11 @@ def product_runner(shapes: list[Layer]) -> Callable[[], object]:
 def main() -> None:
     options = harness.parser(__doc__, "monkey_cycling").parse_args()
     request = Request.read(options.config, read_overrides(options.overrides))
-    config = request.resolve(jax.default_backend() != "cpu")
-    learner = make_learner(config, make_task(config, prepare(config, print))[0])
-    shapes = layers(learner)
-    runners = {"SAC update": update_runner(learner), "Matrix products": product_runner(shapes)}
+    devices.cores_as_devices()
+    config = request.resolve(devices.on_accelerator())
+    stepper = make_stepper([config], make_task(config, prepare(config, print))[0])
+    shapes = layers(stepper.learner)
+    runners = {"SAC update": update_runner(stepper), "Matrix products": product_runner(shapes)}
     timings: dict[str, list[float]] = {name: [] for name in runners}
     for _ in range(1 + TIMINGS):
         for name, run in runners.items():

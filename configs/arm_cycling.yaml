@@ -1,6 +1,5 @@
 # The built-in primate arm on synthetic cycling at several speeds.
-train:
-  max_steps: 160_000
-accelerator:
-  train:
-    max_steps: 10_240_000
+penalties:
+  dynamics: 3e-4
+  rates: 1e-3
+  weights: 3e-5

@@ -3,4 +3,7 @@ data:
   source: centre_out
 task:
   loop: false
-  condition_scalar: index
+penalties:
+  dynamics: 3e-4
+  rates: 1e-3
+  weights: 3e-5

@@ -11,6 +11,6 @@ data:
 task:
   playback: 0.5
 penalties:
-  dynamics: 1e-4
-  rates: 3e-4
-  weights: 1e-5
+  dynamics: 3e-4
+  rates: 1e-3
+  weights: 3e-5

@@ -9,3 +9,7 @@ data:
   distance: 0.08
 task:
   loop: false
+penalties:
+  dynamics: 3e-4
+  rates: 1e-3
+  weights: 3e-5

@@ -89,7 +89,9 @@ def muscle_length(anatomy: Anatomy, _: SenseSettings) -> Channel:
 
 
 def muscle_velocity(anatomy: Anatomy, _: SenseSettings) -> Channel:
-    return Channel(anatomy.muscles, lambda scene: scene.readout.muscle_velocity, gain=MUSCLE_EMPHASIS)
+    return Channel(
+        anatomy.muscles, lambda scene: scene.readout.muscle_velocity, gain=MUSCLE_EMPHASIS
+    )
 
 
 def muscle_force(anatomy: Anatomy, _: SenseSettings) -> Channel:

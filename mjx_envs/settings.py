@@ -41,7 +41,7 @@ class TaskSettings(Settings):
     hold: float = Field(default=0.05, ge=0, le=60)
     loop: bool = True
     episode_seconds: float = Field(default=2.0, gt=0, le=3600)
-    random_start: float = Field(default=0.8, ge=0, le=1)
+    random_start: float = Field(default=0.5, ge=0, le=1)
     initial_pose: tuple[float, ...] | None = None
     conditions: Literal["round_robin", "need"] = "round_robin"
 
@@ -59,5 +59,5 @@ class TaskSettings(Settings):
 
     reward: Literal["kernels", "musim"] = "kernels"
     reward_widths: tuple[PositiveFloat, ...] = Field(default=(0.02, 0.004), min_length=1)
-    effort_cost: NonNegativeFloat = 0.1
+    effort_cost: NonNegativeFloat = 0.3
     error_bound: PositiveFloat | Literal["musim"] | None = 0.04

@@ -8,6 +8,11 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
+# Most of the tests' time is compiling. These also hold for the commands that tests start.
+os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=1 {os.environ.get('XLA_FLAGS', '')}"
+os.environ["JAX_NUM_CPU_DEVICES"] = "1"
+jax.config.update("jax_num_cpu_devices", 1)
+
 REPOSITORY = Path(__file__).parent.parent
 
 

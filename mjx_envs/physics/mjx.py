@@ -3,6 +3,7 @@
 import contextlib
 import io
 from collections.abc import Sequence
+from importlib.metadata import version
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +13,12 @@ import numpy as np
 from mjx_envs.errors import MotorloopError
 from mjx_envs.physics.base import Loads, PhysicsState, Point, Readout
 from mjx_envs.physics.general import PointMotion, refuse_hidden_state, without
+
+if version("mujoco-mjx") != mujoco.__version__:
+    raise MotorloopError(
+        f"mujoco is {mujoco.__version__} but mujoco-mjx is {version('mujoco-mjx')}, and they must "
+        f"match: pip install mujoco-mjx=={mujoco.__version__}"
+    )
 
 # MJX prints a complaint when the optional Warp is absent.
 with contextlib.redirect_stdout(io.StringIO()):

@@ -38,7 +38,9 @@ class Stepper:
         self.mesh = mesh
         self.members = len(seeds)
         self.seeds = self._stack([np.uint32(seed) for seed in seeds])
-        self.swept = {key: self._stack(np.array(values, np.float32)) for key, values in swept.items()}
+        self.swept = {
+            key: self._stack(np.array(values, np.float32)) for key, values in swept.items()
+        }
         self.learner = make_learner({key: np.float32(values[0]) for key, values in swept.items()})
         # Jitted so that each is traced once, both for its shapes and for its program.
         self._new_state = jax.jit(

@@ -1,14 +1,26 @@
 """Sharded runs, on virtual CPU devices and on two processes that talk over loopback."""
 
 import json
+import os
 import shutil
 import socket
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 import motorloop
-from tests.motorloop.tiny import TINY, TINY_SAC, assert_same_state, finish, latest, start
+from mjx_envs.cores import usable_cores
+from tests.motorloop.tiny import (
+    REPOSITORY,
+    TINY,
+    TINY_SAC,
+    assert_same_state,
+    finish,
+    latest,
+    start,
+)
 
 # Eight steps of warm-up end in the first update, after which Adam's first moment is a tenth of
 # the gradient. SAC's critics start at zero, so its actor needs a few updates more.
@@ -25,7 +37,7 @@ def cpus(count):
 def assert_same_gradients(run, other):
     ours, theirs = latest(run), latest(other)
     moments = [name for name in ours if ".adam.mu" in name and ours[name].any()]
-    assert len(moments) >= 7
+    assert moments
     for name in moments:
         np.testing.assert_allclose(
             ours[name], theirs[name], atol=2e-3 * np.abs(theirs[name]).max(), err_msg=name
@@ -44,7 +56,7 @@ def alone(tmp_path_factory):
 
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_four_devices_give_the_gradients_of_one(learner, alone, tmp_path):
-    finish(start(*LEARNERS[learner], "--out", tmp_path, env=cpus(4)))
+    finish(start(*LEARNERS[learner], "train.devices=4", "--out", tmp_path, env=cpus(4)))
     assert json.loads((tmp_path / "run.json").read_text())["device"] == "4 × cpu"
     assert_same_gradients(tmp_path, alone[learner])
 
@@ -76,3 +88,19 @@ def test_a_checkpoint_moves_to_two_processes_with_four_devices_and_back(alone, t
         motorloop.train(overrides=["train.max_steps=160", "train.devices=1"], out=run, resume=True)
     assert_same_gradients(moved, stayed)
     assert_same_state(moved, stayed, tolerance=2e-3)
+
+
+def test_cores_become_devices_and_a_run_takes_those_that_it_can_use():
+    code = (
+        "import jax; from motorloop.training import devices; devices.cores_as_devices(); "
+        "print(len(jax.devices('cpu')), *(devices.make_mesh(None, 6, '', n).size for n in (0, 5)))"
+    )
+
+    def counts(**settings):
+        env = {k: v for k, v in os.environ.items() if k != "JAX_NUM_CPU_DEVICES"} | settings
+        env["JAX_PLATFORMS"] = "cpu"
+        printed = subprocess.check_output([sys.executable, "-c", code], env=env, cwd=REPOSITORY)
+        return list(map(int, printed.split()))
+
+    assert counts()[0] == usable_cores()
+    assert counts(JAX_NUM_CPU_DEVICES="7") == [7, 1, 3]

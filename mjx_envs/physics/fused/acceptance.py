@@ -132,7 +132,7 @@ def _other_elements(model: mujoco.MjModel) -> Iterator[str]:
                 yield f"{_named(model, element, owner)} has {feature}"
     flags = mujoco.mjtDisableBit
     if not model.opt.disableflags & (int(flags.mjDSBL_EQUALITY) | int(flags.mjDSBL_CONSTRAINT)):
-        for equality in np.flatnonzero(model.eq_active0):
+        for equality in np.flatnonzero(model.eq_active0).tolist():
             yield f"{_named(model, 'equality', equality)} is active"
     for flex in range(model.nflex):
         yield f"{_named(model, 'flex', flex)} is deformable"

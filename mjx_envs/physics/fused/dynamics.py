@@ -48,7 +48,7 @@ class Dynamics:
         # With no joint accelerating, a frame's second derivative is frame @ drift.
         motion = scaled(twists, qvel)
         drift = mix(moves, product(motion, mix(2 * moves - np.eye(len(moves)), motion)))
-        wrenches = product(moments, self._gravity - drift)
+        wrenches = product(moments, -drift + self._gravity)
 
         if loads:
             load_forces, load_torques = self._loads(loads)

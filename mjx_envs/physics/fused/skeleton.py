@@ -47,7 +47,7 @@ class Skeleton:
         self.mount[self.parent == WORLD, 3, :3] = 0
 
         self.moments = np.zeros((self.size, 4, 4))
-        for body in np.flatnonzero(self.body_link != WORLD):
+        for body in np.flatnonzero(self.body_link != WORLD).tolist():
             self.moments[self.body_link[body]] += self._mass_moments(model, body)
 
     def local(self, link: int, rows: np.ndarray) -> np.ndarray:

@@ -150,7 +150,7 @@ class FusedPhysics:
         damping: jax.Array | np.ndarray = self._implicit_damping
         if self._is_implicit:
             _, slope = jax.jvp(force_at, (velocity,), (jnp.ones_like(velocity),))
-            unit_speeds = np.eye(len(qvel))[..., None] * jnp.ones_like(qvel)
+            unit_speeds = jnp.ones_like(qvel) * np.eye(len(qvel))[..., None]
             arms = jax.vmap(partial(self._velocity, pose, pieces))(unit_speeds)
             viscous = contract("mue,nue->mne", contract("mue,ue->mue", arms, slope), arms)
             damping = damping - self._coupled * viscous

@@ -33,7 +33,8 @@ def random_xml(seed, *, bodies=4, integrator="Euler", limits=False, routing=Fals
         limit = f'range="{uniform(-reach, -reach / 3)} {uniform(reach / 3, reach)}" {softness}'
         return f"""<joint name="{joints[-1]}" type="{"slide" if slides else "hinge"}"
             pos="{uniform(-0.03, 0.03, 3)}" axis="{uniform(-1, 1, 3)}" ref="{uniform(0, reach / 5)}"
-            springref="{uniform(-reach, reach)}" stiffness="{uniform(0.2 / reach**2, 0.4 / reach**2)}"
+            springref="{uniform(-reach, reach)}"
+            stiffness="{uniform(0.2 / reach**2, 0.4 / reach**2)}"
             damping="{uniform(0.05 / reach, 0.2 / reach)}" armature="{uniform(0.005, 0.02)}"
             {limit if limits else ""}/>"""
 
@@ -50,7 +51,8 @@ def random_xml(seed, *, bodies=4, integrator="Euler", limits=False, routing=Fals
 
     def body(index):
         count = {1: 2, 2: 0}.get(index, rng.integers(1, 3))
-        return f"""<body name="body{index}" pos="{uniform(0.1, 0.15, 3)}" quat="{uniform(-1, 1, 4)}">
+        return f"""<body name="body{index}" pos="{uniform(0.1, 0.15, 3)}"
+            quat="{uniform(-1, 1, 4)}">
             {"".join(joint() for _ in range(count))}
             <geom type="box" size="{uniform(0.02, 0.06, 3)}" pos="{uniform(-0.05, 0.05, 3)}"
                   quat="{uniform(-1, 1, 4)}"/>

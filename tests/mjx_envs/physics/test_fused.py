@@ -63,11 +63,11 @@ def oracle_at(model, state, env):
     return data
 
 
-def assert_steps_match(model, *, loaded=(), tolerance=1e-4):
+def assert_steps_match(model, *, loaded=(), tolerance=1e-4, envs=ENVS):
     rng = np.random.default_rng(0)
-    start = random_state(model, rng)
-    ctrl = rng.uniform(-0.2, 1.2, (HOLDS, ENVS, model.nu))
-    loads = {body: rng.normal(0, [2, 2, 2, 0.2, 0.2, 0.2], (ENVS, 6)) for body in loaded}
+    start = random_state(model, rng, envs)
+    ctrl = rng.uniform(-0.2, 1.2, (HOLDS, envs, model.nu))
+    loads = {body: rng.normal(0, [2, 2, 2, 0.2, 0.2, 0.2], (envs, 6)) for body in loaded}
 
     step = jax.jit(FusedPhysics(model, []).step, static_argnums=2)
     state, paths = start, []
@@ -77,7 +77,7 @@ def assert_steps_match(model, *, loaded=(), tolerance=1e-4):
     path = jax.tree.map(lambda *parts: np.concatenate(parts), *paths)
 
     most_limits = 0
-    for env in range(ENVS):
+    for env in range(envs):
         data, rows = oracle_at(model, start, env), []
         for body, load in loads.items():
             data.xfrc_applied[body] = load[env]
@@ -130,6 +130,10 @@ def test_random_models_match_mujoco(name):
 def test_loads_match_mujoco():
     model = random_model(6)
     assert_steps_match(model, loaded=[0, 1, 2, model.nbody - 1])
+
+
+def test_a_batch_that_is_stepped_in_blocks_matches_mujoco():
+    assert_steps_match(random_model(6, bodies=2), loaded=[2], envs=192)
 
 
 def test_double_precision_matches_mujoco_to_rounding():

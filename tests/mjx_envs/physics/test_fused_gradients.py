@@ -95,12 +95,18 @@ def test_gradients_are_finite_at_rest_at_zero_lengths_and_at_limits():
           </worldbody>
           <tendon>
             <spatial name="joined"><site site="right"/><site site="tip"/></spatial>
-            <spatial name="through"><site site="left"/><geom geom="ball"/><site site="tip"/></spatial>
+            <spatial name="through">
+              <site site="left"/><geom geom="ball"/><site site="tip"/>
+            </spatial>
             <spatial name="grazing">
               <site site="surface"/><geom geom="post"/><site site="tip"/>
             </spatial>
-            <spatial name="axial"><site site="centre"/><geom geom="post"/><site site="tip"/></spatial>
-            <spatial name="closed"><site site="right"/><geom geom="ball"/><site site="tip"/></spatial>
+            <spatial name="axial">
+              <site site="centre"/><geom geom="post"/><site site="tip"/>
+            </spatial>
+            <spatial name="closed">
+              <site site="right"/><geom geom="ball"/><site site="tip"/>
+            </spatial>
           </tendon>
           <actuator>{muscles}</actuator>
         </mujoco>""")
@@ -130,7 +136,10 @@ def test_contraction_differentiates_as_einsum_in_both_modes(spec, shapes):
     @jax.jit
     def jacobians(a, b):
         return [
-            [mode(lambda a, b, f=f: f(spec, a, b), (0, 1))(a, b) for mode in (jax.jacfwd, jax.jacrev)]
+            [
+                mode(lambda a, b, f=f: f(spec, a, b), (0, 1))(a, b)
+                for mode in (jax.jacfwd, jax.jacrev)
+            ]
             for f in (contract, jnp.einsum)
         ]
 
