@@ -126,8 +126,8 @@ class BpttSettings(LearnerSettings):
     needs_gradients = True
 
     name: Literal["bptt"] = "bptt"
-    learning_rate: PositiveFloat = 2e-3
-    window: int = Field(default=24, ge=2, le=10_000)
+    learning_rate: PositiveFloat = 3e-3
+    window: int = Field(default=64, ge=2, le=10_000)
 
     @property
     def steps_per_iteration(self) -> int:

@@ -10,6 +10,8 @@ data:
   center: [[0.06, 0.083, 0]]
 task:
   playback: 0.5
+  episode_seconds: 6
+  effort_cost: 0.1
 penalties:
   rates: 1e-3
 learner:

@@ -20,7 +20,7 @@ def _budget(num_envs: int, max_steps: int, updates: int) -> dict[str, Any]:
 
 def device_defaults(learner: str, accelerator: bool) -> dict[str, Any]:
     if learner == "bptt":
-        return _budget(1024, 51_200_000, 2000) if accelerator else _budget(8, 400_000, 2000)
+        return _budget(1024, 52_000_000, 780) if accelerator else _budget(8, 400_000, 780)
     if not accelerator:
         return _budget(32, 200_000, 6000)
     return {
