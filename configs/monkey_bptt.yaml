@@ -11,7 +11,7 @@ data:
 task:
   playback: 0.5
   episode_seconds: 6
-  effort_cost: 0.1
+  effort_cost: 1
 penalties:
   rates: 1e-3
 learner:
