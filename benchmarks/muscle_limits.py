@@ -68,7 +68,9 @@ def optimise(task: TrackingTask, condition: int, iterations: int) -> dict[str, n
         "act": np.full((RESTARTS, model.na), 0.3),
     }
     search = jax.jit(lambda x: jax.lax.scan(improve, (x, adam.init(x)), length=iterations))
-    (found, _), history = jax.device_get(compile_program(search.lower(guess))(guess))
+    (found, _), history = jax.device_get(
+        compile_program(search.lower(guess), physics.cpu_options)(guess)
+    )
     low, high = scenario.ctrl_range.T
     share = (found["ctrl"] - low) / (high - low)
     saturated = (np.minimum(share, 1 - share) < SATURATED).mean(-1)
@@ -88,7 +90,9 @@ def main() -> None:
         found = optimise(task, names.index(name), options.iterations)
         best = np.nanargmin(found["loss"])
         errors = (f"{value:.2f}" for value in (found["rmse_mm"][best], np.median(found["rmse_mm"])))
-        rows.append([name, *errors, f"{found['drift'][best]:.3f}", f"{found['saturated'][best]:.0%}"])
+        rows.append(
+            [name, *errors, f"{found['drift'][best]:.3f}", f"{found['saturated'][best]:.0%}"]
+        )
     headers = ["Best RMSE (mm)", "Median", "Gap between ends (rad)", "Most muscles at a bound"]
     harness.print_table(["Condition", *headers], rows)
 

@@ -9,7 +9,7 @@ import json
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -59,13 +59,13 @@ def make_workload(model: mujoco.MjModel, envs: int, steps: int) -> Workload:
     return Workload(model, qpos, rng.uniform(0, 0.3, (envs, model.nu)), steps)
 
 
-def compiled(function: Callable[..., Any], *inputs: Any) -> Runner:
+def compiled(function: Callable[..., Any], options: Mapping[str, str], *inputs: Any) -> Runner:
     """Compiled and spread over the cores as training does it, for stock MJX as for `fused`."""
     envs = len(inputs[-1])
     mesh = devices.make_mesh(None, envs, "--envs", useful_cores=envs // LEAST_ENVS_PER_CORE)
     inputs = jax.device_put(inputs, devices.sharding(mesh, split=True))
     start = time.perf_counter()
-    program = compile_program(jax.jit(function).lower(*inputs))
+    program = compile_program(jax.jit(function).lower(*inputs), options)
     return Runner(lambda: jax.block_until_ready(program(*inputs)), time.perf_counter() - start)
 
 
@@ -80,11 +80,13 @@ def fused(work: Workload, gradient: bool = False) -> Runner:
         return jnp.square(step(state, ctrl)[-1]).sum()
 
     function = jax.grad(loss, argnums=(0, 1)) if gradient else step
-    return compiled(function, PhysicsState(work.qpos, qvel, act, qvel), work.ctrl)
+    return compiled(
+        function, physics.cpu_options, PhysicsState(work.qpos, qvel, act, qvel), work.ctrl
+    )
 
 
 def stock_mjx(work: Workload) -> Runner:
-    from mujoco import mjx
+    from mjx_envs.physics.mjx import MjxPhysics, mjx
 
     try:
         model = mjx.put_model(work.model, impl="jax")
@@ -96,7 +98,7 @@ def stock_mjx(work: Workload) -> Runner:
         data = blank.replace(qpos=qpos, ctrl=ctrl)
         return jax.lax.fori_loop(0, work.steps, lambda _, data: mjx.step(model, data), data).qpos
 
-    return compiled(jax.vmap(step), work.qpos, work.ctrl)
+    return compiled(jax.vmap(step), MjxPhysics.cpu_options, work.qpos, work.ctrl)
 
 
 def c_engine(work: Workload, pool: mujoco.rollout.Rollout, threads: int) -> Runner:

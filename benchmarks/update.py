@@ -67,7 +67,7 @@ def update_runner(stepper: Stepper) -> Callable[[], object]:
         return jax.lax.scan(update, networks, keys)
 
     inputs = state.networks, state.experience.replay, jax.random.split(state.key, (UPDATES, 2))
-    program = compile_program(updates.lower(*inputs))
+    program = compile_program(updates.lower(*inputs), stepper.cpu_options)
     return lambda: program(*inputs)
 
 

@@ -1,5 +1,6 @@
 """How programs are compiled, and kept on disk so that a second run starts sooner."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -12,12 +13,14 @@ def cache_on_disk() -> None:
         jax.config.update("jax_compilation_cache_dir", str(user_cache_path("motorloop") / "jax"))
 
 
-def compile_program(lowered: jax.stages.Lowered, optimisation: int | None = None) -> Any:
+def compile_program(
+    lowered: jax.stages.Lowered,
+    cpu_options: Mapping[str, str] | None = None,
+    optimisation: int | None = None,
+) -> Any:
     """On a CPU, an `optimisation` level of 0 or 1 suits a program that runs only briefly."""
     if jax.default_backend() != "cpu":
         return lowered.compile()
-    # JAX 0.10 would drop the fused step's optimisation barriers before they have had their effect.
-    options: dict[str, Any] = {"xla_disable_hlo_passes": "cse_barrier_expander"}
-    if optimisation is not None:
-        options["xla_backend_optimization_level"] = optimisation
+    level = {} if optimisation is None else {"xla_backend_optimization_level": optimisation}
+    options: dict[str, Any] = {**(cpu_options or {}), **level}
     return lowered.compile(options)

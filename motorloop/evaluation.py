@@ -54,7 +54,7 @@ class Evaluator:
             return roll_out(task, lambda obs, hidden: actor.act(params, obs, hidden), start)
 
         lowered = jax.jit(evaluate).lower(actor.param_shapes(task.spec.obs_size))
-        return compile_program(lowered, optimisation=1)
+        return compile_program(lowered, task.physics.cpu_options, optimisation=1)
 
     def __call__(self, params: Params) -> list[Outcome]:
         padded = jax.device_get(self.compiled(params))

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -119,6 +120,8 @@ def act(make_policy: Callable[..., Any], params: Any, obs: np.ndarray) -> jax.Ar
 
 def main() -> None:
     arguments = parse_arguments(__doc__)
+    # As for our own `mjx` back end. Without it, JAX 0.10 runs this arm a thousand times slower.
+    os.environ["XLA_FLAGS"] = "--xla_cpu_opt_preset=FAST_COMPILE"
     race = Race(arguments, PACKAGES)
     scenario = race.inputs.scenario
     physics = MjxPhysics(scenario.model, scenario.anatomy.points)

@@ -39,6 +39,7 @@ class Physics(Protocol):
 
     name: str
     differentiable: bool
+    cpu_options: Mapping[str, str]  # for XLA, when it compiles a program with this physics in it
 
     def step(
         self, state: PhysicsState, ctrl: jax.Array, substeps: int, loads: Loads | None = None

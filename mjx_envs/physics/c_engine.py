@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -33,6 +33,7 @@ class CEnginePhysics:
 
     name = "mujoco"
     differentiable = False
+    cpu_options: Mapping[str, str] = {}
 
     def __init__(
         self, model: mujoco.MjModel, points: Sequence[Point], *, threads: int | None = None

@@ -2,7 +2,7 @@
 
 import contextlib
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 
 import jax
@@ -33,6 +33,9 @@ class MjxPhysics:
     name = "mjx"
     # Reverse mode cannot pass the solver's loop, and is not finite at some poses of real arms.
     differentiable = False
+    # By default XLA fuses a limb's whole kinematic chain into one kernel that repeats its work.
+    # That is slow to compile, and under JAX 0.10 a thousand times slower to run.
+    cpu_options: Mapping[str, str] = {"xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE"}
 
     def __init__(self, model: mujoco.MjModel, points: Sequence[Point]) -> None:
         refuse_hidden_state(model)

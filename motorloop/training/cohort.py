@@ -62,6 +62,7 @@ def make_stepper(configs: Sequence[Config], task: TrackingTask) -> Stepper:
         [config.seed for config in configs],
         swept,
         mesh,
+        task.physics.cpu_options,
     )
     advice = "Lower learner.replay_size or train.num_envs, or train fewer runs at once."
     devices.check_memory(mesh, stepper.state_bytes, advice)

@@ -1,6 +1,6 @@
 """Compiles a learner into one buffer-donating program that runs any number of iterations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -34,7 +34,9 @@ class Stepper:
         seeds: list[int],
         swept: dict[str, list[float]],
         mesh: Mesh,
+        cpu_options: Mapping[str, str] | None = None,
     ):
+        self.cpu_options = cpu_options
         self.mesh = mesh
         self.members = len(seeds)
         self.seeds = self._stack([np.uint32(seed) for seed in seeds])
@@ -61,7 +63,7 @@ class Stepper:
     @cached_property
     def compiled_init(self) -> Any:
         init = jax.jit(self._over_members(self._init), out_shardings=self.shardings)
-        return compile_program(init.lower(self.seeds, self.swept), optimisation=0)
+        return compile_program(init.lower(self.seeds, self.swept), self.cpu_options, optimisation=0)
 
     @cached_property
     def lowered_advance(self) -> jax.stages.Lowered:
@@ -76,7 +78,7 @@ class Stepper:
 
     @cached_property
     def compiled_advance(self) -> Any:
-        return compile_program(self.lowered_advance)
+        return compile_program(self.lowered_advance, self.cpu_options)
 
     def init(self) -> Progress:
         return self.compiled_init(self.seeds, self.swept)

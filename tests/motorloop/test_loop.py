@@ -52,7 +52,7 @@ class Notes:
 
 @pytest.fixture(scope="module")
 def stepper():
-    return Stepper(lambda _: Counter(), [0], {}, devices.make_mesh(1, 10, "environments"))
+    return Stepper(lambda _: Counter(), [0], {}, devices.make_mesh(1, 10, "environments", 1))
 
 
 def run(stepper, start=None, step=0, show=lambda *_: None, stop=None, **settings):

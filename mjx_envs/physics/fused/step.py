@@ -1,7 +1,7 @@
 """The integrators and read-outs."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -44,6 +44,8 @@ class FusedPhysics:
 
     name = "fused"
     differentiable = True
+    # JAX 0.10 would drop the optimisation barriers before they have had their effect.
+    cpu_options: Mapping[str, str] = {"xla_disable_hlo_passes": "cse_barrier_expander"}
 
     def __init__(self, model: mujoco.MjModel, points: Sequence[Point]) -> None:
         if reasons := declined(model):

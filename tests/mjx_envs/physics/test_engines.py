@@ -3,7 +3,6 @@
 import importlib.util
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
 
 import jax
@@ -24,7 +23,6 @@ HAS_WARP = importlib.util.find_spec("warp") is not None
 WARP = pytest.param("warp", marks=pytest.mark.skipif(not HAS_WARP, reason="needs the warp extra"))
 ENGINES = ["mujoco", "mjx", WARP]
 ENVS, COMMANDS, SUBSTEPS = 3, 20, 10
-quick_jit = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
 
 WRAPPED = """
 <mujoco>
@@ -90,6 +88,11 @@ def pendulum(option="", joint="", actuator='<motor name="drive" joint="pin"/>', 
         </mujoco>""")
 
 
+def quick_jit(physics, function):
+    options = {**physics.cpu_options, "xla_backend_optimization_level": 0}
+    return jax.jit(function, compiler_options=options)
+
+
 def at_rest(model, envs=ENVS):
     zeros = [jnp.zeros((envs, size)) for size in (model.nv, model.na, model.nv)]
     return PhysicsState(jnp.tile(jnp.asarray(model.qpos0), (envs, 1)), *zeros)
@@ -116,13 +119,13 @@ def assert_matches_c_mujoco(backend, model, points, load_size):
     body = points[0].body
     load = (rng.normal(size=(ENVS, 6)) * load_size * np.repeat([1, 0.02], 3)).astype(np.float32)
     physics, _ = make_physics(model, points, backend)
-    step = quick_jit(lambda state, ctrl: physics.step(state, ctrl, SUBSTEPS, {body: load}))
+    step = quick_jit(physics, lambda state, ctrl: physics.step(state, ctrl, SUBSTEPS, {body: load}))
     state, path = at_rest(model), []
     for ctrl in commands:
         path.append(step(state, ctrl))
         state = jax.tree.map(lambda substeps: substeps[-1], path[-1])
     qpos, act = (np.concatenate([getattr(part, f) for part in path]) for f in ("qpos", "act"))
-    readout = quick_jit(physics.read)(state, commands[-1])
+    readout = quick_jit(physics, physics.read)(state, commands[-1])
     assert np.abs(qpos[-1] - model.qpos0).max() > 0.01
 
     for env in range(ENVS):
@@ -187,8 +190,8 @@ def test_vmap_over_batches_equals_separate_calls(backend):
         return path, physics.read(jax.tree.map(lambda x: x[-1], path), ctrl)
 
     commands = jnp.linspace(-1, 1, 2 * ENVS).reshape(2, ENVS, 1)
-    together = quick_jit(jax.vmap(run))(commands)
-    alone = quick_jit(run)(commands[1])
+    together = quick_jit(physics, jax.vmap(run))(commands)
+    alone = quick_jit(physics, run)(commands[1])
     for got, wanted in zip(jax.tree.leaves(together), jax.tree.leaves(alone), strict=True):
         np.testing.assert_allclose(got[1], wanted, rtol=1e-5, atol=1e-6)
 
