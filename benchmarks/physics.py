@@ -92,7 +92,9 @@ def stock_mjx(work: Workload) -> Runner:
         model = mjx.put_model(work.model, impl="jax")
     except NotImplementedError as error:
         raise MotorloopError(f"MJX cannot run this model: {error}") from error
-    blank = mjx.make_data(work.model, impl="jax")
+    # MJX commits its arrays to one device, which would bar sharding over several.
+    placed = model, mjx.make_data(work.model, impl="jax")
+    model, blank = jax.tree.map(lambda leaf: jnp.asarray(np.asarray(leaf)), placed)
 
     def step(qpos: jax.Array, ctrl: jax.Array) -> jax.Array:
         data = blank.replace(qpos=qpos, ctrl=ctrl)
