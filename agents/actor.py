@@ -27,6 +27,15 @@ class Activity(NamedTuple):
     spread: jax.Array  # unbounded; a stochastic learner maps it to a log-deviation
 
 
+class UnitChanges(NamedTuple):
+    """What an experiment does to the units at one step. None leaves that part alone."""
+
+    recurrent_gain: jax.Array | None = None  # a scalar, on the state that the step starts from
+    gain: jax.Array | None = None  # [units]
+    fed_back: jax.Array | None = None  # [units]; added to the state
+    read_out: jax.Array | None = None  # [units]; added only to what the read-out sees
+
+
 class Actor(nn.Module):
     settings: ControllerSettings
     action_size: int
@@ -57,6 +66,18 @@ class Actor(nn.Module):
         inputs, previous = jnp.tanh(self.sense(obs)), jnp.where(first[:, None], 0, hidden)
         state = self.transition(inputs, previous)
         return Activity(inputs, previous, state, self.mean(state), self.spread(state))
+
+    def changed(
+        self, obs: jax.Array, hidden: jax.Array, changes: UnitChanges
+    ) -> tuple[jax.Array, ...]:
+        """The action, the activity that was read out, and the state to carry on."""
+        previous = hidden if changes.recurrent_gain is None else hidden * changes.recurrent_gain
+        state = self.transition(jnp.tanh(self.sense(obs)), previous)
+        state = state if changes.fed_back is None else state + changes.fed_back
+        seen = state if changes.read_out is None else state + changes.read_out
+        if changes.gain is not None:
+            state, seen = state * changes.gain, seen * changes.gain
+        return jnp.tanh(self.mean(seen)), seen, state
 
     def transition(self, inputs: jax.Array, previous: jax.Array) -> jax.Array:
         """hₜ from xₜ and hₜ₋₁."""
@@ -96,8 +117,13 @@ class Actor(nn.Module):
         return activity
 
     @nn.nowrap
-    def act(self, params: Params, obs: jax.Array, hidden: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """The deterministic policy, at full precision so that all devices agree on it."""
+    def act(
+        self, params: Params, obs: jax.Array, hidden: jax.Array, changes: UnitChanges | None = None
+    ) -> Any:
+        """The deterministic policy, at full precision so that all devices agree on it.
+
+        Gives the action, the units' activity and the next state; the last two differ only
+        under `changes`.
+        """
         with jax.default_matmul_precision("highest"):
-            activity = self.step(params, obs, hidden, jnp.zeros(len(obs), bool))
-        return jnp.tanh(activity.mean), activity.hidden
+            return self.apply(params, obs, hidden, changes or UnitChanges(), method="changed")

@@ -36,7 +36,9 @@ class Bptt:
         settings: BpttSettings,
         controller: ControllerSettings,
         penalties: PenaltySettings,
+        start: Params | None = None,
     ):
+        self.start = start
         self.env = env
         self.num_envs = num_envs
         self.settings = settings
@@ -47,7 +49,9 @@ class Bptt:
         key, env_key, actor_key = jax.random.split(key, 3)
         env, timestep = self.env.reset(env_key, self.num_envs)
         hidden = jnp.zeros((self.num_envs, self.actor.settings.units))
-        actor = optimiser.start(self.actor.new_params(actor_key, self.env.spec.obs_size))
+        actor = optimiser.start(
+            self.start or self.actor.new_params(actor_key, self.env.spec.obs_size)
+        )
         return State(actor, Experience(env, timestep._replace(metrics={}), hidden), key)
 
     def policy(self, state: State) -> Params:

@@ -59,7 +59,9 @@ class OffPolicy(ABC, Generic[S]):
         settings: S,
         controller: ControllerSettings,
         penalties: PenaltySettings,
+        start: Params | None = None,
     ):
+        self.start = start
         self.env = env
         self.num_envs = num_envs
         self.settings = settings
@@ -98,7 +100,7 @@ class OffPolicy(ABC, Generic[S]):
         hidden = jnp.zeros((self.num_envs, self.actor.settings.units))
         noise = jax.random.normal(noise_key, (self.num_envs, self.env.spec.action_size))
         row = self._row(timestep, hidden, noise)
-        actor = self.actor.new_params(actor_key, self.env.spec.obs_size)
+        actor = self.start or self.actor.new_params(actor_key, self.env.spec.obs_size)
         critics = self.critics.init(critic_key, self._critic_input(row), row.action)
         networks = Networks(
             optimiser.start(actor),
@@ -200,6 +202,8 @@ class OffPolicy(ABC, Generic[S]):
     ) -> tuple[Networks, Metrics]:
         settings = self.settings
         rate = settings.learning_rate * optimiser.decay(settings, networks.updates)
+        if settings.critic_head_start:
+            rate = jnp.where(networks.updates < settings.critic_head_start, 0, rate)
         actor, norm = optimiser.descend(networks.actor, gradients, rate, settings.max_gradient_norm)
         extra, metrics = self._update_extra(networks._replace(actor=actor), entropy)
         if settings.actor_period > 1:

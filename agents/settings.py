@@ -19,6 +19,7 @@ class ControllerSettings(Settings):
     cell: Literal["rnn", "gru"] = "rnn"
     units: Width = 256
     recurrent_gain: NonNegativeFloat = 0.5
+    start_from: str | None = None
     initial_command: float = Field(default=0.2, gt=0, lt=1)
 
     @property
@@ -78,6 +79,7 @@ class OffPolicySettings(LearnerSettings):
     batch: int = Field(default=32, ge=1, le=1_000_000)
     updates: int = Field(default=1, ge=1, le=10_000)
     actor_period: int = Field(default=1, ge=1, le=100)
+    critic_head_start: int = Field(default=0, ge=0, le=10**9)
     warmup_steps: int = Field(default=1000, ge=0, le=10**9)
 
     @property

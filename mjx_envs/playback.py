@@ -24,6 +24,8 @@ class Cue(NamedTuple):
     neurons: jax.Array  # [envs, neurons]
     has_neurons: jax.Array  # [envs]
     scalar: jax.Array  # [envs]; names the condition
+    goal: jax.Array  # [envs, markers, 3]; from the first sample to the last, once it is cued
+    go: jax.Array  # [envs]
 
 
 def bridge_gaps(values: np.ndarray) -> np.ndarray:
@@ -81,6 +83,8 @@ class Playback:
         self.loop = settings.loop
         self.repeat = settings.action_repeat
         self.hold_steps = round(settings.hold / timestep)
+        self.cue_steps = round(settings.cue / timestep)
+        self.go_clock = self.hold_steps - round(settings.reaction / timestep)
         self.training_count = len(movements.training)
         self.markers = Track([c.markers for c in conditions], recorded_seconds_per_step, self.loop)
         self.neurons = Track([c.neurons for c in conditions], recorded_seconds_per_step, self.loop)
@@ -90,11 +94,14 @@ class Playback:
             [c.markers.period - (0 if self.loop else 1 / c.markers.rate) for c in conditions]
         )
         self.movement_steps = seconds / recorded_seconds_per_step
+        tracks = zip(self.markers.values, self.markers.lengths, strict=True)
+        self.goals = np.array([values[length - 1] for values, length in tracks])
         by_duration = settings.condition_scalar == "duration"
         self.scalars = seconds if by_duration else np.arange(len(conditions), dtype=float)
 
-    def at(self, condition: jax.Array, clock: jax.Array) -> Cue:
-        """`clock` counts physics steps from the start of the hold."""
+    def at(self, condition: jax.Array, clock: jax.Array, age: jax.Array | None = None) -> Cue:
+        """`clock` counts physics steps from the start of the hold, and `age` of the episode."""
+        reach = jnp.asarray(self.goals - self.markers.values[:, 0])[condition]
         played = clock - self.hold_steps
         target, recorded = self.markers.at(condition, played)
         next_target, _ = self.markers.at(condition, played + self.repeat)
@@ -109,6 +116,8 @@ class Playback:
             neurons=neurons,
             has_neurons=neurons_known.all(-1) & (played >= 0),
             scalar=jnp.asarray(self.scalars, jnp.float32)[condition],
+            goal=reach if age is None else reach * (age >= self.cue_steps)[:, None, None],
+            go=clock >= self.go_clock,
         )
 
     def scored_rows(self, condition: int) -> slice:

@@ -11,7 +11,8 @@ from mjx_envs.errors import MotorloopError
 from mjx_envs.movements import Movements
 from mjx_envs.playback import Playback
 from mjx_envs.senses import Anatomy, Channel, Scene, make_channel, simulator_channels
-from mjx_envs.settings import TaskSettings
+from mjx_envs.settings import SenseSettings, TaskSettings
+from mjx_envs.trials import Timing
 
 MAX_EVALUATION_STEPS = 200_000
 
@@ -43,7 +44,14 @@ def read_channels(channels: Sequence[Channel], scene: Scene) -> jax.Array:
 
 
 class Scenario:
-    def __init__(self, model: mujoco.MjModel, movements: Movements, settings: TaskSettings):
+    def __init__(
+        self,
+        model: mujoco.MjModel,
+        movements: Movements,
+        settings: TaskSettings,
+        pushed: Sequence[str] = (),
+    ):
+        """`pushed` names the places at which an experiment applies forces."""
         self.model = model
         self.movements = movements
         self.anatomy = Anatomy(model, movements)
@@ -51,19 +59,30 @@ class Scenario:
         self.ctrl_range = control_range(model)
         self.senses = [make_channel(self.anatomy, sense) for sense in settings.senses]
         self.simulator_state = simulator_channels(self.anatomy, settings.reward_widths)
+        if settings.wait is not None:
+            cues = (SenseSettings(name=name) for name in ("goal", "go"))
+            self.simulator_state += [make_channel(self.anatomy, cue) for cue in cues]
+        own = [settings.push_at or self.anatomy.markers[0]] * settings.has_forces
+        self.handles = [self.anatomy.handle(name) for name in (*own, *pushed)]
         self.obs_names = [name for channel in self.senses for name in channel.names]
         self.delay_steps = [
             round((settings.delay if sense.delay is None else sense.delay) / model.opt.timestep)
             for sense in settings.senses
         ]
-        self.scored_rows = [
-            self.playback.scored_rows(index) for index in range(len(movements.conditions))
-        ]
+        self.timing = Timing(movements, self.playback, settings)
+        self.trials = self.timing.trials()
+        self.scored_rows = [trial.scored for trial in self.trials]
         self.evaluation_steps = max(rows.stop for rows in self.scored_rows)
         if self.evaluation_steps > MAX_EVALUATION_STEPS:
             raise MotorloopError(
                 f"the longest condition takes {self.evaluation_steps:,} control steps to evaluate, "
                 f"and the limit is {MAX_EVALUATION_STEPS:,}; check data.rate and task.playback"
+            )
+        longest = self.evaluation_steps * settings.action_repeat * model.opt.timestep
+        if settings.wait is not None and settings.episode_seconds < longest - 1e-9:
+            raise MotorloopError(
+                f"a trial can last {longest:.3g} s, but task.episode_seconds is "
+                f"{settings.episode_seconds:g}, so training would never see its end"
             )
         if settings.initial_pose is not None and len(settings.initial_pose) != model.nq:
             raise MotorloopError(

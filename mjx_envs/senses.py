@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import mujoco
 
 from mjx_envs.errors import MotorloopError, unknown_name
+from mjx_envs.forces import Handle
 from mjx_envs.movements import Movements
-from mjx_envs.physics.base import PhysicsState, Readout
+from mjx_envs.physics.base import PhysicsState, Point, Readout
 from mjx_envs.playback import Cue
 from mjx_envs.points import find_point, names
 from mjx_envs.settings import SenseSettings
@@ -64,11 +65,21 @@ class Anatomy:
                 raise MotorloopError(unknown_name("target", name, targets))
             index = targets.index(name)
             return lambda s: (s.cue.target[:, index], s.cue.target_velocity[:, index])
+        index = self._index(find_point(self.model, name))
+        return lambda s: (s.readout.point_position[:, index], s.readout.point_velocity[:, index])
+
+    def handle(self, name: str) -> Handle:
+        """A site, or else a body, which is pushed at its centre of mass."""
         point = find_point(self.model, name)
+        x, y, z = self.model.body_ipos[point.body].tolist()
+        centre = Point(point.body, (x, y, z))
+        is_site = name in names(self.model, mujoco.mjtObj.mjOBJ_SITE)
+        return Handle(point.body, self._index(point if is_site else centre), self._index(centre))
+
+    def _index(self, point: Point) -> int:
         if point not in self.points:
             self.points.append(point)
-        index = self.points.index(point)
-        return lambda s: (s.readout.point_position[:, index], s.readout.point_velocity[:, index])
+        return self.points.index(point)
 
     def coordinates(self, addresses: Sequence[int], total: int) -> list[str]:
         """One name per entry of `qpos` or `qvel`; ball and free joints have several."""
@@ -155,6 +166,15 @@ def condition(_: Anatomy, __: SenseSettings) -> Channel:
     return Channel(["scalar"], lambda scene: scene.cue.scalar[:, None])
 
 
+def goal(anatomy: Anatomy, _: SenseSettings) -> Channel:
+    axes = _with_axes(anatomy.markers)
+    return Channel(axes, lambda scene: scene.cue.goal.reshape(-1, len(axes)))
+
+
+def go(_: Anatomy, __: SenseSettings) -> Channel:
+    return Channel(["signal"], lambda scene: scene.cue.go[:, None].astype(float), standardise=False)
+
+
 SENSES: dict[str, Callable[[Anatomy, SenseSettings], Channel]] = {
     "stimulus": stimulus,
     "muscle_length": muscle_length,
@@ -166,6 +186,8 @@ SENSES: dict[str, Callable[[Anatomy, SenseSettings], Channel]] = {
     "difference": difference,
     "velocity": velocity,
     "condition": condition,
+    "goal": goal,
+    "go": go,
 }
 SENSES_OF_POINTS = ("position", "difference", "velocity")
 

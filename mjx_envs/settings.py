@@ -1,6 +1,6 @@
 """The `task` section of a config. Imports no JAX, so that mistakes are reported at once."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -9,9 +9,13 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     PositiveFloat,
+    model_validator,
 )
 
 Delay = Annotated[float, Field(ge=0, le=2)]
+Seconds = Annotated[float, Field(ge=0, le=60)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Vector = tuple[float, float, float]
 
 
 class Settings(BaseModel):
@@ -38,10 +42,10 @@ class TaskSettings(Settings):
 
     action_repeat: int = Field(default=5, ge=1, le=1000)
     playback: float = Field(default=1.0, ge=0.01, le=100)
-    hold: float = Field(default=0.05, ge=0, le=60)
+    hold: Seconds = 0.05
     loop: bool = True
     episode_seconds: float = Field(default=2.0, gt=0, le=3600)
-    random_start: float = Field(default=0.5, ge=0, le=1)
+    random_start: Share = 0.5
     initial_pose: tuple[float, ...] | None = None
     conditions: Literal["round_robin", "need"] = "round_robin"
 
@@ -61,3 +65,29 @@ class TaskSettings(Settings):
     reward_widths: tuple[PositiveFloat, ...] = Field(default=(0.02, 0.004), min_length=1)
     effort_cost: NonNegativeFloat = 0.3
     error_bound: PositiveFloat | Literal["musim"] | None = 0.04
+
+    wait: tuple[Seconds, Seconds] | None = None
+    cue: Seconds = 0.1
+    reaction: Seconds = 0.15
+    catch: Share = 0.15
+
+    push_at: str | None = None
+    push_chance: Share = 0.0
+    push_force: NonNegativeFloat = 1.0
+    push_seconds: Seconds = 0.05
+    load: Vector = (0.0, 0.0, 0.0)
+    curl: Vector = (0.0, 0.0, 0.0)
+
+    @property
+    def has_forces(self) -> bool:
+        return any((self.push_chance, *self.load, *self.curl))
+
+    @model_validator(mode="after")
+    def _trials_are_possible(self) -> Self:
+        if self.wait is not None and self.wait[0] > self.wait[1]:
+            raise ValueError("task.wait should be [shortest, longest]")
+        if self.wait is not None and self.loop:
+            raise ValueError(
+                "a trial's movement is played once, so task.wait needs task.loop=false"
+            )
+        return self

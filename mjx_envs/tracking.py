@@ -1,5 +1,6 @@
 """The tracking task: keep the markers on their moving targets."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -8,11 +9,13 @@ import numpy as np
 
 from mjx_envs import rewards, rota
 from mjx_envs.calibration import PHASES, Calibration
+from mjx_envs.forces import Forces, step_with_forces
 from mjx_envs.physics.base import Physics, PhysicsState
 from mjx_envs.protocol import EnvSpec, Timestep
 from mjx_envs.scenario import Scenario, activations, read_channels, to_ctrl
 from mjx_envs.senses import Scene
 from mjx_envs.settings import TaskSettings
+from mjx_envs.trials import Push
 
 # Far beyond any real joint speed, yet small enough to square in float32.
 DIVERGED_SPEED = 1e5
@@ -29,6 +32,7 @@ class Episodes(NamedTuple):
     condition: jax.Array
     clock: jax.Array  # physics steps since the start of the hold
     age: jax.Array  # physics steps since the episode began
+    push: Push | None = None
 
     def body(self, lag: int = 0) -> PhysicsState:
         return jax.tree.map(lambda past: past[:, -1 - lag], self.past)
@@ -56,7 +60,9 @@ class TrackingTask:
         calibration: Calibration,
         physics: Physics,
         settings: TaskSettings,
+        longest_delay: int = 0,
     ):
+        """`longest_delay`, in physics steps, leaves room for an experiment's delays."""
         self.scenario = scenario
         self.calibration = calibration
         self.physics = physics
@@ -64,7 +70,7 @@ class TrackingTask:
         self.repeat = settings.action_repeat
         # µSim's reward and bound look at every physics step; ours at the last of a command.
         self.scored_steps = self.repeat if "musim" in (settings.reward, settings.error_bound) else 1
-        self.memory = max(self.scored_steps, max(scenario.delay_steps) + 1)
+        self.memory = max(self.scored_steps, max(longest_delay, *scenario.delay_steps) + 1)
         period = self.repeat * scenario.playback.timestep
         self.spec = EnvSpec(
             obs_size=len(scenario.obs_names),
@@ -89,29 +95,67 @@ class TrackingTask:
         )
         return Episodes(past, past_ctrl, condition, clock, jnp.zeros_like(clock))
 
-    def advance(self, episodes: Episodes, ctrl: jax.Array) -> Episodes:
+    def begin_trials(self) -> Episodes:
+        """The episodes of an evaluation."""
+        trials = self.scenario.trials
+        condition, clock, onset = jnp.array(
+            [(t.condition, t.clock, t.push_onset) for t in trials]
+        ).T
+        episodes = self.begin(condition, jnp.zeros_like(condition))._replace(clock=clock)
+        if not self.settings.push_chance:
+            return episodes
+        force = jnp.tile(self.scenario.timing.usual_push, (len(trials), 1))
+        return episodes._replace(push=Push(onset, force))
+
+    def _forces(self, episodes: Episodes, added: Forces | None) -> Forces:
+        """The task's own and then an experiment's, in the order of the scenario's handles."""
+        parts = [] if added is None else [added]
+        if self.settings.has_forces:
+            constant = jnp.array(self.settings.load)[None, None]
+            if episodes.push is not None:
+                since = episodes.age + np.arange(self.repeat)[:, None] - episodes.push.onset
+                pushing = (since >= 0) & (since < self.scenario.timing.push_steps)
+                constant += pushing[..., None] * episodes.push.force
+            parts.insert(0, Forces(constant[:, :, None], jnp.array([[[self.settings.curl]]])))
+        leading = (self.repeat, len(episodes.age))
+        return jax.tree.map(
+            lambda *xs: jnp.concatenate(
+                [jnp.broadcast_to(x, leading + x.shape[2:]) for x in xs], 2
+            ),
+            *parts,
+        )
+
+    def advance(
+        self, episodes: Episodes, ctrl: jax.Array, forces: Forces | None = None
+    ) -> Episodes:
         """Apply one command, whatever comes of it."""
         with jax.named_scope("physics"):
-            bodies = self.physics.step(episodes.body(), ctrl, self.repeat)
+            if handles := self.scenario.handles:
+                applied = self._forces(episodes, forces)
+                bodies = step_with_forces(self.physics, episodes.body(), ctrl, handles, applied)
+            else:
+                bodies = self.physics.step(episodes.body(), ctrl, self.repeat)
         past, past_ctrl = jax.tree.map(
             lambda old, new: jnp.concatenate([old, new.swapaxes(0, 1)], 1)[:, -self.memory :],
             (episodes.past, episodes.past_ctrl),
             (bodies, jnp.broadcast_to(ctrl, (self.repeat, *ctrl.shape))),
         )
         clock, age = episodes.clock + self.repeat, episodes.age + self.repeat
-        return Episodes(past, past_ctrl, episodes.condition, clock, age)
+        return episodes._replace(past=past, past_ctrl=past_ctrl, clock=clock, age=age)
 
     def scene(self, episodes: Episodes, lag: int = 0) -> Scene:
         """The world as it was `lag` physics steps ago."""
         body = episodes.body(lag)
         with jax.named_scope("physics"):
             readout = self.physics.read(body, episodes.past_ctrl[:, -1 - lag])
-        cue = self.scenario.playback.at(episodes.condition, episodes.clock - lag)
+        cue = self.scenario.playback.at(
+            episodes.condition, episodes.clock - lag, episodes.age - lag
+        )
         return Scene(body, readout, cue)
 
-    def observe(self, episodes: Episodes, present: Scene) -> jax.Array:
+    def observe(self, episodes: Episodes, present: Scene, delays: Sequence[int] = ()) -> jax.Array:
         """Each sense after its delay, scaled; zero until its first signal has arrived."""
-        senses, delays = self.scenario.senses, self.scenario.delay_steps
+        senses, delays = self.scenario.senses, delays or self.scenario.delay_steps
         scenes = {lag: self.scene(episodes, lag) if lag else present for lag in sorted(set(delays))}
         values = [sense.read(scenes[lag]) for sense, lag in zip(senses, delays, strict=True)]
         obs = self.calibration.obs.apply(jnp.concatenate(values, -1))
@@ -146,16 +190,23 @@ class TrackingTask:
         return self._judge(merged, first=state.ended, diverged=diverged)
 
     def _draw(self, current: rota.Rota, starting: jax.Array, key: jax.Array) -> TrackingState:
-        playback = self.scenario.playback
+        playback, timing = self.scenario.playback, self.scenario.timing
         dealt, condition = rota.deal(current, starting, self.settings.conditions == "need")
         chance, place = jax.random.uniform(key, (2, len(starting)))
         phase = jnp.where(chance < self.settings.random_start, 1 + (place * PHASES).astype(int), 0)
-        episodes = self.begin(condition, phase)
+        if self.settings.wait is None:
+            episodes = self.begin(condition, phase)
+        else:
+            clock = timing.draw_clock(jax.random.fold_in(key, 1), len(phase), self.settings.wait)
+            episodes = self.begin(condition, jnp.zeros_like(phase))._replace(clock=clock)
         steps_left = jnp.full(len(starting), self.spec.episode_steps, jnp.int32)
         if not playback.loop:
             end = playback.hold_steps + np.round(playback.movement_steps).astype(np.int32)
             to_the_end = (jnp.asarray(end)[condition] - episodes.clock) // self.repeat
             steps_left = jnp.clip(to_the_end, 1, steps_left)
+        if self.settings.push_chance:
+            push = timing.draw_push(jax.random.fold_in(key, 2), steps_left * self.repeat)
+            episodes = episodes._replace(push=push)
         returns = jnp.zeros(len(starting))
         return TrackingState(episodes, steps_left, returns, jnp.zeros_like(starting), dealt)
 

@@ -1,6 +1,6 @@
 """Train recurrent controllers to move muscle-driven bodies along recorded movements.
 
-The names in `__all__` are the whole public Python interface.
+The names in `__all__`, here and in `motorloop.analysis`, are the whole public Python interface.
 """
 
 from importlib import import_module
@@ -9,19 +9,36 @@ from typing import TYPE_CHECKING, Any
 from mjx_envs.errors import MotorloopError
 
 if TYPE_CHECKING:
-    from motorloop.evaluation import evaluate
+    from motorloop.analysis.run import analyze
+    from motorloop.evaluating import evaluate
+    from motorloop.musim.export import export
+    from motorloop.reporting.page import report
     from motorloop.runs.run import Policy, Run, load_run
     from motorloop.training.launch import sweep, train
 
 __version__ = "0.1.0"
-__all__ = ["MotorloopError", "Policy", "Run", "evaluate", "load_run", "sweep", "train"]
+__all__ = [
+    "MotorloopError",
+    "Policy",
+    "Run",
+    "analyze",
+    "evaluate",
+    "export",
+    "load_run",
+    "report",
+    "sweep",
+    "train",
+]
 
 # Imported on first use, so that `--help` and config errors do not wait for JAX.
 _HOMES = {
     "Policy": "runs.run",
     "Run": "runs.run",
     "load_run": "runs.run",
-    "evaluate": "evaluation",
+    "analyze": "analysis.run",
+    "evaluate": "evaluating",
+    "export": "musim.export",
+    "report": "reporting.page",
     "sweep": "training.launch",
     "train": "training.launch",
 }

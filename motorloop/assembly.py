@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from agents.actor import Params
 from agents.bptt import Bptt
 from agents.learner import Learner
 from agents.sac import Sac
@@ -27,10 +28,10 @@ def make_task(config: Config, inputs: Inputs) -> tuple[TrackingTask, str]:
     return TrackingTask(scenario, inputs.calibration, physics, config.task), reason
 
 
-def make_learner(config: Config, task: TrackingTask) -> Learner:
+def make_learner(config: Config, task: TrackingTask, start: Params | None = None) -> Learner:
     """Cheap and traceable: `config` may hold the traced values of a sweep."""
     task = TrackingTask(task.scenario, task.calibration, task.physics, config.task)
     env = with_noise(task, task.scenario, config.task)
     return LEARNERS[config.learner.name](
-        env, config.train.num_envs, config.learner, config.controller, config.penalties
+        env, config.train.num_envs, config.learner, config.controller, config.penalties, start
     )

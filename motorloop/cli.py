@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import motorloop
 from mjx_envs.errors import MotorloopError
@@ -59,18 +60,78 @@ def _sweep(arguments: argparse.Namespace) -> None:
 
 
 def _evaluate(arguments: argparse.Namespace) -> None:
-    folder = RunFolder(arguments.run)
-    folder.check_format()
-    Terminal().scores(
-        motorloop.evaluate(folder.path, out=arguments.out), arguments.out or folder.evaluation
+    folder, terminal = RunFolder(arguments.run), Terminal()
+    options = {name: getattr(arguments, name) for name in ("out", "experiment", "ablate", "video")}
+    if arguments.view:
+        if any(options.values()):
+            raise MotorloopError("--view shows the run as it is and saves nothing; give it alone")
+        folder.check_format()
+        from motorloop.viewing.viewer import view
+
+        view(folder, terminal.say)
+        return
+    results = motorloop.evaluate(folder.path, **options)
+    if arguments.experiment or arguments.ablate:
+        terminal.experiments(results, arguments.out or folder.experiments)
+    else:
+        terminal.scores(results, arguments.out or folder.evaluation)
+    if arguments.video:
+        terminal.say("The video is video.mp4, beside the rollouts.")
+
+
+def _analyze(arguments: argparse.Namespace) -> None:
+    result = motorloop.analyze(arguments.run, emg=arguments.emg, trials=arguments.trials)
+    Terminal().analysis(result, arguments.run)
+
+
+def _report(arguments: argparse.Namespace) -> None:
+    Terminal().say(f"Saved {motorloop.report(arguments.run)}")
+
+
+def _export(arguments: argparse.Namespace) -> None:
+    paths = motorloop.export(arguments.run, musim=arguments.musim, overwrite=arguments.overwrite)
+    Terminal().say(f"Saved {len(paths)} files in {arguments.musim}")
+
+
+def _add_run_commands(commands: Any) -> None:
+    def command(name: str, action: Any, purpose: str) -> argparse.ArgumentParser:
+        made = commands.add_parser(name, help=purpose, description=purpose.capitalize() + ".")
+        made.add_argument("run", type=Path, metavar="RUN")
+        made.set_defaults(command=action)
+        return made
+
+    evaluate = command("evaluate", _evaluate, "roll out a run's best checkpoint on every condition")
+    evaluate.add_argument(
+        "--out", type=Path, metavar="DIR", help="default RUN/eval, or RUN/experiments"
     )
+    evaluate.add_argument("--experiment", type=Path, metavar="FILE", help="interventions, in YAML")
+    evaluate.add_argument(
+        "--ablate", nargs="+", action="extend", default=[], metavar="NAME",
+        help="remove these senses, or vision, proprioception or recurrent",
+    )  # fmt: skip
+    evaluate.add_argument("--video", action="store_true", help="also write video.mp4")
+    evaluate.add_argument(
+        "--view", action="store_true", help="open MuJoCo's viewer, and follow the run as it trains"
+    )
+
+    analyze = command("analyze", _analyze, "score a run or a sweep against recordings and nulls")
+    analyze.add_argument("--emg", type=Path, metavar="FILE", help="in place of data.emg")
+    analyze.add_argument("--trials", type=Path, metavar="FILE", help="for the noise ceiling")
+
+    command("report", _report, "write a self-contained page about a run or a sweep")
+
+    export = command("export", _export, "write a run's test data, statistics and weights as files")
+    export.add_argument("--musim", type=Path, metavar="DIR", required=True, help="in µSim's layout")
+    export.add_argument("--overwrite", action="store_true", help="replace files that are there")
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("motorloop", description=motorloop.__doc__.splitlines()[0])
     parser.add_argument("--version", action="version", version=motorloop.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    configs = f"CONFIG is a YAML file or one of: {', '.join(shipped_configs())}."
+    configs = (
+        f"CONFIG is a YAML file, a µSim configs.txt, or one of: {', '.join(shipped_configs())}."
+    )
 
     train = commands.add_parser(
         "train",
@@ -89,12 +150,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_hosts(train)
     train.set_defaults(command=_train)
 
-    evaluate = commands.add_parser(
-        "evaluate", help="roll out a run's best checkpoint on every condition"
-    )
-    evaluate.add_argument("run", type=Path, metavar="RUN")
-    evaluate.add_argument("--out", type=Path, metavar="DIR", help="default RUN/eval")
-    evaluate.set_defaults(command=_evaluate)
+    _add_run_commands(commands)
 
     sweep = commands.add_parser("sweep", help="train many seeds or settings", description=configs)
     sweep.add_argument("config", metavar="CONFIG")

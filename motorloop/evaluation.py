@@ -1,7 +1,8 @@
 """Rolls a policy through every condition, scores it, and writes the results."""
 
 import json
-from functools import cached_property
+from collections.abc import Mapping
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,17 +12,17 @@ import numpy as np
 
 from agents.actor import Actor, Params
 from mjx_envs.rollout import roll_out
+from mjx_envs.scenario import Scenario
 from mjx_envs.tracking import TrackingTask
+from mjx_envs.trials import Trial
 from motorloop import scores
-from motorloop.assembly import make_task
-from motorloop.compilation import cache_on_disk, compile_program
-from motorloop.runs.folder import RunFolder, write_atomically
+from motorloop.compilation import compile_program
+from motorloop.runs.folder import write_atomically
 from motorloop.runs.log import finite_or_none
-from motorloop.runs.run import open_run
 
 
 class Outcome(NamedTuple):
-    """One condition's rollout."""
+    """One trial's rollout."""
 
     name: str
     split: str
@@ -40,6 +41,73 @@ def worst_errors(outcomes: list[Outcome]) -> dict[str, float]:
     return worst
 
 
+def _outcome(scenario: Scenario, trial: Trial, arrays: dict[str, np.ndarray]) -> Outcome:
+    rows, period = trial.scored, scenario.playback.repeat * scenario.playback.timestep
+    marker, target = arrays["marker"][rows], arrays["target"][rows]
+    found = {
+        "rmse_mm": scores.rmse_mm(marker, target, scenario.movements.recorded_axes),
+        "distance_mm": scores.distance_mm(marker, target),
+    }
+    neurons = arrays.pop("neurons", None)
+    if neurons is not None and not np.isnan(neurons).all():
+        arrays["neurons"] = neurons
+        if neurons.shape[-1] <= arrays["hidden"].shape[-1]:
+            found["neural_fit"] = scores.neural_fit(arrays["hidden"][rows], neurons[rows])
+    arrays["time"] = np.arange(rows.stop) * period
+    arrays["scored"] = np.arange(rows.stop) >= rows.start
+    if events := dict(trial.events):
+        arrays["event_names"], arrays["event_times"] = map(
+            np.array, zip(*trial.events, strict=True)
+        )
+        arrays["goal"] = scenario.playback.goals[trial.condition]
+        go_row = None if np.isnan(events["go"]) else int(events["go"] / period) + 1
+        found |= scores.trial_scores(marker, target, go_row)
+    return Outcome(trial.name, trial.split, arrays, rows, found)
+
+
+def outcomes_of(scenario: Scenario, padded: Mapping[str, np.ndarray]) -> list[Outcome]:
+    """From what `roll_out` gives, or as much of it as holds `marker` and `target`."""
+    return [
+        _outcome(
+            scenario, trial, {k: rows[index, : trial.scored.stop] for k, rows in padded.items()}
+        )
+        for index, trial in enumerate(scenario.trials)
+    ]
+
+
+def scores_of(outcomes: list[Outcome]) -> dict[str, Any]:
+    return {
+        outcome.name: {"split": outcome.split}
+        | {name: finite_or_none(score) for name, score in outcome.scores.items()}
+        for outcome in outcomes
+    }
+
+
+def write_outcomes(
+    task: TrackingTask, outcomes: list[Outcome], about: dict[str, Any], folder: Path
+) -> dict[str, Any]:
+    """Write a rollout per trial, a figure and `metrics.json`; return the last."""
+    from motorloop.figures import draw_tracking
+
+    scenario = task.scenario
+    shared: dict[str, Any] = {
+        "joint_names": scenario.anatomy.joints,
+        "muscle_names": scenario.anatomy.muscles,
+        "marker_names": scenario.anatomy.markers,
+        "obs_names": scenario.obs_names,
+        "obs_center": task.calibration.obs.center,
+        "obs_scale": task.calibration.obs.scale,
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    for outcome in outcomes:
+        np.savez(folder / f"{outcome.name}.npz", **{**outcome.arrays, **shared})
+    period = task.repeat * scenario.playback.timestep
+    draw_tracking(outcomes, scenario.anatomy, period, folder / "tracking.png")
+    metrics = {"backend": task.physics.name, **about, "conditions": scores_of(outcomes)}
+    write_atomically(folder / "metrics.json", json.dumps(metrics, indent=2) + "\n")
+    return metrics
+
+
 class Evaluator:
     def __init__(self, task: TrackingTask, actor: Actor):
         self.task = task
@@ -50,69 +118,13 @@ class Evaluator:
         actor, task = self.actor, self.task
 
         def evaluate(params: Params) -> dict[str, jax.Array]:
-            start = jnp.zeros(actor.settings.units)
-            return roll_out(task, lambda obs, hidden: actor.act(params, obs, hidden), start)
+            return roll_out([task], partial(actor.act, params), jnp.zeros(actor.settings.units))
 
         lowered = jax.jit(evaluate).lower(actor.param_shapes(task.spec.obs_size))
         return compile_program(lowered, task.physics.cpu_options, optimisation=1)
 
     def __call__(self, params: Params) -> list[Outcome]:
-        padded = jax.device_get(self.compiled(params))
-        movements = self.task.scenario.movements
-        outcomes = []
-        for index, condition in enumerate(movements.conditions):
-            rows = self.task.scenario.scored_rows[index]
-            arrays = {name: values[index, : rows.stop] for name, values in padded.items()}
-            marker, target = arrays["marker"][rows], arrays["target"][rows]
-            found = {
-                "rmse_mm": scores.rmse_mm(marker, target, movements.recorded_axes),
-                "distance_mm": scores.distance_mm(marker, target),
-            }
-            if condition.neurons is None:
-                del arrays["neurons"]
-            elif arrays["neurons"].shape[-1] <= self.actor.settings.units:
-                found["neural_fit"] = scores.neural_fit(
-                    arrays["hidden"][rows], arrays["neurons"][rows]
-                )
-            outcomes.append(Outcome(condition.name, condition.split, arrays, rows, found))
-        return outcomes
+        return outcomes_of(self.task.scenario, jax.device_get(self.compiled(params)))
 
     def export(self, params: Params, step: int, folder: Path) -> dict[str, Any]:
-        """Write a rollout per condition, a figure and `metrics.json`; return the last."""
-        from motorloop.figures import draw_tracking
-
-        scenario = self.task.scenario
-        period = self.task.repeat * scenario.playback.timestep
-        shared: dict[str, Any] = {
-            "joint_names": scenario.anatomy.joints,
-            "muscle_names": scenario.anatomy.muscles,
-            "marker_names": scenario.anatomy.markers,
-            "obs_names": scenario.obs_names,
-            "obs_center": self.task.calibration.obs.center,
-            "obs_scale": self.task.calibration.obs.scale,
-        }
-        outcomes = self(params)
-        folder.mkdir(parents=True, exist_ok=True)
-        for outcome in outcomes:
-            rows = np.arange(outcome.scored.stop)
-            timing: dict[str, Any] = {"time": rows * period, "scored": rows >= outcome.scored.start}
-            np.savez(folder / f"{outcome.name}.npz", **{**timing, **outcome.arrays, **shared})
-        draw_tracking(outcomes, scenario.anatomy, period, folder / "tracking.png")
-        conditions = {
-            outcome.name: {"split": outcome.split}
-            | {name: finite_or_none(score) for name, score in outcome.scores.items()}
-            for outcome in outcomes
-        }
-        metrics = {"backend": self.task.physics.name, "step": step, "conditions": conditions}
-        write_atomically(folder / "metrics.json", json.dumps(metrics, indent=2) + "\n")
-        return metrics
-
-
-def evaluate(run: str | Path, *, out: str | Path | None = None) -> dict[str, Any]:
-    """Evaluate a run's best checkpoint into `out` (default `RUN/eval`); return its metrics."""
-    cache_on_disk()
-    folder = RunFolder(Path(run))
-    config, inputs, params, step = open_run(folder)
-    task, _ = make_task(config, inputs)
-    evaluator = Evaluator(task, Actor(config.controller, task.spec.action_size))
-    return evaluator.export(params, step, folder.evaluation if out is None else Path(out))
+        return write_outcomes(self.task, self(params), {"step": step}, folder)

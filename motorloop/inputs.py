@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mjx_envs import synthetic
+from mjx_envs.alteration import ELEMENTS, scaled
 from mjx_envs.builtin import load_builtin
 from mjx_envs.calibration import Calibration, Starts, calibrate, fit_starts
 from mjx_envs.errors import MotorloopError
@@ -23,6 +24,14 @@ class Inputs(NamedTuple):
     model: LoadedModel
     scenario: Scenario
     calibration: Calibration
+    start: Any = None  # the controller's first weights, where they come from another run
+
+
+def make_scenario(config: Config, model: LoadedModel, movements: Movements) -> Scenario:
+    body = model.model
+    for quantity in ELEMENTS:
+        body = scaled(body, quantity, getattr(config.model, quantity))
+    return Scenario(body, movements, config.task)
 
 
 def _existing_file(config: Config, key: str, name: str) -> Path:
@@ -89,7 +98,7 @@ def prepare(config: Config, say: Callable[[str], None]) -> Inputs:
     model = _model(config)
     for notice in model.notices:
         say(notice)
-    scenario = Scenario(model.model, _movements(config), config.task)
+    scenario = make_scenario(config, model, _movements(config))
     _check_neurons(config, scenario)
     starts = fit_starts(scenario, config.task)
     _check_reach(config, scenario, starts, say)

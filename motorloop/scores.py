@@ -1,6 +1,16 @@
 """Scores of a rollout, on plain arrays. NaN in a recording marks a gap, which is left out."""
 
+from typing import Any
+
 import numpy as np
+
+SCORE_TITLES = {
+    "rmse_mm": "RMSE (mm)",
+    "distance_mm": "distance (mm)",
+    "hold_mm": "before go (mm)",
+    "final_mm": "at the end (mm)",
+    "neural_fit": "neural fit R²",
+}
 
 
 def _mean(values: np.ndarray, recorded: np.ndarray) -> float:
@@ -23,3 +33,14 @@ def neural_fit(hidden: np.ndarray, neurons: np.ndarray) -> float:
     rows = ~np.isnan(neurons).any(-1)
     recorded, units = neurons[rows], hidden[rows, : neurons.shape[-1]]
     return float(1 - np.mean((units - recorded) ** 2) / recorded.var(0).mean())
+
+
+def trial_scores(marker: np.ndarray, target: np.ndarray, go_row: int | None) -> dict[str, float]:
+    """The furthest that a marker strays before the go cue, if any, and its distance at the end."""
+    miss = 1000 * np.linalg.norm(marker - target, axis=-1).max(-1)
+    return {"hold_mm": float(miss[:go_row].max(initial=0)), "final_mm": float(miss[-1])}
+
+
+def mean_rmse_mm(conditions: dict[str, Any]) -> float:
+    """Over the conditions of a `metrics.json`; NaN if one diverged."""
+    return float(np.array([scores["rmse_mm"] for scores in conditions.values()], float).mean())

@@ -1,5 +1,6 @@
 """All that Motorloop prints. Users' names are shown as text, never read as markup."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,9 +12,11 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
+from motorloop.scores import SCORE_TITLES, mean_rmse_mm
 
-def _number(value: float | None) -> str:
-    return "n/a" if value is None else f"{value:.2f}"
+
+def _number(value: float | None, digits: int = 2) -> str:
+    return "n/a" if value is None else f"{value:.{digits}f}"
 
 
 class Terminal:
@@ -64,12 +67,53 @@ class Terminal:
             yield show
 
     def scores(self, metrics: dict[str, Any], folder: Path) -> None:
+        conditions = metrics["conditions"]
+        # The first units are no fit to the neurons unless the neural penalty made them one.
+        keys = [
+            k for k in SCORE_TITLES if k.endswith("_mm") and k in next(iter(conditions.values()))
+        ]
         rows = (
-            (name, scores["split"], _number(scores["rmse_mm"]), _number(scores["distance_mm"]))
-            for name, scores in metrics["conditions"].items()
+            (name, scores["split"], *(_number(scores[key]) for key in keys))
+            for name, scores in conditions.items()
         )
-        self._table(("condition", "split", "RMSE (mm)", "distance (mm)"), rows)
+        self._table(("condition", "split", *(SCORE_TITLES[key] for key in keys)), rows)
         self.say(f"Best checkpoint: step {metrics['step']:,}. Figure: {folder / 'tracking.png'}")
+
+    def experiments(self, results: dict[str, Any], folder: Path) -> None:
+        rows = []
+        for name, metrics in results.items():
+            if "lesions" in metrics:
+                errors = {k: mean_rmse_mm(scores) for k, scores in metrics["lesions"].items()}
+                worst = max(errors, key=lambda k: math.inf if math.isnan(errors[k]) else errors[k])
+                rows.append(
+                    (f"{name}: {worst}, the worst of {len(errors)}", _number(errors[worst]))
+                )
+            else:
+                rows.append((name, _number(mean_rmse_mm(metrics["conditions"]))))
+        self._table(("experiment", "mean RMSE (mm)"), rows)
+        self.say(f"Saved in {folder}")
+
+    def analysis(self, result: dict[str, Any], folder: Path) -> None:
+        for title, scores in (("neurons", result), ("EMG", result.get("emg", {}))):
+            if ridge := scores.get("ridge"):
+                seen = {
+                    k for k, row in result["conditions"].items() if row["seen_by_neural_penalty"]
+                }
+                names = list(next(iter(ridge.values())))
+                self.say(f"Ridge R² against {title}, each condition held out of the regression")
+                rows = (
+                    (
+                        name + "*" * (name in seen),
+                        *(_number(row[name], 3) for row in ridge.values()),
+                    )
+                    for name in names
+                )
+                self._table(("condition", *ridge), rows)
+                if seen:
+                    self.say("* seen by the neural penalty")
+        for what, why in result.get("skipped", {}).items():
+            self.say(f"Left out: {what}: {why}")
+        self.say(f"Saved {folder / 'analysis.json'}, and figures in {folder / 'analysis'}")
 
     def spread(self, rows: Sequence[dict[str, Any]]) -> None:
         def cell(spread: dict[str, float] | None) -> str:

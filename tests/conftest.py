@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import jax
@@ -32,3 +33,9 @@ def compilation_cache(tmp_path_factory):
     os.environ["JAX_COMPILATION_CACHE_DIR"] = folder
     jax.config.update("jax_compilation_cache_dir", folder)
     return Path(folder)
+
+
+@pytest.fixture
+def saved_run(tmp_path):
+    """A copy of a tiny finished run: the built-in arm at three speeds, with 8 units."""
+    return shutil.copytree(REPOSITORY / "tests" / "formats" / "1" / "sac", tmp_path / "run")

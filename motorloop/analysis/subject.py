@@ -1,9 +1,6 @@
 """What the analyses need from a run folder: its rollouts, its recordings and its network."""
 
-import json
-import zipfile
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -14,6 +11,7 @@ from mjx_envs.errors import MotorloopError
 from motorloop.analysis.arrays import Traces, resample
 from motorloop.compilation import compile_program
 from motorloop.runs.folder import RunFolder
+from motorloop.runs.rollouts import read_metrics, read_rollouts
 from motorloop.runs.run import open_run
 
 COMPARED_CYCLE = 2  # the third, as in µSim
@@ -32,21 +30,6 @@ def initial_params(actor: Actor, seed: int, obs_size: int) -> Params:
     return _initialiser(actor, obs_size)(np.uint32(seed))
 
 
-def _read_evaluation(folder: Path) -> tuple[dict[str, Any], dict[str, dict[str, np.ndarray]]]:
-    try:
-        conditions = json.loads((folder / "metrics.json").read_bytes())["conditions"]
-        rollouts = {}
-        for name in conditions:
-            with np.load(folder / f"{name}.npz") as stored:
-                rollouts[name] = dict(stored)
-    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise MotorloopError(
-            f"cannot read the rollouts in {folder}; write them with `motorloop evaluate`. "
-            f"The cause: {error!s:.200}"
-        ) from error
-    return conditions, rollouts
-
-
 class Subject:
     def __init__(self, folder: RunFolder):
         self.config, inputs, self.params, self.step = open_run(folder)
@@ -56,7 +39,8 @@ class Subject:
         self.actor = Actor(self.config.controller, scenario.model.nu)
         self.obs_size = len(scenario.obs_names)
         self.conditions = {condition.name: condition for condition in scenario.movements.conditions}
-        self.metrics, rollouts = _read_evaluation(folder.evaluation)
+        rollouts = read_rollouts(folder.evaluation)
+        self.metrics = read_metrics(folder.evaluation)["conditions"]
         self.diverged = [
             name
             for name, rollout in rollouts.items()

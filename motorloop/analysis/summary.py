@@ -40,6 +40,8 @@ def save(result: dict[str, Any], folder: Path) -> dict[str, Any]:
     lines = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in plain.items()]
     write_atomically(folder / "analysis.json", "{\n" + ",\n".join(lines) + "\n}\n")
     (folder / "analysis").mkdir(exist_ok=True)
+    for outdated in (folder / "analysis").glob("*.png"):
+        outdated.unlink()
     for name, figure in figures(plain).items():
         figure.savefig(folder / "analysis" / f"{name}.png", dpi=90)
     return plain

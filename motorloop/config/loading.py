@@ -19,8 +19,11 @@ PATH_KEYS = (
     "data.stimulus",
     "data.emg",
     "model.path",
+    "controller.start_from",
 )
 ACCELERATOR_PREFIX = "accelerator."
+# Updates. New critics would otherwise lead a trained actor astray.
+CRITIC_HEAD_START = 500
 MUSIM_SUFFIX = ".txt"
 
 
@@ -41,9 +44,10 @@ def find_config(name: str | Path) -> Path:
 
 
 def _rooted(flat: Flat, base: Path) -> Flat:
-    if flat.get("data.root") is None:
-        return flat
-    return flat | {"data.root": str((base / Path(str(flat["data.root"])).expanduser()).resolve())}
+    folders = (key for key in ("data.root", "controller.start_from") if flat.get(key) is not None)
+    return flat | {
+        key: str((base / Path(str(flat[key])).expanduser()).resolve()) for key in folders
+    }
 
 
 @dataclass(frozen=True)
@@ -108,8 +112,11 @@ class Request:
                     k: v for k, v in given.items() if k == "data.root" or not k.startswith(section)
                 }
         given |= self.overrides
+        defaults = device_defaults(given["learner.name"], accelerator)
+        if given.get("controller.start_from") and given["learner.name"] != "bptt":
+            defaults["learner.critic_head_start"] = CRITIC_HEAD_START
         try:
-            return validate(device_defaults(given["learner.name"], accelerator) | given)
+            return validate(defaults | given)
         except MotorloopError as error:
             source = f"{self.path.name} with its overrides" if self.overrides else self.path
             raise MotorloopError(f"{source}: {error}") from error

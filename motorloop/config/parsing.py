@@ -119,9 +119,13 @@ def nest(flat: Flat) -> dict[str, Any]:
     return tree
 
 
-def read_file(path: Path, sections: Container[str]) -> Flat:
+def read_tree(path: Path) -> Any:
     with path.open("rb") as file:
-        tree = _tidy(_parse(file.read(MAX_BYTES + 1), str(path)), str(path))
+        return _tidy(_parse(file.read(MAX_BYTES + 1), str(path)), str(path))
+
+
+def read_file(path: Path, sections: Container[str]) -> Flat:
+    tree = read_tree(path)
     if not isinstance(tree, dict | None):
         raise MotorloopError(f"{path} must hold `key: value` lines, as a YAML config does")
     # A section whose lines are all commented out reads as null.

@@ -12,15 +12,17 @@ from agents.settings import (
     SacSettings,
     Td3Settings,
 )
-from mjx_envs.settings import Settings, TaskSettings
+from mjx_envs.settings import Settings, TaskSettings, Vector
 
-Vector = tuple[float, float, float]
 Steps = Annotated[int, Field(ge=1, le=10**13)]
 
 
 class ModelSettings(Settings):
     path: str = "builtin:primate_arm"
     contacts: bool = True
+    strength: NonNegativeFloat = 1.0
+    mass: PositiveFloat = 1.0
+    damping: NonNegativeFloat = 1.0
 
 
 class Data(Settings):

@@ -55,6 +55,8 @@ def _describe(problem: Any, flat: Flat) -> str:
     key = ".".join(parts[:2])
     if problem["type"] == "missing" and len(parts) == 2:
         return f"{key} must be given"
+    if problem["type"] == "value_error" and len(parts) == 1:
+        return str(problem["ctx"]["error"])
     place = "".join(f"[{part}]" for part in parts[2:] if isinstance(part, int))
     if problem["type"] == "extra_forbidden":
         return f"{key}{place} has an unknown key '{parts[-1]}'"

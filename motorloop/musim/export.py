@@ -1,8 +1,6 @@
 """Writes a run as µSim's test, jPCA and statistics files, and its weights as plain arrays."""
 
-import json
 import pickle
-import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +15,7 @@ from motorloop.inputs import Inputs
 from motorloop.musim import statistics
 from motorloop.musim.substeps import replay_markers
 from motorloop.runs.folder import RunFolder
+from motorloop.runs.rollouts import read_metrics, read_rollouts
 from motorloop.runs.run import open_run
 from motorloop.terminal import Terminal
 
@@ -42,20 +41,13 @@ class _PortablePickler(pickle.Pickler):
 
 def _rollouts(folder: RunFolder, scenario: Scenario, step: int) -> list[Arrays]:
     advice = f"run `motorloop evaluate {folder.path}` first"
-    try:
-        evaluated = json.loads((folder.evaluation / "metrics.json").read_bytes())["step"]
-        rollouts = []
-        for condition in scenario.movements.conditions:
-            with np.load(folder.evaluation / f"{condition.name}.npz") as stored:
-                rollouts.append(dict(stored))
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise MotorloopError(f"cannot read {folder.evaluation} ({error}); {advice}") from error
+    evaluated, rollouts = read_metrics(folder.evaluation)["step"], read_rollouts(folder.evaluation)
     if evaluated != step:
         raise MotorloopError(
             f"{folder.evaluation} is from step {evaluated:,}, "
             f"but the best checkpoint is from step {step:,}; {advice}"
         )
-    return rollouts
+    return [rollouts[condition.name] for condition in scenario.movements.conditions]
 
 
 def _weights(params: Params, inputs: Inputs) -> dict[str, Any]:
@@ -128,7 +120,11 @@ def export(run: str | Path, *, musim: str | Path, overwrite: bool = False) -> li
         raise MotorloopError(
             f"{out} already holds {', '.join(present)}; choose another folder, or add --overwrite"
         )
-    _, inputs, params, step = open_run(folder)
+    config, inputs, params, step = open_run(folder)
+    if config.task.wait is not None:
+        raise MotorloopError(
+            f"µSim's files cannot hold trials with a wait; use {folder.evaluation}"
+        )
     scenario, weights = inputs.scenario, _weights(params, inputs)
     test_data = _test_data(scenario, _rollouts(folder, scenario, step), weights)
     episodes = statistics.episode_statistics(folder.metrics, scenario.playback.repeat)

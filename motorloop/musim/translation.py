@@ -167,6 +167,7 @@ class _Translator:
             "sample": "episodes",
             "twin": "min",
             "trace": 0.0,
+            "decay_updates": None,
             "noise_correlation": 0.0,
             "max_gradient_norm": NO_CLIPPING,
         }
@@ -238,7 +239,9 @@ class _Translator:
                 "read. --resume continues a run of ours."
             )
         if keys.visualize:
-            self.note("visualize: training opens no window; `motorloop view RUN` follows a run.")
+            self.note(
+                "visualize: training opens no window; `motorloop evaluate RUN --view` follows a run."
+            )
         if "verbose_training" in given:
             self.note("verbose_training: progress is always shown, and logged to metrics.jsonl.")
         if "cuda" in given:

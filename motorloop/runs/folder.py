@@ -60,6 +60,10 @@ class RunFolder:
         return self.path / "eval"
 
     @property
+    def experiments(self) -> Path:
+        return self.path / "experiments"
+
+    @property
     def profile(self) -> Path:
         return self.path / "profile"
 

@@ -15,6 +15,12 @@ def finite_or_none(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
+def read_log(folder: RunFolder) -> list[dict[str, Any]]:
+    text = folder.metrics.read_text(encoding="utf-8") if folder.metrics.exists() else ""
+    # A kill can cut the last row short, before its newline.
+    return [json.loads(row) for row in text.split("\n")[:-1] if row.strip()]
+
+
 class Log:
     def __init__(self, folder: RunFolder, resumed_at: int | None):
         """Drops whatever was logged after `resumed_at`, the step of the checkpoint."""
@@ -22,10 +28,7 @@ class Log:
 
         self.path = folder.metrics
         first_new_step = 0 if resumed_at is None else resumed_at + 1
-        text = self.path.read_text(encoding="utf-8") if self.path.exists() else ""
-        # A kill can cut the last row short, before its newline.
-        rows = [row for row in text.split("\n")[:-1] if row.strip()]
-        kept = [row + "\n" for row in rows if json.loads(row)["step"] < first_new_step]
+        kept = [json.dumps(row) + "\n" for row in read_log(folder) if row["step"] < first_new_step]
         write_atomically(self.path, "".join(kept))
         self.board = SummaryWriter(str(folder.tensorboard), purge_step=first_new_step)
 

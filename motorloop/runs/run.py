@@ -27,7 +27,7 @@ class Policy:
 
         @jax.jit
         def step(params: Params, obs: jax.Array, hidden: jax.Array) -> tuple[jax.Array, jax.Array]:
-            action, hidden = actor.act(params, obs, hidden)
+            action, _, hidden = actor.act(params, obs, hidden)
             return to_ctrl(action, scenario.ctrl_range), hidden
 
         self._step = step

@@ -5,16 +5,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from flax.traverse_util import flatten_dict, unflatten_dict
 
 from mjx_envs.calibration import Calibration, Scaling, Starts
 from mjx_envs.errors import MotorloopError
 from mjx_envs.model import MODEL_FILE, load_model
 from mjx_envs.movements import Condition, Movements, Signal
-from mjx_envs.scenario import Scenario
 from motorloop.config.schema import Config
-from motorloop.inputs import Inputs
+from motorloop.inputs import Inputs, make_scenario
 
 CALIBRATION_PARTS: dict[str, Any] = {"starts": Starts, "obs": Scaling, "state": Scaling}
+START_PREFIX = "start."
 SIGNALS = ("markers", "neurons", "stimulus", "emg")
 
 
@@ -35,6 +36,8 @@ def save_inputs(inputs: Inputs, folder: Path) -> None:
     for part in CALIBRATION_PARTS:
         fields = getattr(inputs.calibration, part)
         arrays |= {f"{part}.{name}": values for name, values in fields._asdict().items()}
+    weights = flatten_dict(inputs.start or {}, sep=".")
+    arrays |= {START_PREFIX + name: values for name, values in weights.items()}
     np.savez_compressed(folder / "task.npz", **arrays)
 
 
@@ -62,4 +65,8 @@ def load_inputs(config: Config, folder: Path) -> Inputs:
         for name, kind in CALIBRATION_PARTS.items()
     }
     calibration = Calibration(**parts, leverage=arrays["leverage"])
-    return Inputs(model, Scenario(model.model, movements, config.task), calibration)
+    weights = {
+        k.removeprefix(START_PREFIX): v for k, v in arrays.items() if k.startswith(START_PREFIX)
+    }
+    start = unflatten_dict(weights, sep=".") or None
+    return Inputs(model, make_scenario(config, model, movements), calibration, start)

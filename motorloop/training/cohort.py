@@ -20,6 +20,7 @@ from motorloop.runs.folder import RunFolder
 from motorloop.runs.stored_inputs import load_inputs, save_inputs
 from motorloop.terminal import Terminal
 from motorloop.training import devices
+from motorloop.training.inheritance import with_start
 from motorloop.training.loop import Loop, Schedule
 from motorloop.training.profile import profile_shares
 from motorloop.training.recorder import RunRecorder
@@ -46,7 +47,7 @@ class Member(NamedTuple):
         return repr((fixed, self.saved_step))
 
 
-def make_stepper(configs: Sequence[Config], task: TrackingTask) -> Stepper:
+def make_stepper(configs: Sequence[Config], task: TrackingTask, start: Any = None) -> Stepper:
     config, flats = configs[0], [to_flat(config) for config in configs]
     values = {key: [flat[key] for flat in flats] for key in flats[0] if config.is_traced(key)}
     swept = {key: column for key, column in values.items() if len(set(column)) > 1}
@@ -58,7 +59,7 @@ def make_stepper(configs: Sequence[Config], task: TrackingTask) -> Stepper:
     by_jax = task.physics.name in ("fused", "mjx")
     mesh = devices.make_mesh(config.train.devices, parts, what, useful_cores=cores if by_jax else 1)
     stepper = Stepper(
-        lambda traced: make_learner(config.with_traced(traced), task),
+        lambda traced: make_learner(config.with_traced(traced), task, start),
         [config.seed for config in configs],
         swept,
         mesh,
@@ -80,10 +81,12 @@ class Cohort:
         self.inputs: Inputs = (
             load_inputs(self.config, folder.inputs)
             if folder.config.exists()
-            else prepare(self.config, terminal.say)
+            else with_start(self.config, prepare(self.config, terminal.say))
         )
         self.task, self.physics_reason = make_task(self.config, self.inputs)
-        self.stepper = make_stepper([member.config for member in members], self.task)
+        self.stepper = make_stepper(
+            [member.config for member in members], self.task, self.inputs.start
+        )
         self.evaluator = Evaluator(self.task, self.stepper.learner.actor)
         self.schedule = Schedule(self.config.train, self.config.steps_per_iteration)
         self.first_step = members[0].saved_step or 0

@@ -2,20 +2,18 @@
 
 import os
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-import psutil
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from mjx_envs.cores import usable_cores
 from mjx_envs.errors import MotorloopError
+from motorloop.memory import free_bytes
 
 AXIS = "devices"
-CGROUP_MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def cores_as_devices() -> None:
@@ -91,15 +89,9 @@ def largest_over_processes(*values: int) -> list[int]:
     return list(map(int, multihost_utils.process_allgather(np.array(values, np.int32)).max(0)))
 
 
-def free_host_bytes() -> int:
-    """A container's limit can be far below the memory of its machine."""
-    limit = CGROUP_MEMORY_LIMIT.read_text().strip() if CGROUP_MEMORY_LIMIT.exists() else "max"
-    return min(psutil.virtual_memory().available, int(limit) if limit.isdigit() else 2**63)
-
-
 def check_memory(mesh: Mesh, state_bytes: int, advice: str) -> None:
     """The state lives on the devices, and a checkpoint takes a copy of it on the host."""
-    needs = [("host memory, with a copy to save", 2 * state_bytes, free_host_bytes())]
+    needs = [("host memory, with a copy to save", 2 * state_bytes, free_bytes())]
     if on_accelerator() and (stats := mesh.local_devices[0].memory_stats()):
         needs.append(("memory on each device", state_bytes // mesh.size, stats["bytes_limit"]))
     for place, needed, free in needs:

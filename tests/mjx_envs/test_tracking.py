@@ -183,6 +183,6 @@ def test_actions_span_each_control_range():
 
 def test_a_rollout_of_motors_gives_each_rows_own_force():
     task = make_task(circles((4.0,), ()), model=mujoco.MjModel.from_xml_string(MOTORS))
-    rows = roll_out(task, lambda obs, hidden: (jax.numpy.sin(hidden), hidden + 1), np.zeros(2))
+    rows = roll_out([task], lambda obs, h, _: (jax.numpy.sin(h), h + 1, h + 1), np.zeros(2))
     np.testing.assert_allclose(rows["ctrl"][0, :, 1], np.sin(np.arange(105)), atol=1e-5)
     np.testing.assert_allclose(rows["muscle_force"], rows["ctrl"], atol=1e-5)

@@ -1,0 +1,64 @@
+"""`motorloop evaluate`: a run's best checkpoint, as it is or under experiments."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from mjx_envs.errors import MotorloopError
+from motorloop.experiments.reading import BASELINE, read_experiments
+from motorloop.runs.folder import RunFolder
+
+
+def destinations(
+    run: RunFolder, out: str | Path | None, names: Sequence[str], lone_ablation: bool
+) -> dict[str, Path]:
+    root = run.experiments if out is None else Path(out)
+    folders = {name: root / name for name in (BASELINE, *names)}
+    if lone_ablation and out is not None:
+        folders[names[0]] = root
+    if run.evaluation.resolve() in [root.resolve(), *(f.resolve() for f in folders.values())]:
+        raise MotorloopError(
+            f"an experiment never goes into {run.evaluation}; choose another --out"
+        )
+    return folders
+
+
+def evaluate(
+    run: str | Path,
+    *,
+    out: str | Path | None = None,
+    experiment: str | Path | None = None,
+    ablate: str | Sequence[str] = (),
+    video: bool = False,
+) -> dict[str, Any]:
+    """As `motorloop evaluate`. Returns the metrics or, under experiments, {name: metrics}."""
+    folder = RunFolder(Path(run))
+    folder.check_format()
+    experiments = read_experiments(experiment, [ablate] if isinstance(ablate, str) else ablate)
+    folders = {BASELINE: folder.evaluation if out is None else Path(out)}
+    if experiments:
+        folders = destinations(folder, out, list(experiments), lone_ablation=experiment is None)
+
+    # Imported only now, so that a mistake above does not wait for JAX.
+    from agents.actor import Actor
+    from motorloop.assembly import make_task
+    from motorloop.compilation import cache_on_disk
+    from motorloop.evaluation import Evaluator
+    from motorloop.experiments.running import Bench
+    from motorloop.runs.run import open_run
+    from motorloop.viewing.video import Camera
+
+    cache_on_disk()
+    config, inputs, params, step = open_run(folder)
+    bench = Bench(config, inputs, experiments) if experiments else None
+    camera = Camera(inputs.scenario) if video else None
+    if bench:
+        results = bench.run(params, step, folders)
+    else:
+        actor = Actor(config.controller, inputs.scenario.model.nu)
+        results = Evaluator(make_task(config, inputs)[0], actor).export(
+            params, step, folders[BASELINE]
+        )
+    if camera:
+        camera.film([f for name, f in folders.items() if "lesions" not in results.get(name, ())])
+    return results

@@ -1,0 +1,163 @@
+"""Gathers a run's evaluation, analysis and experiments into the sections of its report."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+
+from motorloop.analysis.plots import TITLES
+from motorloop.analysis.run import analyze
+from motorloop.experiments.reading import BASELINE
+from motorloop.reporting import charts
+from motorloop.reporting.markup import Html, document, image, player, table, tag
+from motorloop.reporting.motion import motion
+from motorloop.runs.folder import RunFolder, write_atomically
+from motorloop.runs.log import read_log
+from motorloop.runs.rollouts import read_metrics, read_rollouts
+from motorloop.runs.stored_inputs import load_inputs
+from motorloop.scores import SCORE_TITLES, mean_rmse_mm
+
+MAX_EXPERIMENT_FIGURES = 30
+NULLS = (
+    "A score says something about the controller only where it beats the nulls: the recorded "
+    "kinematics and EMG, a clock that knows only the movement's phase and duration, and an "
+    "untrained network fed the same observations."
+)
+
+
+def _analysis(folder: Path, sources: list[Path]) -> dict[str, Any]:
+    """The saved one, which may have been given EMG or trials, unless the run has moved on."""
+    saved = folder / "analysis.json"
+    present = all(path.is_file() for path in (saved, *sources))
+    if present and saved.stat().st_mtime >= max(path.stat().st_mtime for path in sources):
+        return json.loads(saved.read_bytes())
+    return analyze(folder)
+
+
+def _pictures(folder: Path, *names: str) -> list[Html]:
+    paths = (folder / f"{name}.png" for name in names)
+    return [
+        image(path.read_bytes(), path.stem.replace("_", " ")) for path in paths if path.is_file()
+    ]
+
+
+def _tracking_table(conditions: dict[str, Any]) -> Html:
+    keys = [key for key in SCORE_TITLES if any(key in row for row in conditions.values())]
+    rows = ([name, row["split"], *map(row.get, keys)] for name, row in conditions.items())
+    return table(["Condition", "Split", *(SCORE_TITLES[key] for key in keys)], rows)
+
+
+def _score_tables(scores: dict[str, Any], conditions: dict[str, Any]) -> list[Html]:
+    parts = []
+    for key, title in TITLES.items():
+        if not (models := scores.get(key)):
+            continue
+        if key == "ridge" and "noise_ceiling" in scores:
+            models = models | {"noise ceiling": scores["noise_ceiling"]}
+        names = list(next(iter(models.values())))
+        headers = [name + "*" * conditions[name]["seen_by_neural_penalty"] for name in names]
+        rows = [
+            [model, *map(row.get, names), float(np.array(list(row.values()), float).mean())]
+            for model, row in models.items()
+        ]
+        parts.append(table([title, *headers, "Mean"], rows))
+    if parts and any(row["seen_by_neural_penalty"] for row in conditions.values()):
+        parts.append(tag("p", "* The neural penalty saw this condition, so it is not held out."))
+    return [tag("p", NULLS), *parts] if parts else []
+
+
+def _experiment(folder: Path, best_step: int, drawn: bool) -> list[Html]:
+    metrics = read_metrics(folder)
+    described = "; ".join(
+        ", ".join(f"{key}: {value}" for key, value in item.items())
+        for item in metrics["experiment"]
+    )
+    parts = [tag("h3", folder.name), tag("p", described or "No intervention.")]
+    if metrics["step"] != best_step:
+        parts.append(tag("p", f"From an earlier checkpoint, at step {metrics['step']:,}."))
+    before = mean_rmse_mm(metrics["baseline"])
+    if "lesions" in metrics:
+        errors = {name: mean_rmse_mm(scores) for name, scores in metrics["lesions"].items()}
+        return [*parts, image(charts.lesion_effects(errors, before), "effect of each lesion")]
+    after = mean_rmse_mm(metrics["conditions"])
+    parts.append(tag("p", f"Mean RMSE {after:.2f} mm, against {before:.2f} mm at baseline."))
+    baseline = folder.parent / BASELINE
+    if drawn and read_metrics(baseline)["step"] == metrics["step"]:
+        pair = (list(read_rollouts(path).values()) for path in (folder, baseline))
+        parts.append(image(charts.against_baseline(*pair), "paths and errors against baseline"))
+    return parts
+
+
+def _run_sections(run: RunFolder) -> dict[str, list[Html]]:
+    config, metrics = run.read_config(), read_metrics(run.evaluation)
+    rollouts = read_rollouts(run.evaluation)
+    analysis = _analysis(run.path, [run.evaluation / "metrics.json"])
+    figures, conditions = run.path / "analysis", analysis["conditions"]
+    frames = motion(load_inputs(config, run.inputs).scenario, dict(rollouts))
+    experiments = sorted(path.parent for path in run.experiments.glob("*/metrics.json"))
+    decoding = analysis.get("goal_decoding", {}).items()
+    decoded = [table(["Goal decoded during the wait from", "R²"], decoding)] if decoding else []
+    best = f"the best checkpoint, at step {metrics['step']:,}"
+    summary = f"Trained with {config.learner.name}, seed {config.seed}; {best}."
+    return {
+        "Tracking": [
+            tag("p", summary), _tracking_table(metrics["conditions"]),
+            *_pictures(run.evaluation, "tracking"),
+        ],
+        "Motion": [player(frames)] if frames else [],
+        "Learning": [image(charts.learning_curves({"": read_log(run)}), "learning curves")],
+        "Muscles": [
+            image(charts.muscle_traces(dict(rollouts)), "muscle activation"),
+            *_score_tables(analysis.get("emg", {}), conditions),
+            *_pictures(figures, "emg_scores", "emg"),
+        ],
+        "Neurons": [*_score_tables(analysis, conditions), *_pictures(figures, "scores", "neurons")],
+        "Population": [*_pictures(figures, "units", "population", "fixed_points"), *decoded],
+        "Experiments": [
+            part
+            for index, folder in enumerate(path for path in experiments if path.name != BASELINE)
+            for part in _experiment(folder, metrics["step"], index < MAX_EXPERIMENT_FIGURES)
+        ],
+        "Left out": [tag("p", f"{what}: {why}") for what, why in analysis["skipped"].items()],
+        "Config": [tag("pre", run.config.read_text(encoding="utf-8"))],
+    }  # fmt: skip
+
+
+def _sweep_sections(folder: Path) -> dict[str, list[Html]]:
+    settings = json.loads((folder / "sweep.json").read_bytes())
+    runs = {name: RunFolder(folder / name) for row in settings for name in row["runs"]}
+    _analysis(folder, [run.evaluation / "metrics.json" for run in runs.values()])
+
+    def spread(found: dict[str, float] | None) -> str | None:
+        return "{mean:.2f} ± {sd:.2f}".format(**found) if found else None
+
+    rows = (
+        (
+            row["setting"] or "all",
+            len(row["runs"]),
+            *(spread(row[f"{split}_rmse_mm"]) for split in ("train", "test")),
+        )
+        for row in settings
+    )
+    curves = charts.learning_curves({name: read_log(run) for name, run in runs.items()})
+    scores = _pictures(folder / "analysis", "seeds")
+    return {
+        "Tracking": [
+            table(["Setting", "Seeds", "Worst training RMSE (mm)", "Worst test RMSE (mm)"], rows)
+        ],
+        "Learning": [image(curves, "learning curves")],
+        "Neurons": [tag("p", NULLS), *scores] if scores else [],
+    }
+
+
+def report(run: str | Path) -> Path:
+    """As `motorloop report`: write `report.html` into a run's or a sweep's folder."""
+    folder = Path(run)
+    # Names come from users' files, where a dollar sign is not mathematics.
+    with matplotlib.rc_context({"text.parse_math": False}):
+        is_sweep = (folder / "sweep.json").is_file()
+        sections = _sweep_sections(folder) if is_sweep else _run_sections(RunFolder(folder))
+    write_atomically(folder / "report.html", document(folder.resolve().name, sections))
+    return folder / "report.html"

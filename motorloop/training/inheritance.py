@@ -1,0 +1,34 @@
+"""Starts a run from the best controller of another, for studies of adaptation."""
+
+from pathlib import Path
+
+from mjx_envs.errors import MotorloopError
+from motorloop.config.schema import Config
+from motorloop.inputs import Inputs
+from motorloop.runs.folder import RunFolder
+from motorloop.runs.run import open_run
+
+
+def with_start(config: Config, inputs: Inputs) -> Inputs:
+    """The weights come with the scaling of the senses, which they were trained under."""
+    source = config.controller.start_from
+    if source is None:
+        return inputs
+    try:
+        their_config, theirs, params, _ = open_run(RunFolder(Path(source)))
+    except MotorloopError as error:
+        raise MotorloopError(f"controller.start_from: {error}") from error
+    pairs = {
+        "controller.cell": (their_config.controller.cell, config.controller.cell),
+        "controller.units": (their_config.controller.units, config.controller.units),
+        "senses": (theirs.scenario.obs_names, inputs.scenario.obs_names),
+        "muscles": (theirs.scenario.anatomy.muscles, inputs.scenario.anatomy.muscles),
+    }
+    for what, (before, now) in pairs.items():
+        if before != now:
+            raise MotorloopError(
+                f"controller.start_from: {source} has other {what}: "
+                f"{before!s:.200}, where this run has {now!s:.200}"
+            )
+    calibration = inputs.calibration._replace(obs=theirs.calibration.obs)
+    return inputs._replace(calibration=calibration, start=params)

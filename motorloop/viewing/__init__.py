@@ -1,0 +1,1 @@
+"""Shows rollouts with MuJoCo's own renderer, which needs OpenGL."""

@@ -1,0 +1,48 @@
+"""The shipped configs build, and the two recipes learn."""
+
+import json
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+
+import motorloop
+from motorloop.config.loading import shipped_configs
+from motorloop.runs.folder import RunFolder
+from motorloop.terminal import Terminal
+from motorloop.training.cohort import Cohort, Member
+from motorloop.training.plan import plan_run
+
+
+def conditions(run):
+    return json.loads((run / "eval" / "metrics.json").read_text())["conditions"]
+
+
+@pytest.mark.parametrize("name", shipped_configs())
+def test_every_config_traces_and_goes_wide_on_an_accelerator(name, request, tmp_path):
+    if name.startswith("myo") and find_spec("myo_sim") is None:
+        pytest.skip("needs the myo extra")
+    root = request.getfixturevalue("data_root") / "musim" if "monkey" in name else "."
+    plan = plan_run(name, {"data.root": str(root)}, tmp_path, resume=False)
+    narrow, wide = plan.config(accelerator=False), plan.config(accelerator=True)
+    assert narrow.train.num_envs < 100 and wide.train.num_envs > 1000
+    assert wide.total_updates >= narrow.total_updates
+    cohort = Cohort([Member(narrow, RunFolder(tmp_path))], Terminal())
+    assert cohort.task.physics.name == ("mujoco" if name.startswith("myo") else "fused")
+    assert "learner/update_count" in cohort.stepper.shapes.totals
+
+
+def test_the_default_run_tracks_within_2_mm_in_a_fifth_of_its_budget(tmp_path):
+    run = motorloop.train(overrides=["train.max_steps=40000"], out=tmp_path)
+    assert max(scores["rmse_mm"] for scores in conditions(run).values()) < 2
+
+
+def test_the_monkey_arm_tracks_within_1_mm_and_beats_the_published_ridge(data_root, tmp_path):
+    settings = [f"data.root={data_root / 'musim'}", "train.max_steps=40000"]
+    run = motorloop.train("monkey_bptt", settings, out=tmp_path)
+    scores = conditions(run)
+    assert len(scores) == 6 and max(row["rmse_mm"] for row in scores.values()) < 1
+    assert np.mean(list(motorloop.analyze(run)["ridge"]["controller"].values())) > 0.914
+    page = motorloop.report(run).read_text(encoding="utf-8")
+    assert all(f"<td>{null}</td>" in page for null in ("clock", "kinematics", "untrained"))
+    assert len(page) < 10**7
