@@ -17,6 +17,8 @@ from agents.settings import ControllerSettings, OffPolicySettings, PenaltySettin
 from mjx_envs.protocol import Env, Timestep, is_off
 
 S = TypeVar("S", bound=OffPolicySettings)
+# Updates for new critics to learn in, before they may lead a trained actor astray.
+HEAD_START = 500
 
 
 class Experience(NamedTuple):
@@ -68,6 +70,8 @@ class OffPolicy(ABC, Generic[S]):
         self.penalties = penalties
         self.actor = Actor(controller, env.spec.action_size)
         self.critics = Critics(settings.critic_layers, self.critic_count)
+        asked = settings.critic_head_start
+        self.head_start = HEAD_START * (start is not None) if asked is None else asked
         whole = settings.sample == "episodes"
         self.burn_in = 0 if whole else settings.burn_in
         self.batch_rows = 1 + (env.spec.episode_steps if whole else self.burn_in + settings.window)
@@ -202,8 +206,8 @@ class OffPolicy(ABC, Generic[S]):
     ) -> tuple[Networks, Metrics]:
         settings = self.settings
         rate = settings.learning_rate * optimiser.decay(settings, networks.updates)
-        if settings.critic_head_start:
-            rate = jnp.where(networks.updates < settings.critic_head_start, 0, rate)
+        if self.head_start:
+            rate = jnp.where(networks.updates < self.head_start, 0, rate)
         actor, norm = optimiser.descend(networks.actor, gradients, rate, settings.max_gradient_norm)
         extra, metrics = self._update_extra(networks._replace(actor=actor), entropy)
         if settings.actor_period > 1:

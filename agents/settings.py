@@ -79,7 +79,7 @@ class OffPolicySettings(LearnerSettings):
     batch: int = Field(default=32, ge=1, le=1_000_000)
     updates: int = Field(default=1, ge=1, le=10_000)
     actor_period: int = Field(default=1, ge=1, le=100)
-    critic_head_start: int = Field(default=0, ge=0, le=10**9)
+    critic_head_start: int | None = Field(default=None, ge=0, le=10**9)
     warmup_steps: int = Field(default=1000, ge=0, le=10**9)
 
     @property

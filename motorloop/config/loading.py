@@ -22,8 +22,6 @@ PATH_KEYS = (
     "controller.start_from",
 )
 ACCELERATOR_PREFIX = "accelerator."
-# Updates. New critics would otherwise lead a trained actor astray.
-CRITIC_HEAD_START = 500
 MUSIM_SUFFIX = ".txt"
 
 
@@ -112,11 +110,8 @@ class Request:
                     k: v for k, v in given.items() if k == "data.root" or not k.startswith(section)
                 }
         given |= self.overrides
-        defaults = device_defaults(given["learner.name"], accelerator)
-        if given.get("controller.start_from") and given["learner.name"] != "bptt":
-            defaults["learner.critic_head_start"] = CRITIC_HEAD_START
         try:
-            return validate(defaults | given)
+            return validate(device_defaults(given["learner.name"], accelerator) | given)
         except MotorloopError as error:
             source = f"{self.path.name} with its overrides" if self.overrides else self.path
             raise MotorloopError(f"{source}: {error}") from error

@@ -240,7 +240,7 @@ class _Translator:
             )
         if keys.visualize:
             self.note(
-                "visualize: training opens no window; `motorloop evaluate RUN --view` follows a run."
+                "visualize: no window opens; `motorloop evaluate RUN --view` follows a run."
             )
         if "verbose_training" in given:
             self.note("verbose_training: progress is always shown, and logged to metrics.jsonl.")

@@ -107,7 +107,7 @@ def test_a_pose_that_does_not_fit_is_refused(make_checkout, pose):
 
 
 def test_replay_shrinks_to_fit_memory(make_checkout, monkeypatch):
-    monkeypatch.setattr(replay_size, "memory_bytes", lambda: 16 * 10**6)
+    monkeypatch.setattr(replay_size, "total_bytes", lambda: 16 * 10**6)
     path = make_checkout("policy_replay_size = 100000")
     config, notices = resolve(path)
     assert config.learner.replay_size == 10**6 // (4 * (6 + 4 * 3 + 3 + 3))
