@@ -20,9 +20,15 @@ penalties:
   rates: 3e-4
 learner:
   name: bptt
-  decay_updates: 1500
+  learning_rate: 5e-4
+  decay_updates: 1000
+  final_rate: 0.03
 train:
-  max_steps: 800_000
+  num_envs: 16
+  max_steps: 1_024_000
+  evaluate_every: 50_000
 accelerator:
   train:
-    max_steps: 100_000_000
+    num_envs: 1024
+    max_steps: 65_536_000
+    evaluate_every: 3_200_000

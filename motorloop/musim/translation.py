@@ -239,9 +239,7 @@ class _Translator:
                 "read. --resume continues a run of ours."
             )
         if keys.visualize:
-            self.note(
-                "visualize: no window opens; `motorloop evaluate RUN --view` follows a run."
-            )
+            self.note("visualize: no window opens; `motorloop evaluate RUN --view` follows a run.")
         if "verbose_training" in given:
             self.note("verbose_training: progress is always shown, and logged to metrics.jsonl.")
         if "cuda" in given:

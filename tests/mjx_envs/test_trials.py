@@ -79,7 +79,9 @@ def test_a_load_and_a_curl_field_in_training_match_c_mujoco():
     for _ in range(60):
         mujoco.mj_forward(model, data)
         mujoco.mj_jacSite(model, data, jacobian, None, site.id)
-        data.qfrc_applied = np.add([0.3, 0, 0], np.cross([0, 0, 5], jacobian @ data.qvel)) @ jacobian
+        data.qfrc_applied = (
+            np.add([0.3, 0, 0], np.cross([0, 0, 5], jacobian @ data.qvel)) @ jacobian
+        )
         mujoco.mj_step(model, data)
     np.testing.assert_allclose(body.qpos[-1], data.qpos, atol=1e-5)
 

@@ -11,6 +11,7 @@ import motorloop
 from motorloop.cli import main
 from motorloop.runs.folder import RunFolder
 from motorloop.runs.run import open_run
+from motorloop.scores import mean_rmse_mm
 from tests.conftest import REPOSITORY
 from tests.mjx_envs.small_task import ARM
 
@@ -138,7 +139,7 @@ def test_a_sweep_equals_its_lesions_one_at_a_time_and_all_reach_the_report(run, 
     assert [len(results[name]["lesions"]) for name in ("units", "muscles")] == [8, 6]
     for sweep, member, alone in (("units", "7", "unit 7"), ("muscles", "elbow_flexor", "flexor")):
         swept, single = results[sweep]["lesions"][member], results[alone]["conditions"]
-        assert swept["cycle_2hz"] == pytest.approx(single["cycle_2hz"], rel=1e-4)
+        assert mean_rmse_mm(swept) == pytest.approx(mean_rmse_mm(single), rel=1e-4)
         assert swept != results["baseline"]["conditions"]
     page = motorloop.report(run).read_text(encoding="utf-8")
     assert "<h3>units</h3>" in page and "<h3>fed back</h3>" in page and "earlier" not in page
