@@ -52,7 +52,7 @@ class Timing:
         """At any moment of episodes that last `steps` physics steps, in any direction."""
         uniform_key, direction_key = jax.random.split(key)
         chance, moment, strength = jax.random.uniform(uniform_key, (3, len(steps)))
-        direction = self.push_axes * jax.random.normal(direction_key, (len(steps), 3))
+        direction = jax.random.normal(direction_key, (len(steps), 3)) * self.push_axes
         direction /= jnp.linalg.norm(direction, axis=-1, keepdims=True) + 1e-9
         onset = jnp.where(chance < self.settings.push_chance, (moment * steps).astype(int), NEVER)
         return Push(onset, self.settings.push_force * strength[:, None] * direction)

@@ -44,3 +44,12 @@ def trial_scores(marker: np.ndarray, target: np.ndarray, go_row: int | None) -> 
 def mean_rmse_mm(conditions: dict[str, Any]) -> float:
     """Over the conditions of a `metrics.json`; NaN if one diverged."""
     return float(np.array([scores["rmse_mm"] for scores in conditions.values()], float).mean())
+
+
+def largest_shift_mm(conditions: dict[str, Any]) -> float:
+    """Over the conditions of an experiment's `metrics.json`; NaN if one diverged."""
+    return float(np.array([scores["shift_mm"] for scores in conditions.values()], float).max())
+
+
+def worst_first(lesions: dict[str, Any]) -> list[str]:
+    return sorted(lesions, key=lambda name: -np.nan_to_num(mean_rmse_mm(lesions[name]), nan=np.inf))

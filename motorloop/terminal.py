@@ -1,6 +1,5 @@
 """All that Motorloop prints. Users' names are shown as text, never read as markup."""
 
-import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
-from motorloop.scores import SCORE_TITLES, mean_rmse_mm
+from motorloop.scores import SCORE_TITLES, largest_shift_mm, mean_rmse_mm, worst_first
 
 
 def _number(value: float | None, digits: int = 2) -> str:
@@ -82,15 +81,15 @@ class Terminal:
     def experiments(self, results: dict[str, Any], folder: Path) -> None:
         rows = []
         for name, metrics in results.items():
-            if "lesions" in metrics:
-                errors = {k: mean_rmse_mm(scores) for k, scores in metrics["lesions"].items()}
-                worst = max(errors, key=lambda k: math.inf if math.isnan(errors[k]) else errors[k])
-                rows.append(
-                    (f"{name}: {worst}, the worst of {len(errors)}", _number(errors[worst]))
-                )
+            if lesions := metrics.get("lesions"):
+                worst = worst_first(lesions)[0]
+                name, conditions = f"{name}: {worst}, the worst of {len(lesions)}", lesions[worst]
             else:
-                rows.append((name, _number(mean_rmse_mm(metrics["conditions"]))))
-        self._table(("experiment", "mean RMSE (mm)"), rows)
+                conditions = metrics["conditions"]
+            rows.append(
+                (name, *map(_number, (mean_rmse_mm(conditions), largest_shift_mm(conditions))))
+            )
+        self._table(("experiment", "mean RMSE (mm)", "largest shift from baseline (mm)"), rows)
         self.say(f"Saved in {folder}")
 
     def analysis(self, result: dict[str, Any], folder: Path) -> None:

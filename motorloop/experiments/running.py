@@ -87,7 +87,8 @@ class Bench:
 
     def run(self, params: Params, step: int, folders: dict[str, Path]) -> dict[str, Any]:
         """Each experiment's metrics, which are also written into its folder."""
-        outcomes, results = self.outcomes(params), {}
+        results: dict[str, Any] = {}
+        outcomes = _with_shifts(self.outcomes(params))
         for name, variants in self.variants.items():
             about: dict[str, Any] = {"step": step, "experiment": _described(self.experiments[name])}
             if name != BASELINE:
@@ -101,6 +102,17 @@ class Bench:
             text = json.dumps(results[name], indent=1) + "\n"
             write_atomically(folders[name] / "metrics.json", text)
         return results
+
+
+def _with_shifts(all_outcomes: Iterator[list[Outcome]]) -> Iterator[list[Outcome]]:
+    """A brief intervention may be over before the scored cycle, yet it shows in `shift_mm`."""
+    baseline = None
+    for outcomes in all_outcomes:
+        baseline = baseline or outcomes
+        for changed, usual in zip(outcomes, baseline, strict=True):
+            shift = np.linalg.norm(changed.arrays["marker"] - usual.arrays["marker"], axis=-1)
+            changed.scores["shift_mm"] = 1000 * float(shift.max())
+        yield outcomes
 
 
 def _described(items: Sequence[Intervention]) -> list[dict[str, Any]]:

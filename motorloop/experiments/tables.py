@@ -1,6 +1,7 @@
 """Turns interventions into tables with a row for each control step, which a rollout reads."""
 
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +82,7 @@ class Tables:
         """Each stretch of time gets the variant for the interventions that are then in force."""
         active = np.transpose([self.stage.active(item)[:, 0] for item in interventions])
         patterns, rows = np.unique(active, axis=0, return_inverse=True)
-        found = [index([interventions[i] for i in np.flatnonzero(on)]) for on in patterns]
+        found = [index(list(compress(interventions, on))) for on in patterns]
         self._table(name)[:] = np.array(found)[rows.ravel()]
 
     def _write(self, item: Intervention, active: np.ndarray) -> None:

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
 
+from motorloop.scores import mean_rmse_mm, worst_first
 from motorloop.viewing.posing import Rollout, flattest_axis
 
 Log = list[dict[str, Any]]
@@ -37,6 +39,9 @@ def learning_curves(logs: dict[str, Log]) -> Figure:
             title=CURVES[key], xlabel="control steps", yscale="log" if "mm" in key else "linear"
         )
         axes.ticklabel_format(axis="x", scilimits=(0, 3))
+        # The usual labels of a logarithmic axis are mathematics, which is turned off.
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter(LogFormatter() if "mm" in key else "")
     if 1 < len(logs) <= MAX_LEGEND_ENTRIES:
         panels[0].legend(fontsize="x-small")
     return figure
@@ -74,10 +79,9 @@ def against_baseline(changed: Sequence[Rollout], baseline: Sequence[Rollout]) ->
     return figure
 
 
-def lesion_effects(errors: dict[str, float], baseline: float) -> Figure:
-    worst = sorted(errors, key=lambda name: -np.nan_to_num(errors[name], nan=np.inf))[
-        :SHOWN_LESIONS
-    ]
+def lesion_effects(lesions: dict[str, Any], baseline: float) -> Figure:
+    worst = worst_first(lesions)[:SHOWN_LESIONS]
+    errors = {name: mean_rmse_mm(conditions) for name, conditions in lesions.items()}
     figure, (axes,) = _panels(1, height=3.6)
     axes.bar(range(len(worst)), [errors[name] for name in worst])
     axes.axhline(baseline, color="0.3", linestyle="--", label="baseline")

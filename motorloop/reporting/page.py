@@ -17,7 +17,7 @@ from motorloop.runs.folder import RunFolder, write_atomically
 from motorloop.runs.log import read_log
 from motorloop.runs.rollouts import read_metrics, read_rollouts
 from motorloop.runs.stored_inputs import load_inputs
-from motorloop.scores import SCORE_TITLES, mean_rmse_mm
+from motorloop.scores import SCORE_TITLES, largest_shift_mm, mean_rmse_mm
 
 MAX_EXPERIMENT_FIGURES = 30
 NULLS = (
@@ -43,8 +43,9 @@ def _pictures(folder: Path, *names: str) -> list[Html]:
     ]
 
 
-def _tracking_table(conditions: dict[str, Any]) -> Html:
+def _tracking_table(conditions: dict[str, Any], fitted_to_neurons: bool) -> Html:
     keys = [key for key in SCORE_TITLES if any(key in row for row in conditions.values())]
+    keys = [key for key in keys if fitted_to_neurons or key != "neural_fit"]
     rows = ([name, row["split"], *map(row.get, keys)] for name, row in conditions.items())
     return table(["Condition", "Split", *(SCORE_TITLES[key] for key in keys)], rows)
 
@@ -79,10 +80,11 @@ def _experiment(folder: Path, best_step: int, drawn: bool) -> list[Html]:
         parts.append(tag("p", f"From an earlier checkpoint, at step {metrics['step']:,}."))
     before = mean_rmse_mm(metrics["baseline"])
     if "lesions" in metrics:
-        errors = {name: mean_rmse_mm(scores) for name, scores in metrics["lesions"].items()}
-        return [*parts, image(charts.lesion_effects(errors, before), "effect of each lesion")]
-    after = mean_rmse_mm(metrics["conditions"])
-    parts.append(tag("p", f"Mean RMSE {after:.2f} mm, against {before:.2f} mm at baseline."))
+        effects = charts.lesion_effects(metrics["lesions"], before)
+        return [*parts, image(effects, "effect of each lesion")]
+    after, shift = mean_rmse_mm(metrics["conditions"]), largest_shift_mm(metrics["conditions"])
+    effect = f"Mean RMSE {after:.2f} mm, against {before:.2f} mm at baseline."
+    parts.append(tag("p", f"{effect} The path shifts by up to {shift:.2f} mm."))
     baseline = folder.parent / BASELINE
     if drawn and read_metrics(baseline)["step"] == metrics["step"]:
         pair = (list(read_rollouts(path).values()) for path in (folder, baseline))
@@ -103,7 +105,7 @@ def _run_sections(run: RunFolder) -> dict[str, list[Html]]:
     summary = f"Trained with {config.learner.name}, seed {config.seed}; {best}."
     return {
         "Tracking": [
-            tag("p", summary), _tracking_table(metrics["conditions"]),
+            tag("p", summary), _tracking_table(metrics["conditions"], config.penalties.neural > 0),
             *_pictures(run.evaluation, "tracking"),
         ],
         "Motion": [player(frames)] if frames else [],

@@ -3,7 +3,7 @@
 import copy
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from importlib import import_module
 from importlib.util import find_spec
@@ -59,7 +59,7 @@ class Camera:
         self.context.free()
         self.gl.free()
 
-    def _frames(self, rollouts: dict[str, Rollout]) -> Iterator[np.ndarray]:
+    def _frames(self, rollouts: Mapping[str, Rollout]) -> Iterator[np.ndarray]:
         model, data, camera = self.model, mujoco.MjData(self.model), mujoco.MjvCamera()
         scene, view = mujoco.MjvScene(model, MAX_GEOMS), mujoco.MjrRect(0, 0, WIDTH, HEIGHT)
         scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
@@ -71,7 +71,7 @@ class Camera:
         font, corner = mujoco.mjtFont.mjFONT_NORMAL, mujoco.mjtGridPos.mjGRID_TOPLEFT
         for name, rollout in rollouts.items():
             end = sound_rows(rollout)
-            start = max(rollout["scored"].argmax(), end - MAX_SECONDS / self.period)
+            start = max(int(rollout["scored"].argmax()), end - MAX_SECONDS / self.period)
             for row in np.arange(start, end, 1 / (FRAME_RATE * self.period)).astype(int):
                 pose(model, data, rollout, row)
                 mujoco.mjv_updateScene(model, data, options, None, camera, everything, scene)

@@ -81,7 +81,9 @@ def test_a_sense_is_gone_for_just_its_window(run):
     seen = blind["obs"][:, 12:14].any(1)
     assert not seen[10:30].any() and seen[9] and seen[30:].all() and blind["obs"][10:30, :12].all()
     np.testing.assert_array_equal(blind["ctrl"][:10], baseline["ctrl"][:10])
-    assert (blind["ctrl"][10] != baseline["ctrl"][10]).any()
+    scores = json.loads((run / "experiments/blind/metrics.json").read_text())["conditions"]
+    shift = 1000 * np.linalg.norm(blind["marker"] - baseline["marker"], axis=-1).max()
+    assert scores["cycle_2hz"]["shift_mm"] == pytest.approx(shift) and shift > 0.01
 
 
 UNITS = 0.2 * np.isin(range(8), [1, 3])
