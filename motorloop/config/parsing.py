@@ -126,10 +126,10 @@ def read_tree(path: Path) -> Any:
 
 def read_file(path: Path, sections: Container[str]) -> Flat:
     tree = read_tree(path)
-    if not isinstance(tree, dict | None):
+    if not isinstance(tree, dict):
         raise MotorloopError(f"{path} must hold `key: value` lines, as a YAML config does")
     # A section whose lines are all commented out reads as null.
-    entries = (tree or {}).items()
+    entries = tree.items()
     return flatten({key: item for key, item in entries if item is not None or key not in sections})
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 Rollout = Mapping[str, np.ndarray]
 TARGET_COLOUR = np.array([1.0, 0.75, 0.1, 0.7], np.float32)
-TARGET_SHARE = 0.025  # of the limb's size
+TARGET_SHARE = 0.035  # of the limb's size
 
 
 def pose(model: mujoco.MjModel, data: mujoco.MjData, rollout: Rollout, row: int) -> None:
-    """MuJoCo colours a muscle by its activation."""
+    """With the activations, by which MuJoCo shades muscles that have no colour of their own."""
     data.qpos, data.ctrl = rollout["qpos"][row], rollout["ctrl"][row]
     has_state = model.actuator_actadr >= 0
     data.act[model.actuator_actadr[has_state]] = rollout["activation"][row, has_state]

@@ -5,12 +5,16 @@ import subprocess
 import sys
 from html.parser import HTMLParser
 
+import jax
 import numpy as np
 import pytest
 
 import motorloop
 from motorloop.cli import main
 from motorloop.reporting.markup import player
+from motorloop.runs.checkpoints import Checkpoints
+from motorloop.runs.folder import RunFolder
+from motorloop.viewing.viewer import Follower
 from tests.conftest import REPOSITORY
 
 ODD_NAME = "</script><img src=x onerror=alert(1)> $\\frac & $"
@@ -87,3 +91,12 @@ def test_a_video_shows_the_target_in_motion(saved_run):
     is_target = (red > blue + 80) & (green > blue + 60)
     across = [np.nonzero(mask)[1].mean() for mask in is_target[:12]]
     assert np.ptp(across) > 30
+
+
+def test_the_viewer_moves_on_to_each_new_best_checkpoint(saved_run):
+    follower = Follower(RunFolder(saved_run), print)
+    trials = iter(follower)
+    assert next(trials).arrays["hidden"].any()
+    silent = jax.tree.map(np.zeros_like, follower.params)
+    Checkpoints(saved_run / "checkpoints").save_best(640, silent, 1.0)
+    assert not next(trials).arrays["hidden"].any()
