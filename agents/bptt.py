@@ -103,6 +103,8 @@ class Bptt:
         )
         with jax.named_scope("actor"):
             rate = settings.learning_rate * optimiser.decay(settings, state.actor.adam.count)
+            if self.start:
+                rate *= optimiser.ease_in(state.actor.adam.count)
             actor, norm = optimiser.descend(
                 state.actor, gradients, rate, settings.max_gradient_norm
             )

@@ -206,8 +206,8 @@ class OffPolicy(ABC, Generic[S]):
     ) -> tuple[Networks, Metrics]:
         settings = self.settings
         rate = settings.learning_rate * optimiser.decay(settings, networks.updates)
-        if self.head_start:
-            rate = jnp.where(networks.updates < self.head_start, 0, rate)
+        if self.head_start or self.start:
+            rate *= optimiser.ease_in(networks.updates - self.head_start)
         actor, norm = optimiser.descend(networks.actor, gradients, rate, settings.max_gradient_norm)
         extra, metrics = self._update_extra(networks._replace(actor=actor), entropy)
         if settings.actor_period > 1:

@@ -10,6 +10,7 @@ from jax.flatten_util import ravel_pytree
 from agents.settings import LearnerSettings
 
 ADAM = optax.scale_by_adam()
+EASING_UPDATES = 50
 
 
 class Trained(NamedTuple):
@@ -27,6 +28,11 @@ def decay(settings: LearnerSettings, updates: jax.Array) -> jax.Array:
         return jnp.ones(())
     cosine = optax.cosine_decay_schedule(1.0, 1, settings.final_rate)
     return jnp.asarray(cosine(updates / settings.decay_updates))
+
+
+def ease_in(updates: jax.Array) -> jax.Array:
+    """A share of the learning rate. Adam's first steps are full-sized, however good the weights."""
+    return jnp.clip((updates + 1) / EASING_UPDATES, 0, 1)
 
 
 def descend(

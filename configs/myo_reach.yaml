@@ -5,8 +5,7 @@ model:
 data:
   source: centre_out
   marker: lunate_r
-  center: [-0.18, -0.2, 1.22]
-  distance: 0.08
+  center: [-0.18, -0.27, 1.25]
 task:
   loop: false
 penalties:

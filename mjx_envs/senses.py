@@ -71,6 +71,8 @@ class Anatomy:
     def handle(self, name: str) -> Handle:
         """A site, or else a body, which is pushed at its centre of mass."""
         point = find_point(self.model, name)
+        if self.model.body_weldid[point.body] == 0:
+            raise MotorloopError(f"'{name}' is fixed to the world, so a force on it does nothing")
         x, y, z = self.model.body_ipos[point.body].tolist()
         centre = Point(point.body, (x, y, z))
         is_site = name in names(self.model, mujoco.mjtObj.mjOBJ_SITE)

@@ -74,7 +74,8 @@ class Timing:
         catch = self._trial("catch", "train", 0, round(longest))
         midway = self.playback.cue_steps + round(longest / 2)
         cue, never = self.playback.cue_steps * self.playback.timestep, float("nan")
-        for name, split, onset in (("catch", "train", NEVER), ("catch_pushed", "test", midway)):
+        trained = "train" if self.settings.catch else "test"
+        for name, split, onset in (("catch", trained, NEVER), ("catch_pushed", "test", midway)):
             pushed = never if onset == NEVER else onset * self.playback.timestep
             events = (("cue", cue), ("go", never), ("push", pushed))
             trials.append(Trial(name, split, 0, catch.scored, -NEVER, onset, events))

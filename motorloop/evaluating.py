@@ -6,7 +6,9 @@ from typing import Any
 
 from mjx_envs.errors import MotorloopError
 from motorloop.experiments.reading import BASELINE, read_experiments
+from motorloop.experiments.schema import Intervention, Model, Silence
 from motorloop.runs.folder import RunFolder
+from motorloop.terminal import Terminal
 
 
 def destinations(
@@ -16,11 +18,17 @@ def destinations(
     folders = {name: root / name for name in (BASELINE, *names)}
     if lone_ablation and out is not None:
         folders[names[0]] = root
-    if run.evaluation.resolve() in [root.resolve(), *(f.resolve() for f in folders.values())]:
-        raise MotorloopError(
-            f"an experiment never goes into {run.evaluation}; choose another --out"
-        )
+    for path in (root, *(folders[name] for name in names)):
+        place = path.resolve()
+        owner = RunFolder(place.parent if place.name == "eval" else place.parent.parent)
+        if owner.manifest.is_file() and place in (owner.evaluation, owner.experiments / BASELINE):
+            raise MotorloopError(f"an experiment never goes into {path}; choose another --out")
     return folders
+
+
+def _can_film(items: Sequence[Intervention]) -> bool:
+    """A lesion sweep saves no rollouts, and the camera knows only the run's own geometry."""
+    return not any(isinstance(i, Model) or (isinstance(i, Silence) and i.is_sweep) for i in items)
 
 
 def evaluate(
@@ -53,6 +61,8 @@ def evaluate(
     bench = Bench(config, inputs, experiments) if experiments else None
     camera = Camera(inputs.scenario) if video else None
     if bench:
+        for notice in bench.notices():
+            Terminal().say(notice)
         results = bench.run(params, step, folders)
     else:
         actor = Actor(config.controller, inputs.scenario.model.nu)
@@ -60,5 +70,7 @@ def evaluate(
             params, step, folders[BASELINE]
         )
     if camera:
-        camera.film([f for name, f in folders.items() if "lesions" not in results.get(name, ())])
+        camera.film(
+            [path for name, path in folders.items() if _can_film(experiments.get(name, []))]
+        )
     return results

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import mujoco
 import numpy as np
 
 from mjx_envs import synthetic
@@ -13,6 +14,7 @@ from mjx_envs.calibration import Calibration, Starts, calibrate, fit_starts
 from mjx_envs.errors import MotorloopError
 from mjx_envs.model import LoadedModel, load_model
 from mjx_envs.movements import Movements
+from mjx_envs.points import find_point
 from mjx_envs.scenario import Scenario
 from motorloop.config.schema import Config, CyclingData, MusimData
 from motorloop.recordings.musim import read_musim
@@ -25,13 +27,22 @@ class Inputs(NamedTuple):
     scenario: Scenario
     calibration: Calibration
     start: Any = None  # the controller's first weights, where they come from another run
+    start_saw: tuple[str, ...] = ()  # the conditions whose neurons those weights were fitted to
+
+    def seen_by_neural_penalty(self, config: Config) -> tuple[str, ...]:
+        training = self.scenario.movements.training if config.penalties.neural else ()
+        own = (condition.name for condition in training if condition.neurons is not None)
+        return tuple(dict.fromkeys((*self.start_saw, *own)))
+
+
+def with_factors(config: Config, model: mujoco.MjModel) -> mujoco.MjModel:
+    for quantity in ELEMENTS:
+        model = scaled(model, quantity, getattr(config.model, quantity))
+    return model
 
 
 def make_scenario(config: Config, model: LoadedModel, movements: Movements) -> Scenario:
-    body = model.model
-    for quantity in ELEMENTS:
-        body = scaled(body, quantity, getattr(config.model, quantity))
-    return Scenario(body, movements, config.task)
+    return Scenario(with_factors(config, model.model), movements, config.task)
 
 
 def _existing_file(config: Config, key: str, name: str) -> Path:
@@ -63,6 +74,18 @@ def _movements(config: Config) -> Movements:
     return read_musim(**arguments)
 
 
+def _check_names(config: Config, model: LoadedModel, movements: Movements) -> None:
+    source = (
+        "data.kinematics, marker_names" if isinstance(config.data, MusimData) else "data.marker"
+    )
+    wanted = [(source, name) for name in movements.marker_names]
+    for key, name in [*wanted, ("task.push_at", config.task.push_at or wanted[0][1])]:
+        try:
+            find_point(model.model, name)
+        except MotorloopError as error:
+            raise MotorloopError(f"{key}: {error}") from error
+
+
 def _check_neurons(config: Config, scenario: Scenario) -> None:
     if not config.penalties.neural:
         return
@@ -81,10 +104,17 @@ def _check_reach(
 ) -> None:
     residual = starts.residual.max(1)
     condition, marker = np.unravel_index(residual.argmax(), residual.shape)
+    data = mujoco.MjData(scenario.model)
+    mujoco.mj_kinematics(scenario.model, data)
+    body, offset = scenario.anatomy.marker_points[marker]
+    resting = (data.xpos[body] + data.xmat[body].reshape(3, 3) @ offset).round(3).tolist()
+    target = np.nanmean(scenario.movements.conditions[condition].markers.values[:, marker], 0)
     message = (
         f"no pose of the model brings '{scenario.anatomy.markers[marker]}' closer than "
         f"{1000 * residual.max():.1f} mm to part of "
-        f"{scenario.movements.conditions[condition].name}; check the data's scale, centre and axes"
+        f"{scenario.movements.conditions[condition].name}, which is around "
+        f"{target.round(3).tolist()}; in the model's own pose it is at {resting}. "
+        "Check the data's scale, its axes and data.center"
     )
     bound, training = config.task.error_bound, residual[: scenario.playback.training_count]
     if isinstance(bound, float) and training.max() > bound:
@@ -98,7 +128,9 @@ def prepare(config: Config, say: Callable[[str], None]) -> Inputs:
     model = _model(config)
     for notice in model.notices:
         say(notice)
-    scenario = make_scenario(config, model, _movements(config))
+    movements = _movements(config)
+    _check_names(config, model, movements)
+    scenario = make_scenario(config, model, movements)
     _check_neurons(config, scenario)
     starts = fit_starts(scenario, config.task)
     _check_reach(config, scenario, starts, say)

@@ -1,5 +1,6 @@
 """Scores of a rollout, on plain arrays. NaN in a recording marks a gap, which is left out."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -53,3 +54,20 @@ def largest_shift_mm(conditions: dict[str, Any]) -> float:
 
 def worst_first(lesions: dict[str, Any]) -> list[str]:
     return sorted(lesions, key=lambda name: -np.nan_to_num(mean_rmse_mm(lesions[name]), nan=np.inf))
+
+
+def spread_tables(
+    analysis: dict[str, Any], key: str, title: str
+) -> Iterator[tuple[list[str], list[list[str]]]]:
+    """Headers and rows of one score, as mean ± SD over seeds, for each setting of a sweep."""
+    for setting in analysis.get("settings", []):
+        if models := setting.get(key):
+            rows = [
+                [name + "*" * (name in setting["seen_by_neural_penalty"])]
+                + [
+                    f"{row[name]['mean']:.3f} ± {row[name]['sd'] or 0:.3f}"
+                    for row in models.values()
+                ]
+                for name in next(iter(models.values()))
+            ]
+            yield [f"{title} {setting['setting']}".strip(), *models], rows

@@ -1,5 +1,6 @@
 """All that Motorloop prints. Users' names are shown as text, never read as markup."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,11 +12,19 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
-from motorloop.scores import SCORE_TITLES, largest_shift_mm, mean_rmse_mm, worst_first
+from motorloop.scores import (
+    SCORE_TITLES,
+    largest_shift_mm,
+    mean_rmse_mm,
+    spread_tables,
+    worst_first,
+)
 
 
 def _number(value: float | None, digits: int = 2) -> str:
-    return "n/a" if value is None else f"{value:.{digits}f}"
+    if value is None:
+        return "n/a"
+    return "diverged" if math.isnan(value) else f"{value:.{digits}f}"
 
 
 class Terminal:
@@ -110,6 +119,10 @@ class Terminal:
                 self._table(("condition", *ridge), rows)
                 if seen:
                     self.say("* seen by the neural penalty")
+        for headers, cells in spread_tables(result, "ridge", "Ridge R²"):
+            self._table(headers, cells)
+        if any(setting["seen_by_neural_penalty"] for setting in result.get("settings", [])):
+            self.say("* seen by the neural penalty")
         for what, why in result.get("skipped", {}).items():
             self.say(f"Left out: {what}: {why}")
         self.say(f"Saved {folder / 'analysis.json'}, and figures in {folder / 'analysis'}")

@@ -9,6 +9,7 @@ from mjx_envs.errors import MotorloopError, unknown_name
 from mjx_envs.physics.base import Physics, Point
 
 BACKENDS = ("auto", "mjx", "fused", "mujoco", "warp")
+LISTED_REASONS = 5
 _USE_SAC = "Train with learner.name=sac, which needs no gradients of the physics."
 
 
@@ -58,7 +59,9 @@ def _choose(model: mujoco.MjModel, need_gradients: bool) -> tuple[str, str]:
 def _declined_by_fused(model: mujoco.MjModel) -> str:
     from mjx_envs.physics.fused import declined
 
-    return "; ".join(declined(model))
+    reasons = declined(model)
+    more = [f"and {len(reasons) - LISTED_REASONS} more"] * (len(reasons) > LISTED_REASONS)
+    return "; ".join([*reasons[:LISTED_REASONS], *more])
 
 
 def _build(backend: str, model: mujoco.MjModel, points: Sequence[Point]) -> Physics:

@@ -76,11 +76,10 @@ def _analyze_run(
     samples = {name: len(values) for name, values in subject.recorded("markers").items()}
     recorded_emg = read_emg(emg, samples) if emg else subject.recorded("emg")
     neurons = subject.recorded("neurons")
-    penalised = neurons if subject.config.penalties.neural else {}
     result: dict[str, Any] = {
         "step": subject.step,
         "conditions": {
-            name: row | {"seen_by_neural_penalty": row["split"] == "train" and name in penalised}
+            name: row | {"seen_by_neural_penalty": name in subject.seen_by_neural_penalty}
             for name, row in subject.metrics.items()
         },
         "skipped": skipped,

@@ -1,6 +1,5 @@
 """The spread of a sweep's scores over its seeds."""
 
-import json
 import statistics
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 from mjx_envs.errors import MotorloopError
 from motorloop.analysis.comparison import SCORES
+from motorloop.runs.folder import read_sweep
 
 SPREAD_KEYS = (*SCORES, "emg", "tangling", "goal_decoding")
 
@@ -27,19 +27,9 @@ def spread(values: list[Any]) -> dict[str, Any]:
     }
 
 
-def _read_settings(folder: Path) -> dict[str, list[Path]]:
-    path = folder / "sweep.json"
-    try:
-        rows = json.loads(path.read_bytes())
-        # Only the last part of a name counts, so that nothing is written outside the sweep.
-        return {row["setting"]: [folder / Path(run).name for run in row["runs"]] for row in rows}
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise MotorloopError(f"{path} does not list a sweep's settings and runs") from error
-
-
 def over_seeds(folder: Path, analyze_run: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
     settings, skipped = [], {}
-    for setting, runs in _read_settings(folder).items():
+    for setting, runs in read_sweep(folder).items():
         results = {}
         for run in runs:
             try:

@@ -33,6 +33,7 @@ def initial_params(actor: Actor, seed: int, obs_size: int) -> Params:
 class Subject:
     def __init__(self, folder: RunFolder):
         self.config, inputs, self.params, self.step = open_run(folder)
+        self.seen_by_neural_penalty = inputs.seen_by_neural_penalty(self.config)
         scenario = inputs.scenario
         self.playback = scenario.playback
         self.dt = self.playback.repeat * self.playback.timestep

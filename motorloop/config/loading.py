@@ -38,6 +38,10 @@ def find_config(name: str | Path) -> Path:
         return path
     if str(name).lower().removesuffix(".yaml") in shipped:
         return shipped[path.stem.lower()]
+    if (path / "run.json").is_file():
+        raise MotorloopError(
+            f"{path} is a run, not a config; to continue it: --out {path} --resume"
+        )
     raise MotorloopError(f"no such file, and an {unknown_name('config', str(name), shipped)}")
 
 

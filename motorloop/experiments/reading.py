@@ -43,7 +43,9 @@ def _intervention(entry: Any, folder: Path) -> Intervention:
         problem = error.errors()[0]
         key = problem["loc"][0]
         given = f"{key}={entry[key]!r:.80}" if key in entry else key
-        raise MotorloopError(f"{given}: {problem['msg'].lower()}") from error
+        is_vector = key in ("force", "curl")
+        reason = "it should be 3 numbers, [x, y, z]" if is_vector else problem["msg"].lower()
+        raise MotorloopError(f"{given}: {reason}") from error
     # Paths start from the experiment file.
     if isinstance(found, Model):
         return found.model_copy(update={"model": str(folder / Path(found.model).expanduser())})
@@ -88,13 +90,17 @@ def _read_file(path: Path) -> Experiments:
 
 
 def _is_intervention(tree: dict[str, Any]) -> bool:
-    return any(isinstance(tree.get(kind), str | int | float) for kind in KINDS)
+    """And not an experiment that is merely called `push` or `delay`."""
+    values = (tree[kind] for kind in KINDS if tree.get(kind) not in (None, []))
+    return any(not isinstance(v[0] if isinstance(v, list) else v, dict) for v in values)
 
 
 def read_experiments(path: str | Path | None, ablate: Sequence[str]) -> Experiments:
     """With both, the ablation joins each of the file's experiments."""
     names = [name.strip().lower() for words in ablate for name in words.split(",") if name.strip()]
     ablation: list[Intervention] = [Eliminate.model_validate({"eliminate": names})] if names else []
+    if ablate and not names:
+        raise MotorloopError("--ablate needs the name of a sense")
     label = f"no_{'+'.join(names)}"
     if path is None:
         return {label: ablation} if ablation else {}

@@ -59,6 +59,13 @@ class Bench:
                 raise MotorloopError(f"experiment '{name}': {error}") from error
         self.tasks = self.stage.tasks()
 
+    def notices(self) -> Iterator[str]:
+        scenario = self.stage.scenario
+        for name, items in self.experiments.items():
+            begins = max((self.stage.active(item).any(1).argmax() for item in items), default=0)
+            if missed := [trial.name for trial in scenario.trials if trial.scored.stop <= begins]:
+                yield f"Warning: in '{name}', these end before an onset: {', '.join(missed)}."
+
     def outcomes(self, params: Params) -> Iterator[list[Outcome]]:
         """For each variant of each experiment, in order."""
         queue = (items for variants in self.variants.values() for items in variants.values())

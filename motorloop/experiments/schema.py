@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Strict
 
 from mjx_envs.settings import Delay, Settings, Vector
 
@@ -19,7 +19,7 @@ def _lowered(value: Any) -> Any:
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 # Units are numbered; muscles and a sense's channels are named.
-Members = Annotated[tuple[NonNegativeInt | str, ...], BeforeValidator(_listed)]
+Members = Annotated[tuple[Annotated[NonNegativeInt, Strict()] | str, ...], BeforeValidator(_listed)]
 
 
 class Intervention(Settings):

@@ -14,11 +14,12 @@ from mjx_envs.scenario import Scenario
 from mjx_envs.tracking import TrackingTask
 from motorloop.config.schema import Config
 from motorloop.experiments.schema import Delayed, Intervention, Model, Push, Scale
-from motorloop.inputs import Inputs
+from motorloop.inputs import Inputs, with_factors
 
 MAX_BODIES = 16
 GROUPS = {
-    "vision": ("position", "velocity", "difference", "goal", "go"),
+    "vision": ("position", "velocity", "difference"),
+    "cues": ("goal", "go"),
     "proprioception": (
         "muscle_length", "muscle_velocity", "muscle_force", "joint_angle", "joint_velocity",
     ),
@@ -118,4 +119,4 @@ class Stage:
             raise MotorloopError(
                 f"{path} has timestep, nq, nv and na {facts[1]}, but the run's model has {facts[0]}"
             )
-        return theirs
+        return with_factors(self.config, theirs)

@@ -121,7 +121,8 @@ class Tables:
         elif "feedback" in item.model_fields_set:
             raise MotorloopError("`feedback` applies only to `perturb: units`")
         else:
-            name, senses = "sense_offset", stage.senses([item.perturb], others=["units"])
+            chosen("sense", [item.perturb], [*stage.sense_names, "units"])
+            name, senses = "sense_offset", stage.senses([item.perturb])
             columns = np.flatnonzero(stage.columns(senses))
             labels = [stage.scenario.obs_names[column].partition("/")[2] for column in columns]
             wanted = list(map(str, item.of))

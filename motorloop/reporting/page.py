@@ -17,13 +17,14 @@ from motorloop.runs.folder import RunFolder, write_atomically
 from motorloop.runs.log import read_log
 from motorloop.runs.rollouts import read_metrics, read_rollouts
 from motorloop.runs.stored_inputs import load_inputs
-from motorloop.scores import SCORE_TITLES, largest_shift_mm, mean_rmse_mm
+from motorloop.scores import SCORE_TITLES, largest_shift_mm, mean_rmse_mm, spread_tables
 
 MAX_EXPERIMENT_FIGURES = 30
 NULLS = (
     "A score says something about the controller only where it beats the nulls: the recorded "
     "kinematics and EMG, a clock that knows only the movement's phase and duration, and an "
-    "untrained network fed the same observations."
+    "untrained network fed the same observations. "
+    "* marks a condition that the neural penalty saw, and so is not held out."
 )
 
 
@@ -64,8 +65,6 @@ def _score_tables(scores: dict[str, Any], conditions: dict[str, Any]) -> list[Ht
             for model, row in models.items()
         ]
         parts.append(table([title, *headers, "Mean"], rows))
-    if parts and any(row["seen_by_neural_penalty"] for row in conditions.values()):
-        parts.append(tag("p", "* The neural penalty saw this condition, so it is not held out."))
     return [tag("p", NULLS), *parts] if parts else []
 
 
@@ -84,9 +83,10 @@ def _experiment(folder: Path, best_step: int, drawn: bool) -> list[Html]:
         return [*parts, image(effects, "effect of each lesion")]
     after, shift = mean_rmse_mm(metrics["conditions"]), largest_shift_mm(metrics["conditions"])
     effect = f"Mean RMSE {after:.2f} mm, against {before:.2f} mm at baseline."
-    parts.append(tag("p", f"{effect} The path shifts by up to {shift:.2f} mm."))
-    baseline = folder.parent / BASELINE
-    if drawn and read_metrics(baseline)["step"] == metrics["step"]:
+    effect += f" The path shifts by up to {shift:.2f} mm."
+    parts.append(tag("p", "The simulation diverged." if np.isnan(shift) else effect))
+    baseline = (folder if (folder / BASELINE).is_dir() else folder.parent) / BASELINE
+    if drawn and baseline.is_dir() and read_metrics(baseline)["step"] == metrics["step"]:
         pair = (list(read_rollouts(path).values()) for path in (folder, baseline))
         parts.append(image(charts.against_baseline(*pair), "paths and errors against baseline"))
     return parts
@@ -130,7 +130,7 @@ def _run_sections(run: RunFolder) -> dict[str, list[Html]]:
 def _sweep_sections(folder: Path) -> dict[str, list[Html]]:
     settings = json.loads((folder / "sweep.json").read_bytes())
     runs = {name: RunFolder(folder / name) for row in settings for name in row["runs"]}
-    _analysis(folder, [run.evaluation / "metrics.json" for run in runs.values()])
+    analysis = _analysis(folder, [run.evaluation / "metrics.json" for run in runs.values()])
 
     def spread(found: dict[str, float] | None) -> str | None:
         return "{mean:.2f} ± {sd:.2f}".format(**found) if found else None
@@ -144,13 +144,18 @@ def _sweep_sections(folder: Path) -> dict[str, list[Html]]:
         for row in settings
     )
     curves = charts.learning_curves({name: read_log(run) for name, run in runs.items()})
-    scores = _pictures(folder / "analysis", "seeds")
+    scores = [
+        table(headers, cells)
+        for key, title in TITLES.items()
+        for headers, cells in spread_tables(analysis, key, title)
+    ] + _pictures(folder / "analysis", "seeds")
     return {
         "Tracking": [
             table(["Setting", "Seeds", "Worst training RMSE (mm)", "Worst test RMSE (mm)"], rows)
         ],
         "Learning": [image(curves, "learning curves")],
         "Neurons": [tag("p", NULLS), *scores] if scores else [],
+        "Left out": [tag("p", f"{what}: {why}") for what, why in analysis["skipped"].items()],
     }
 
 

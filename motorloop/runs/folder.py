@@ -107,3 +107,14 @@ class RunFolder:
             raise MotorloopError(f"another process is training into {self.path}") from error
         with lock:
             yield
+
+
+def read_sweep(folder: Path) -> dict[str, list[Path]]:
+    """The run folders of each setting."""
+    path = folder / "sweep.json"
+    try:
+        rows = json.loads(path.read_bytes())
+        # Only the last part of a name counts, so that nothing is written outside the sweep.
+        return {row["setting"]: [folder / Path(run).name for run in row["runs"]] for row in rows}
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise MotorloopError(f"{path} does not list a sweep's settings and runs") from error

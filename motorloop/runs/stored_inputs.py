@@ -38,6 +38,7 @@ def save_inputs(inputs: Inputs, folder: Path) -> None:
         arrays |= {f"{part}.{name}": values for name, values in fields._asdict().items()}
     weights = flatten_dict(inputs.start or {}, sep=".")
     arrays |= {START_PREFIX + name: values for name, values in weights.items()}
+    arrays["start_saw"] = np.array(inputs.start_saw, str)
     np.savez_compressed(folder / "task.npz", **arrays)
 
 
@@ -69,4 +70,5 @@ def load_inputs(config: Config, folder: Path) -> Inputs:
         k.removeprefix(START_PREFIX): v for k, v in arrays.items() if k.startswith(START_PREFIX)
     }
     start = unflatten_dict(weights, sep=".") or None
-    return Inputs(model, make_scenario(config, model, movements), calibration, start)
+    seen = tuple(map(str, arrays.get("start_saw", ())))
+    return Inputs(model, make_scenario(config, model, movements), calibration, start, seen)

@@ -102,7 +102,8 @@ class Cohort:
         device = f"{self.stepper.mesh.size} × {jax.devices()[0].device_kind}"
         terminal.say(
             f"Training {self.config.learner.name} on {device}, with {self.config.train.num_envs} "
-            f"environments. Physics: {self.physics_reason}."
+            f"environments and about {self.config.total_updates:,} updates. "
+            f"Physics: {self.physics_reason}."
         )
         # No process may write until all have looked at the folders.
         devices.largest_over_processes(0)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from mjx_envs.errors import MotorloopError
 from motorloop.config.parsing import Flat
+from motorloop.runs.folder import read_sweep
 from motorloop.training.plan import Plan, plan_run
 
 MAX_RUNS = 1024
@@ -46,6 +47,14 @@ def plan_grid(
     names = [_folder_name(varied) for varied in settings]
     if len({name.lower() for name in names}) < len(names) or max(map(len, names)) > MAX_NAME_LENGTH:
         names = [f"run-{index}" for index in range(len(names))]
+    if (listing := out / "sweep.json").is_file():
+        listed = [run.name for runs in read_sweep(out).values() for run in runs]
+        if dropped := [name for name in listed if name not in names]:
+            raise MotorloopError(
+                f"{listing} lists runs that this sweep leaves out: {', '.join(dropped):.200}. "
+                "To add to a sweep, give its old values with the new ones, and --resume; "
+                "or choose another --out"
+            )
     return [
         Point(varied, plan_run(config, fixed | varied, out / name, resume))
         for varied, name in zip(settings, names, strict=True)

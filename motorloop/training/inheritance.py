@@ -31,4 +31,5 @@ def with_start(config: Config, inputs: Inputs) -> Inputs:
                 f"{before!s:.200}, where this run has {now!s:.200}"
             )
     calibration = inputs.calibration._replace(obs=theirs.calibration.obs)
-    return inputs._replace(calibration=calibration, start=params)
+    seen = theirs.seen_by_neural_penalty(their_config)
+    return inputs._replace(calibration=calibration, start=params, start_saw=seen)

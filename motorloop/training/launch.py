@@ -46,6 +46,7 @@ def train(
 ) -> Path:
     """As `motorloop train`, with `overrides` such as ["seed=1"]. Returns the run folder."""
     terminal = Terminal()
+    overrides = [overrides] if isinstance(overrides, str) else overrides
     plan = plan_run(config, read_overrides(overrides, PATH_KEYS), out, resume)
     for metrics in _train_all([plan], terminal, profile).values():
         terminal.scores(metrics, plan.folder.evaluation)
@@ -57,6 +58,7 @@ def sweep(
 ) -> list[Path]:
     """As `motorloop sweep`, with a `grid` such as ["seed=0,1,2"]. Returns the run folders."""
     terminal = Terminal()
+    grid = [grid] if isinstance(grid, str) else grid
     points = plan_grid(
         config, [read_alternatives(axis, PATH_KEYS) for axis in grid], Path(out), resume
     )

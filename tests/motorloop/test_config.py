@@ -117,9 +117,9 @@ def test_any_value_gives_a_config_or_our_own_error(key, text):
 
 def test_the_root_starts_from_the_file_or_from_where_the_command_is_typed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path.parent)
-    assert from_text(tmp_path, "").data.root == str(tmp_path)
+    assert from_text(tmp_path, "seed: 0").data.root == str(tmp_path)
     assert from_text(tmp_path, "data: {root: day1}").data.root == str(tmp_path / "day1")
-    assert from_text(tmp_path, "", "data.root=2024_01").data.root == str(
+    assert from_text(tmp_path, "seed: 0", "data.root=2024_01").data.root == str(
         tmp_path.parent / "2024_01"
     )
 

@@ -8,9 +8,13 @@ import pytest
 
 import motorloop
 from motorloop.config.loading import shipped_configs
+from motorloop.config.parsing import read_overrides
+from motorloop.inputs import prepare
 from motorloop.runs.folder import RunFolder
+from motorloop.runs.stored_inputs import load_inputs, save_inputs
 from motorloop.terminal import Terminal
 from motorloop.training.cohort import Cohort, Member
+from motorloop.training.inheritance import with_start
 from motorloop.training.plan import plan_run
 
 
@@ -46,3 +50,15 @@ def test_the_monkey_arm_tracks_within_1_mm_and_beats_the_published_ridge(data_ro
     page = motorloop.report(run).read_text(encoding="utf-8")
     assert all(f"<td>{null}</td>" in page for null in ("clock", "kinematics", "untrained"))
     assert len(page) < 10**7
+
+    # Weights that were fitted to neurons stay flagged in a run that starts from them.
+    config = run / "config.yaml"
+    config.write_text(config.read_text().replace("neural: 0.0", "neural: 1.0"))
+    heir = plan_run(
+        "monkey_bptt",
+        read_overrides([settings[0], f"controller.start_from={run}"]),
+        run / "heir",
+        False,
+    ).config(False)
+    save_inputs(with_start(heir, prepare(heir, print)), run / "heir")
+    assert load_inputs(heir, run / "heir").seen_by_neural_penalty(heir) == tuple(scores)[:4]

@@ -24,6 +24,10 @@ def test_seeds_and_numbers_share_a_program_and_each_member_is_an_ordinary_run(
     assert sizes == [4]
     assert "penalties.rates=0.5" in capsys.readouterr().out.split("over seeds")[1]
 
+    assert main(["sweep", "arm_cycling", "seed=2,3", "--out", str(tmp_path / "sweep")]) == 2
+    assert "leaves out" in capsys.readouterr().err
+    assert "penalties.rates=0.5" in motorloop.report(tmp_path / "sweep").read_text(encoding="utf-8")
+
     member = tmp_path / "sweep" / "seed=1,penalties.rates=0.5"
     alone = motorloop.train(member / "config.yaml", out=tmp_path / "alone")
     assert_same_state(member, alone, tolerance=2e-3)

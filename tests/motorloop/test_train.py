@@ -176,7 +176,7 @@ def test_a_run_that_is_training_cannot_be_resumed(run, capsys):
         (["monkey_cylcing"], "Did you mean 'monkey_cycling'"),
         (["monkey_cycling"], "set it with data.root="),
         (["data.marker=paw"], "hand"),
-        (["data.radius=40"], "check the data's scale"),
+        (["data.radius=40"], "Check the data's scale"),
         (["learner.replay_size=2e9"], "GB is free"),
         (["penalties.neural=1"], "no training condition has data.neurons"),
         (["learner.name=bptt", "physics.backend=mujoco"], "learner.name=sac"),

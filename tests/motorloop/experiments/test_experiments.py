@@ -9,6 +9,8 @@ import pytest
 
 import motorloop
 from motorloop.cli import main
+from motorloop.experiments.reading import read_experiments
+from motorloop.experiments.running import Bench
 from motorloop.runs.folder import RunFolder
 from motorloop.runs.run import open_run
 from motorloop.scores import mean_rmse_mm
@@ -147,13 +149,27 @@ def test_a_sweep_equals_its_lesions_one_at_a_time_and_all_reach_the_report(run, 
     assert "<h3>units</h3>" in page and "<h3>fed back</h3>" in page and "earlier" not in page
 
 
-def test_an_ablation_goes_where_it_is_told_but_never_over_the_evaluation(run, tmp_path, capsys):
+def test_an_ablation_goes_where_it_is_told_but_never_over_the_evaluation(
+    run, saved_run, tmp_path, capsys
+):
     assert main(["evaluate", str(run), "--ablate", "Proprioception", "--out", str(tmp_path)]) == 0
     assert not np.load(tmp_path / "cycle_2hz.npz")["obs"][:, :12].any()
     metrics = json.loads((tmp_path / "metrics.json").read_text())
     assert metrics["baseline"].keys() == metrics["conditions"].keys()
-    assert main(["evaluate", str(run), "--ablate", "vision", "--out", str(run / "eval")]) == 2
-    assert "never goes into" in capsys.readouterr().err
+    for kept in (run / "eval", run / "experiments/baseline", saved_run / "eval"):
+        assert main(["evaluate", str(run), "--ablate", "vision", "--out", str(kept)]) == 2
+        assert "never goes into" in capsys.readouterr().err
+    assert main(["evaluate", str(run), "--ablate", ""]) == 2
+
+
+def test_it_warns_of_a_late_onset_and_gives_another_model_the_runs_factors(saved_run, tmp_path):
+    config = saved_run / "config.yaml"
+    config.write_text(config.read_text().replace("strength: 1.0", "strength: 0.5"))
+    (tmp_path / "plan.yaml").write_text(f"model: {ARM}\nonset: 1.8")
+    bench = Bench(*open_run(RunFolder(saved_run))[:2], read_experiments(tmp_path / "plan.yaml", []))
+    assert next(bench.notices()).endswith("onset: cycle_3hz, cycle_2.5hz.")
+    own, other = (task.scenario.model.actuator_gainprm[0, 2] for task in bench.tasks)
+    assert own == other == 214 / 2
 
 
 @pytest.mark.parametrize(
@@ -167,6 +183,10 @@ def test_an_ablation_goes_where_it_is_told_but_never_over_the_evaluation(run, tm
         ("a: {eliminate: vision, duraton: 1}", "Did you mean 'duration'"),
         ("a: {eliminate: vision, push: hand}", "an entry each"),
         ("a: {push: paw, force: [1, 0, 0]}", "unknown body or site 'paw'"),
+        ("eliminate: [vision, smell]", "unknown sense 'smell'"),
+        ("a: {perturb: proprioception, add: 1}", "unknown sense 'proprioception'"),
+        ("a: {push: world, force: [1, 0, 0]}", "fixed to the world"),
+        ("a: {push: hand, force: [1, 0]}", "3 numbers"),
         ("a: {push: hand}", "needs a `force`"),
         ("a: {silence: units, of: 8}", "from 0 to 7"),
         ("a: {silence: muscles, of: biceps}", "unknown muscle 'biceps'"),
