@@ -12,3 +12,12 @@ penalties:
   dynamics: 3e-4
   rates: 1e-3
   weights: 3e-5
+learner:
+  decay_updates: 2500
+train:
+  max_steps: 80_000
+accelerator:
+  learner:
+    decay_updates: 10_000
+  train:
+    max_steps: 10_240_000

@@ -19,6 +19,7 @@ from mjx_envs.settings import TaskSettings
 
 PHASES = 32
 LEVERAGE_POSES = 8
+SWING_SECONDS = 0.1
 # Senses are scaled over the fitted poses, jittered so that even a still target gives a spread.
 ANGLE_JITTER, SPEED_JITTER, MAX_ACTIVATION = 0.03, 0.2, 0.3
 
@@ -87,6 +88,16 @@ def _scaling(channels: Sequence[Channel], samples: Sequence[jax.Array]) -> Scali
     return Scaling(*(np.concatenate(parts).astype(np.float32) for parts in (centers, scales)))
 
 
+def _allowing_free_joints(model: mujoco.MjModel, state: Scaling) -> Scaling:
+    """A joint that the markers leave free, such as a finger, swings over much of its range."""
+    limited = np.flatnonzero(model.jnt_limited & (model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE))
+    swing = np.ptp(model.jnt_range[limited], axis=1) / 4
+    least = np.zeros_like(state.scale)  # which starts with qpos and qvel
+    least[model.jnt_qposadr[limited]] = swing
+    least[model.nq + model.jnt_dofadr[limited]] = swing / SWING_SECONDS
+    return state._replace(scale=np.maximum(state.scale, least))
+
+
 def calibrate(scenario: Scenario, starts: Starts) -> Calibration:
     """Scale the senses over the training conditions alone."""
     model, count = scenario.model, scenario.playback.training_count
@@ -115,6 +126,6 @@ def calibrate(scenario: Scenario, starts: Starts) -> Calibration:
     return Calibration(
         starts,
         _scaling(scenario.senses, obs),
-        _scaling(scenario.simulator_state, state),
+        _allowing_free_joints(model, _scaling(scenario.simulator_state, state)),
         leverage(model, scenario.anatomy.marker_points, qpos[:: -(-len(qpos) // LEVERAGE_POSES)]),
     )

@@ -21,7 +21,7 @@ def marker_accelerations(
     data = mujoco.MjData(model)
     data.qpos = qpos
     mujoco.mj_forward(model, data)
-    resting = data.qacc_smooth.copy()
+    resting = data.qacc.copy()
     jacobians = np.zeros((len(markers), 3, model.nv))
     for jacobian, (body, offset) in zip(jacobians, markers, strict=True):
         place = data.xpos[body] + data.xmat[body].reshape(3, 3) @ offset
@@ -34,7 +34,8 @@ def marker_accelerations(
         data.ctrl[actuator], data.act[first : first + count] = 1, 1
         mujoco.mj_fwdActuation(model, data)
         mujoco.mj_fwdAcceleration(model, data)
-        added[actuator] = data.qacc_smooth - resting
+        mujoco.mj_fwdConstraint(model, data)
+        added[actuator] = data.qacc - resting
     return added @ jacobians.reshape(-1, model.nv).T
 
 

@@ -176,7 +176,7 @@ def test_the_untrained_null_has_the_weights_that_training_starts_from():
     actor = Actor(config.controller, 2)
     timestep = SimpleNamespace(_replace=lambda metrics: None)
     env = SimpleNamespace(reset=lambda *_: (None, timestep), spec=SimpleNamespace(obs_size=3))
-    learner = SimpleNamespace(env=env, actor=actor, num_envs=1)
+    learner = SimpleNamespace(env=env, actor=actor, num_envs=1, start=None)
     init = jax.jit(lambda: Bptt.init(learner, jax.random.PRNGKey(7)).actor.params)
     started = compile_program(init.lower(), optimisation=0)()
     chex.assert_trees_all_close(started, initial_params(actor, 7, 3), atol=1e-6)

@@ -146,7 +146,7 @@ def test_a_rollout_that_mujoco_does_not_reproduce_is_reported(run, tmp_path, cap
 
 def test_rollouts_must_come_from_the_best_checkpoint(run, tmp_path):
     copy = shutil.copytree(run, tmp_path / "run")
-    (copy / "eval" / "metrics.json").write_text('{"step": 20}')
+    (copy / "eval" / "metrics.json").write_text('{"step": 20, "conditions": {}}')
     with pytest.raises(MotorloopError, match="from step 20, but the best checkpoint"):
         export(copy, musim=tmp_path / "out")
     shutil.rmtree(copy / "eval")
