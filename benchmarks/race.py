@@ -60,7 +60,7 @@ def draw(curves: Curves, path: Path) -> None:
             points = [row["seconds"] for row in rows], list(map(harness.worst_error, rows))
             axes.loglog(*points, color=f"C{index}", linewidth=1.2, label=None if seed else name)
     axes.set(xlabel="wall time, compiling included (s)", ylabel="RMSE of the worst speed (mm)")
-    axes.legend(loc="lower right", fontsize="small")
+    axes.legend(loc="lower left", fontsize="small")
     figure.savefig(path, dpi=110)
 
 
