@@ -129,7 +129,7 @@ def _other_elements(model: mujoco.MjModel) -> Iterator[str]:
         for field, feature in fields.items():
             for index in np.nonzero(getattr(model, field, [0]))[0]:
                 owner = model.dof_jntid[index] if field.startswith("dof_") else index
-                yield f"{_named(model, element, owner)} has {feature}"
+                yield f"{_named(model, element, int(owner))} has {feature}"
     flags = mujoco.mjtDisableBit
     if not model.opt.disableflags & (int(flags.mjDSBL_EQUALITY) | int(flags.mjDSBL_CONSTRAINT)):
         for equality in np.flatnonzero(model.eq_active0).tolist():

@@ -39,7 +39,7 @@ class Wraps:
             return Probes(skeleton, [skeleton.site(site) - centre for site, centre in pairs])
 
         self._start, self._end = from_centres(starts), from_centres(ends)
-        self._side = from_centres(np.where(sides >= 0, sides, starts))
+        self._side = from_centres(np.array(np.where(sides >= 0, sides, starts)))
         axes = rest.geom_xmat[geoms, 2::3] * ~self._is_sphere[:, None]
         self._axis = Probes(skeleton, list(map(skeleton.direction, bodies, axes)))
 
