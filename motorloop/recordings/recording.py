@@ -26,6 +26,19 @@ class Recording:
     unit: str | None = None  # a key of METRES or RADIANS, PIXELS, or the file's own word
     confidence: np.ndarray | None = None  # [frames, names]
     notices: tuple[str, ...] = ()
+    # One for each name, where they differ: a file of angles may also hold lengths and forces.
+    units: tuple[str | None, ...] | None = None
+    also_holds: tuple[tuple[Kind, str | None], ...] = ()  # as (kind, select)
+
+    @property
+    def unit_by_name(self) -> dict[str, str | None]:
+        return dict(zip(self.names, self.units or [self.unit] * len(self.names), strict=True))
+
+    @property
+    def missing(self) -> np.ndarray:
+        """[frames, names]: true in a gap."""
+        gaps = np.isnan(self.values)
+        return gaps.any(axis=2) if gaps.ndim == 3 else gaps
 
     @property
     def rate(self) -> float | None:

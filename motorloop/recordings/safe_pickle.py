@@ -52,15 +52,23 @@ def load_pickle(path: Path) -> Any:
     try:
         size = path.stat().st_size
         if size > MAX_FILE_BYTES:
-            raise _Refused(f"it has {size:,} bytes, and the limit is {MAX_FILE_BYTES:,}")
-        reader = _Reader(allowance=MAX_BASE_BYTES + MAX_BYTES_PER_FILE_BYTE * size)
-        return reader.read(path.read_bytes())
+            raise MotorloopError(
+                f"{path}: refused, because it has {size:,} bytes, "
+                f"and the limit is {MAX_FILE_BYTES:,}."
+            )
+        return parse_pickle(path.read_bytes(), str(path))
     except OSError as error:
         raise MotorloopError(f"{path}: cannot be read: {error.strerror}.") from None
+
+
+def parse_pickle(data: bytes, place: str) -> Any:
+    """Like `load_pickle`, for a pickle inside another file."""
+    try:
+        return _Reader(allowance=MAX_BASE_BYTES + MAX_BYTES_PER_FILE_BYTE * len(data)).read(data)
     except _Refused as error:
-        raise MotorloopError(f"{path}: refused, because {error}.") from None
+        raise MotorloopError(f"{place}: refused, because {error}.") from None
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
-        raise MotorloopError(f"{path}: not a pickle, or cut short ({error!s:.200}).") from None
+        raise MotorloopError(f"{place}: not a pickle, or cut short ({error!s:.200}).") from None
 
 
 class _Refused(Exception):
