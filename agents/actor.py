@@ -54,6 +54,10 @@ class Actor(nn.Module):
         )
         self.spread = nn.Dense(self.action_size, kernel_init=HEAD_INIT)
 
+    @property
+    def state_size(self) -> int:
+        return self.settings.units
+
     def __call__(self, obs: jax.Array, hidden: jax.Array, first: jax.Array) -> Activity:
         """Unroll over `obs` [time, batch, inputs]; the state is cleared where `first`."""
         chex.assert_rank([obs, hidden, first], [3, 2, 2])

@@ -14,11 +14,11 @@ import optax
 
 from mjx_envs.physics.base import PhysicsState
 from mjx_envs.tracking import TrackingTask
-from motorloop.assembly import make_task
 from motorloop.compilation import compile_program
 from motorloop.config.loading import Request
 from motorloop.config.parsing import read_overrides
 from motorloop.inputs import prepare
+from motorloop.tasks.tracking import make_task
 
 RESTARTS, POSTURE_SPREAD = 16, 0.3  # radians about the fitted pose
 # Of each unknown, and then of the gap that is allowed between a cycle's two ends.
@@ -83,7 +83,7 @@ def main() -> None:
     parser.add_argument("--iterations", type=int, default=2000)
     options = parser.parse_args()
     config = Request.read(options.config, read_overrides(options.overrides)).resolve(False)
-    task, _ = make_task(config, prepare(config, print))
+    task = make_task(config, prepare(config, print))
     names = [condition.name for condition in task.scenario.movements.conditions]
     rows = []
     for name in options.conditions:

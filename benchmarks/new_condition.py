@@ -9,13 +9,13 @@ import harness
 import numpy as np
 
 from agents.actor import Actor
-from motorloop.assembly import make_task
 from motorloop.config.loading import Request
 from motorloop.evaluation import Evaluator
 from motorloop.inputs import prepare
 from motorloop.recordings.safe_pickle import load_pickle
 from motorloop.runs.folder import RunFolder
 from motorloop.runs.run import open_run
+from motorloop.tasks.tracking import make_task
 
 LABEL, SAMPLES = "added", 860
 STRETCH = np.array([1.05, 0.95, 1.0])  # of the data's axes, which turns the circle into an ellipse
@@ -35,7 +35,7 @@ def rmse_mm(run: RunFolder, scratch: Path) -> float:
     trained, _, params, _ = open_run(run)
     add_condition(Path(trained.data.root) / trained.data.kinematics, scratch)
     config = Request.read(run.config, {"data.kinematics": str(scratch)}).resolve(accelerator=False)
-    task, _ = make_task(config, prepare(config, print))
+    task = make_task(config, prepare(config, print))
     outcomes = Evaluator(task, Actor(config.controller, task.spec.action_size))(params)
     return next(outcome.scores["rmse_mm"] for outcome in outcomes if LABEL in outcome.name)
 

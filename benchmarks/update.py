@@ -10,11 +10,10 @@ import harness
 import jax
 import numpy as np
 
-from motorloop.assembly import make_task
 from motorloop.compilation import compile_program
 from motorloop.config.loading import Request
 from motorloop.config.parsing import read_overrides
-from motorloop.inputs import prepare
+from motorloop.tasks.registry import open_problem
 from motorloop.training import devices
 from motorloop.training.cohort import make_stepper
 from motorloop.training.stepper import Stepper
@@ -94,7 +93,7 @@ def main() -> None:
     request = Request.read(options.config, read_overrides(options.overrides))
     devices.cores_as_devices()
     config = request.resolve(devices.on_accelerator())
-    stepper = make_stepper([config], make_task(config, prepare(config, print))[0])
+    stepper = make_stepper([config], open_problem(config, None, print))
     shapes = layers(stepper.learner)
     runners = {"SAC update": update_runner(stepper), "Matrix products": product_runner(shapes)}
     timings: dict[str, list[float]] = {name: [] for name in runners}

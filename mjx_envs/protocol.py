@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 
@@ -44,6 +45,13 @@ class Env(Protocol):
     def reset(self, key: jax.Array, num_envs: int) -> tuple[Any, Timestep]: ...
 
     def step(self, state: Any, action: jax.Array, key: jax.Array) -> tuple[Any, Timestep]: ...
+
+
+def select(chosen: jax.Array, these: Any, others: Any) -> Any:
+    """Per environment, `these` where chosen and `others` elsewhere."""
+    return jax.tree.map(
+        lambda a, b: jnp.where(chosen.reshape(-1, *[1] * (a.ndim - 1)), a, b), these, others
+    )
 
 
 def is_off(level: Any) -> bool:

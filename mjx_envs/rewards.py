@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 
+from mjx_envs.extensions import ADDED_REWARDS
 from mjx_envs.senses import Scene
 from mjx_envs.settings import TaskSettings
 
@@ -25,6 +26,13 @@ def mean_distance(scene: Scene) -> jax.Array:
 
 def effort(ctrl: jax.Array, settings: TaskSettings) -> jax.Array:
     return settings.effort_cost * jnp.mean(ctrl**2, -1)
+
+
+def added_terms(scene: Scene, ctrl: jax.Array, settings: TaskSettings) -> dict[str, jax.Array]:
+    return {
+        term.name: term.weight * jax.vmap(ADDED_REWARDS[term.name])(scene.moments, ctrl)
+        for term in settings.rewards
+    }
 
 
 def out_of_bounds(scene: Scene, age: jax.Array, settings: TaskSettings) -> jax.Array:

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import mujoco
 
 from mjx_envs.errors import MotorloopError, unknown_name
+from mjx_envs.extensions import ADDED_SENSES, Moment
 from mjx_envs.forces import Handle
 from mjx_envs.movements import Movements
 from mjx_envs.physics.base import PhysicsState, Point, Readout
@@ -36,6 +37,17 @@ class Scene(NamedTuple):
     def error(self) -> jax.Array:
         """Marker less target, [envs, markers, 3]; zero in a gap of the recording."""
         return jnp.where(self.cue.recorded[..., None], self.marker - self.cue.target, 0)
+
+    @property
+    def moments(self) -> Moment:
+        """What users' own senses and rewards see, over the environments."""
+        body, readout, cue = self
+        return Moment(
+            body.qpos, body.qvel, body.act,
+            readout.muscle_length, readout.muscle_velocity, readout.muscle_force,
+            self.marker, readout.point_velocity[:, : cue.target.shape[1]],
+            cue.target, cue.target_velocity,
+        )  # fmt: skip
 
 
 class Channel(NamedTuple):
@@ -177,6 +189,16 @@ def go(_: Anatomy, __: SenseSettings) -> Channel:
     return Channel(["signal"], lambda scene: scene.cue.go[:, None].astype(float), standardise=False)
 
 
+def added(anatomy: Anatomy, settings: SenseSettings) -> Channel:
+    model, read = anatomy.model, ADDED_SENSES[settings.name]
+    shapes = [model.nq, model.nv, model.na, *[model.nu] * 3, *[(len(anatomy.markers), 3)] * 4]
+    size = jax.eval_shape(lambda: read(Moment(*map(jnp.zeros, shapes)))).size
+    return Channel(
+        list(map(str, range(size))),
+        lambda scene: jax.vmap(read)(scene.moments).reshape(-1, size).astype(float),
+    )
+
+
 SENSES: dict[str, Callable[[Anatomy, SenseSettings], Channel]] = {
     "stimulus": stimulus,
     "muscle_length": muscle_length,
@@ -195,13 +217,17 @@ SENSES_OF_POINTS = ("position", "difference", "velocity")
 
 
 def make_channel(anatomy: Anatomy, settings: SenseSettings) -> Channel:
-    if settings.name not in SENSES:
-        raise MotorloopError(unknown_name("sense", settings.name, SENSES))
+    known = dict.fromkeys(ADDED_SENSES, added) | SENSES
+    if settings.name not in known:
+        raise MotorloopError(
+            f"{unknown_name('sense', settings.name, known)} A sense of your own needs "
+            "motorloop.add_sense in each program that uses it."
+        )
     if settings.of and settings.name not in SENSES_OF_POINTS:
         raise MotorloopError(f"sense '{settings.name}' takes no `of`")
     if settings.minus and settings.name != "difference":
         raise MotorloopError(f"sense '{settings.name}' takes no `minus`")
-    channel = SENSES[settings.name](anatomy, settings)
+    channel = known[settings.name](anatomy, settings)
     return channel._replace(names=[f"{settings.name}/{name}" for name in channel.names])
 
 

@@ -9,8 +9,11 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     PositiveFloat,
+    field_validator,
     model_validator,
 )
+
+from mjx_envs.extensions import ADDED_REWARDS
 
 Delay = Annotated[float, Field(ge=0, le=2)]
 Seconds = Annotated[float, Field(ge=0, le=60)]
@@ -25,6 +28,10 @@ class Settings(BaseModel):
     traced: ClassVar[tuple[str, ...]] = ()
 
 
+class NamedTask(Settings):
+    name: str
+
+
 class SenseSettings(Settings):
     name: str
     of: tuple[str, ...] = ()
@@ -33,13 +40,26 @@ class SenseSettings(Settings):
     noise: NonNegativeFloat | None = None
 
 
+class RewardSettings(Settings):
+    name: str
+    weight: float = 1.0
+
+    @field_validator("name")
+    @classmethod
+    def _was_added(cls, name: str) -> str:
+        if name not in ADDED_REWARDS:
+            raise ValueError("each program that uses this term must call motorloop.add_reward")
+        return name
+
+
 def _name_alone(value: Any) -> Any:
     return {"name": value} if isinstance(value, str) else value
 
 
-class TaskSettings(Settings):
+class TaskSettings(NamedTask):
     traced = ("effort_cost", "sensory_noise", "motor_noise", "random_start")
 
+    name: str = "tracking"
     action_repeat: int = Field(default=5, ge=1, le=1000)
     playback: float = Field(default=1.0, ge=0.01, le=100)
     hold: Seconds = 0.05
@@ -64,6 +84,7 @@ class TaskSettings(Settings):
     reward: Literal["kernels", "musim"] = "kernels"
     reward_widths: tuple[PositiveFloat, ...] = Field(default=(0.02, 0.004), min_length=1)
     effort_cost: NonNegativeFloat = 0.3
+    rewards: tuple[Annotated[RewardSettings, BeforeValidator(_name_alone)], ...] = ()
     error_bound: PositiveFloat | Literal["musim"] | None = 0.04
 
     wait: tuple[Seconds, Seconds] | None = None

@@ -1,7 +1,7 @@
 """The tracking task: keep the markers on their moving targets."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ from mjx_envs import rewards, rota
 from mjx_envs.calibration import PHASES, Calibration
 from mjx_envs.forces import Forces, step_with_forces
 from mjx_envs.physics.base import Physics, PhysicsState
-from mjx_envs.protocol import EnvSpec, Timestep
+from mjx_envs.protocol import EnvSpec, Timestep, select
 from mjx_envs.scenario import Scenario, activations, read_channels, to_ctrl
 from mjx_envs.senses import Scene
 from mjx_envs.settings import TaskSettings
@@ -46,10 +46,15 @@ class TrackingState(NamedTuple):
     rota: rota.Rota
 
 
-def select(chosen: jax.Array, these: Any, others: Any) -> Any:
-    """Per environment, `these` where chosen and `others` elsewhere."""
-    return jax.tree.map(
-        lambda a, b: jnp.where(chosen.reshape(-1, *[1] * (a.ndim - 1)), a, b), these, others
+def tracking_spec(scenario: Scenario, calibration: Calibration, settings: TaskSettings) -> EnvSpec:
+    period = settings.action_repeat * scenario.playback.timestep
+    return EnvSpec(
+        obs_size=len(scenario.obs_names),
+        state_size=len(calibration.state.center) + scenario.model.nu,
+        action_size=scenario.model.nu,
+        action_leverage=calibration.leverage,
+        neuron_count=scenario.playback.neurons.shape[0],
+        episode_steps=max(1, round(settings.episode_seconds / period)),
     )
 
 
@@ -71,15 +76,7 @@ class TrackingTask:
         # µSim's reward and bound look at every physics step; ours at the last of a command.
         self.scored_steps = self.repeat if "musim" in (settings.reward, settings.error_bound) else 1
         self.memory = max(self.scored_steps, max(longest_delay, *scenario.delay_steps) + 1)
-        period = self.repeat * scenario.playback.timestep
-        self.spec = EnvSpec(
-            obs_size=len(scenario.obs_names),
-            state_size=len(calibration.state.center) + scenario.model.nu,
-            action_size=scenario.model.nu,
-            action_leverage=calibration.leverage,
-            neuron_count=scenario.playback.neurons.shape[0],
-            episode_steps=max(1, round(settings.episode_seconds / period)),
-        )
+        self.spec = tracking_spec(scenario, calibration, settings)
 
     def begin(self, condition: jax.Array, phase: jax.Array) -> Episodes:
         """Phase 0 is the start of the hold; later ones are spread over the movement."""
@@ -165,12 +162,16 @@ class TrackingTask:
     def reset(self, key: jax.Array, num_envs: int) -> tuple[TrackingState, Timestep]:
         start_key, stagger_key = jax.random.split(key)
         everyone = jnp.ones(num_envs, bool)
-        state = self._draw(
-            rota.new_rota(self.scenario.playback.training_count), everyone, start_key
-        )
-        # Cutting the first episodes short at random keeps environments from restarting in step.
-        cut = jax.random.randint(stagger_key, (num_envs,), 1, self.spec.episode_steps + 1)
-        state = state._replace(steps_left=jnp.minimum(state.steps_left, cut))
+        current = rota.new_rota(self.scenario.playback.training_count)
+        if num_envs == 1:
+            # A lone environment may be reset for every episode, as Gymnasium's users do.
+            place = jax.random.randint(stagger_key, (), 0, len(current.mean_return))
+            state = self._draw(current._replace(dealt=place), everyone, start_key)
+        else:
+            state = self._draw(current, everyone, start_key)
+            # Cutting the first episodes short keeps environments from restarting in step.
+            cut = jax.random.randint(stagger_key, (num_envs,), 1, self.spec.episode_steps + 1)
+            state = state._replace(steps_left=jnp.minimum(state.steps_left, cut))
         return self._judge(state, first=everyone, diverged=~everyone)
 
     def step(
@@ -234,11 +235,13 @@ class TrackingTask:
                 for scene, lag in zip(scenes, lags, strict=True)
             ]
         )
-        terms = rewards.reward_terms(scenes, failing, ctrl, settings)
+        added = rewards.added_terms(present, ctrl, settings)
+        terms = rewards.reward_terms(scenes, failing, ctrl, settings) | added
         terms = {name: jnp.where(first, 0, term) for name, term in terms.items()}
         reward = jnp.sum(jnp.stack(list(terms.values())), 0)
         distance = rewards.mean_distance(present)
         cost = distance / settings.reward_widths[0] + rewards.effort(ctrl, settings)
+        cost -= sum(added.values())
         terminated = failing.any(0)
         last = terminated | (state.steps_left <= 0)
         returns = state.returns + reward

@@ -48,27 +48,22 @@ def evaluate(
         folders = destinations(folder, out, list(experiments), lone_ablation=experiment is None)
 
     # Imported only now, so that a mistake above does not wait for JAX.
-    from agents.actor import Actor
-    from motorloop.assembly import make_task
     from motorloop.compilation import cache_on_disk
-    from motorloop.evaluation import Evaluator
     from motorloop.experiments.running import Bench
-    from motorloop.runs.run import open_run
+    from motorloop.runs.run import open_best, open_run
     from motorloop.viewing.video import Camera
 
     cache_on_disk()
-    config, inputs, params, step = open_run(folder)
-    bench = Bench(config, inputs, experiments) if experiments else None
-    camera = Camera(inputs.scenario) if video else None
-    if bench:
+    camera = Camera(open_run(folder)[1].scenario) if video else None
+    if experiments:
+        config, inputs, params, step = open_run(folder)
+        bench = Bench(config, inputs, experiments)
         for notice in bench.notices():
             Terminal().say(notice)
         results = bench.run(params, step, folders)
     else:
-        actor = Actor(config.controller, inputs.scenario.model.nu)
-        results = Evaluator(make_task(config, inputs)[0], actor).export(
-            params, step, folders[BASELINE]
-        )
+        _, problem, actor, params, step = open_best(folder)
+        results = problem.evaluator(actor).export(params, step, folders[BASELINE])
     if camera:
         camera.film(
             [path for name, path in folders.items() if _can_film(experiments.get(name, []))]

@@ -1,6 +1,5 @@
 """Rolls a policy through every condition, scores it, and writes the results."""
 
-import json
 from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,8 +16,9 @@ from mjx_envs.tracking import TrackingTask
 from mjx_envs.trials import Trial
 from motorloop import scores
 from motorloop.compilation import compile_program
-from motorloop.runs.folder import write_atomically
 from motorloop.runs.log import finite_or_none
+from motorloop.runs.rollouts import write_metrics
+from motorloop.tasks.problem import Assessment
 
 
 class Outcome(NamedTuple):
@@ -104,14 +104,17 @@ def write_outcomes(
     period = task.repeat * scenario.playback.timestep
     draw_tracking(outcomes, scenario.anatomy, period, folder / "tracking.png")
     metrics = {"backend": task.physics.name, **about, "conditions": scores_of(outcomes)}
-    write_atomically(folder / "metrics.json", json.dumps(metrics, indent=2) + "\n")
-    return metrics
+    return write_metrics(metrics, folder)
 
 
 class Evaluator:
     def __init__(self, task: TrackingTask, actor: Actor):
         self.task = task
         self.actor = actor
+
+    @property
+    def policy_shapes(self) -> Params:
+        return self.actor.param_shapes(self.task.spec.obs_size)
 
     @cached_property
     def compiled(self) -> Any:
@@ -120,11 +123,17 @@ class Evaluator:
         def evaluate(params: Params) -> dict[str, jax.Array]:
             return roll_out([task], partial(actor.act, params), jnp.zeros(actor.settings.units))
 
-        lowered = jax.jit(evaluate).lower(actor.param_shapes(task.spec.obs_size))
+        lowered = jax.jit(evaluate).lower(self.policy_shapes)
         return compile_program(lowered, task.physics.cpu_options, optimisation=1)
 
     def __call__(self, params: Params) -> list[Outcome]:
         return outcomes_of(self.task.scenario, jax.device_get(self.compiled(params)))
+
+    def assess(self, params: Params) -> Assessment:
+        outcomes = self(params)
+        errors = worst_errors(outcomes)
+        activity = {name: outcomes[0].arrays[name] for name in ("hidden", "ctrl")}
+        return Assessment(errors, errors["rmse_mm"], activity)
 
     def export(self, params: Params, step: int, folder: Path) -> dict[str, Any]:
         return write_outcomes(self.task, self(params), {"step": step}, folder)

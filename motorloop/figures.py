@@ -1,4 +1,4 @@
-"""The figure that every evaluation leaves: paths, errors and muscle activity."""
+"""The figure that every evaluation leaves: paths, and errors and muscle activity or returns."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 MAX_LEGEND_ENTRIES = 12
 MAX_MUSCLE_LABELS = 45
+SHOWN_EPISODES = 40
 
 
 def _draw_paths(axes: Axes, outcomes: Sequence["Outcome"], markers: Sequence[str]) -> None:
@@ -65,3 +66,23 @@ def draw_tracking(
         _draw_errors(errors, outcomes, period)
         _draw_activity(activity, outcomes[0], anatomy.muscles, period)
         figure.savefig(path, dpi=100)
+
+
+def draw_episodes(episodes: dict[str, np.ndarray], path: Path) -> None:
+    """Returns and, where the task describes a `position` in two or more dimensions, its paths."""
+    position = episodes.get("position", np.zeros(()))
+    has_paths = position.ndim == 3 and position.shape[-1] > 1
+    figure = Figure(figsize=(11, 5), layout="constrained")
+    panels = figure.subplots(1, 1 + has_paths, squeeze=False)[0]
+    returns = episodes["reward"].sum(1)
+    panels[-1].hist(returns[np.isfinite(returns)], bins=20)
+    panels[-1].set(xlabel="return", ylabel="episodes")
+    if has_paths:
+        plane = np.sort(np.argsort(np.nanvar(position, (0, 1)))[-2:])
+        for track, success in zip(position[:SHOWN_EPISODES], episodes["success"], strict=False):
+            panels[0].plot(*track[:, plane].T, "C0" if success else "C3", linewidth=0.7, alpha=0.6)
+        if "goal" in episodes:
+            panels[0].plot(*episodes["goal"][:SHOWN_EPISODES, -1, plane].T, "k*")
+        panels[0].set_title("Paths; failures in red")
+        panels[0].set_aspect("equal", "datalim")
+    figure.savefig(path, dpi=100)

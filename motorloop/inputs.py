@@ -16,7 +16,8 @@ from mjx_envs.model import LoadedModel, load_model
 from mjx_envs.movements import Movements
 from mjx_envs.points import find_point
 from mjx_envs.scenario import Scenario
-from motorloop.config.schema import Config, CyclingData, MusimData
+from motorloop.config.data import CyclingData, MusimData
+from motorloop.config.schema import Config
 from motorloop.recordings.musim import read_musim
 
 BUILTIN_PREFIX = "builtin:"

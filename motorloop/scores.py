@@ -11,7 +11,22 @@ SCORE_TITLES = {
     "hold_mm": "before go (mm)",
     "final_mm": "at the end (mm)",
     "neural_fit": "neural fit R²",
+    "return": "return",
+    "success": "success",
 }
+SPREAD_TITLES = {
+    "train_rmse_mm": "worst training RMSE (mm)",
+    "test_rmse_mm": "worst test RMSE (mm)",
+    "test_return": "return",
+    "test_success": "success",
+}
+
+
+def headline(row: dict[str, float]) -> str:
+    """Of a row of the log that has an evaluation."""
+    if "rmse_mm" in row:
+        return f"error {row['rmse_mm']:.2f} mm"
+    return f"return {row['return']:.1f}, success {row['success']:.0%}"
 
 
 def _mean(values: np.ndarray, recorded: np.ndarray) -> float:

@@ -14,6 +14,8 @@ from rich.table import Table
 
 from motorloop.scores import (
     SCORE_TITLES,
+    SPREAD_TITLES,
+    headline,
     largest_shift_mm,
     mean_rmse_mm,
     spread_tables,
@@ -50,8 +52,8 @@ class Terminal:
             yield
 
     @contextmanager
-    def bar(self, first_step: int, last_step: int) -> Iterator[Callable[[int, float | None], None]]:
-        """Yields a function of the step and any new error. Outside a terminal it prints lines."""
+    def bar(self, first_step: int, last_step: int) -> Iterator[Callable[[int, Any], None]]:
+        """Yields a function of the step and any evaluation. Outside a terminal it prints lines."""
         columns = (
             BarColumn(),
             TextColumn("{task.completed:,} of {task.total:,} steps"),
@@ -64,8 +66,8 @@ class Terminal:
         ) as bar:
             task = bar.add_task("", total=last_step, completed=first_step)
 
-            def show(step: int, rmse_mm: float | None) -> None:
-                error = None if rmse_mm is None else f"error {rmse_mm:.2f} mm"
+            def show(step: int, row: dict[str, float] | None) -> None:
+                error = None if row is None else headline(row)
                 bar.update(task, completed=step, description=error)
                 if error and not live:
                     self.say(
@@ -78,14 +80,15 @@ class Terminal:
         conditions = metrics["conditions"]
         # The first units are no fit to the neurons unless the neural penalty made them one.
         keys = [
-            k for k in SCORE_TITLES if k.endswith("_mm") and k in next(iter(conditions.values()))
+            k for k in SCORE_TITLES if k != "neural_fit" and k in next(iter(conditions.values()))
         ]
         rows = (
             (name, scores["split"], *(_number(scores[key]) for key in keys))
             for name, scores in conditions.items()
         )
         self._table(("condition", "split", *(SCORE_TITLES[key] for key in keys)), rows)
-        self.say(f"Best checkpoint: step {metrics['step']:,}. Figure: {folder / 'tracking.png'}")
+        figure = folder / ("tracking.png" if "rmse_mm" in keys else "episodes.png")
+        self.say(f"Best checkpoint: step {metrics['step']:,}. Figure: {figure}")
 
     def experiments(self, results: dict[str, Any], folder: Path) -> None:
         rows = []
@@ -133,17 +136,13 @@ class Terminal:
                 "{mean:.2f} ± {sd:.2f} ({min:.2f}–{max:.2f})".format(**spread) if spread else "n/a"
             )
 
-        self.say("RMSE of the worst condition in mm, over seeds: mean ± SD (range)")
+        self.say("Over seeds: mean ± SD (range)")
+        keys = [key for key in SPREAD_TITLES if key in rows[0]]
         cells = (
-            (
-                row["setting"] or "all",
-                str(len(row["runs"])),
-                cell(row["train_rmse_mm"]),
-                cell(row["test_rmse_mm"]),
-            )
+            (row["setting"] or "all", str(len(row["runs"])), *(cell(row.get(key)) for key in keys))
             for row in rows
         )
-        self._table(("setting", "seeds", "train", "test"), cells)
+        self._table(("setting", "seeds", *map(SPREAD_TITLES.__getitem__, keys)), cells)
 
     def profile(self, compiling: float, training: float, shares: dict[str, float]) -> None:
         rows = [(name, f"{share * training:.1f}", f"{share:.1%}") for name, share in shares.items()]

@@ -1,4 +1,4 @@
-"""Layers the defaults, a config file and overrides into one `Config`."""
+"""Layers the defaults, a config file and overrides into one config."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,9 +7,10 @@ import yaml
 
 from mjx_envs.errors import MotorloopError, unknown_name
 from motorloop.config.parsing import Flat, read_file
-from motorloop.config.schema import Config
+from motorloop.config.schema import SECTIONS, BaseConfig
 from motorloop.config.sizing import device_defaults
 from motorloop.config.validation import KINDS, validate
+from motorloop.tasks.registry import task_kind
 
 DEFAULT_CONFIG = "arm_cycling"
 PATH_KEYS = (
@@ -71,7 +72,7 @@ class Request:
             settings, ours, notices = translate(path, _rooted(overrides, Path.cwd()))
             return cls(path, settings, {}, notices).overridden(ours)
         file = _rooted(
-            {"data.root": "."} | read_file(path, [*Config.model_fields, "accelerator"]), path.parent
+            {"data.root": "."} | read_file(path, [*SECTIONS, "accelerator"]), path.parent
         )
         return cls(path, file, {}).overridden(overrides)
 
@@ -82,7 +83,7 @@ class Request:
             request._sized_for(accelerator)
         return request
 
-    def resolve(self, accelerator: bool) -> Config:
+    def resolve(self, accelerator: bool) -> BaseConfig:
         """On an accelerator, go wide unless that would starve the learner of updates."""
         config = self._sized_for(False)
         if accelerator:
@@ -98,7 +99,7 @@ class Request:
             )
         return config
 
-    def _sized_for(self, accelerator: bool) -> Config:
+    def _sized_for(self, accelerator: bool) -> BaseConfig:
         given = KINDS | {k: v for k, v in self.file.items() if not k.startswith(ACCELERATOR_PREFIX)}
         if accelerator:
             given |= {
@@ -108,10 +109,14 @@ class Request:
             }
         for key in KINDS:
             if self.overrides.get(key, given[key]) != given[key]:
-                # The file's settings for one kind of learner or data do not suit another.
+                # The file's settings for one kind of task, learner or data do not suit another.
                 section = key.partition(".")[0] + "."
-                given = {
-                    k: v for k, v in given.items() if k == "data.root" or not k.startswith(section)
+                sections: tuple[str, ...] = (section,)
+                if key == "task.name":
+                    kept = task_kind(str(self.overrides[key])).config.model_fields
+                    sections += tuple(f"{name}." for name in SECTIONS if name not in kept)
+                given = KINDS | {
+                    k: v for k, v in given.items() if k == "data.root" or not k.startswith(sections)
                 }
         given |= self.overrides
         try:
@@ -121,5 +126,7 @@ class Request:
             raise MotorloopError(f"{source}: {error}") from error
 
 
-def to_yaml(config: Config) -> str:
-    return yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+def to_yaml(config: BaseConfig) -> str:
+    tree = config.model_dump(mode="json")
+    ordered = {section: tree[section] for section in SECTIONS if section in tree}
+    return yaml.safe_dump(ordered | tree, sort_keys=False, allow_unicode=True)

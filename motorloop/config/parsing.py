@@ -17,7 +17,7 @@ MAX_VALUES = 50_000
 # Keys whose values are our own words, in which letter case means nothing.
 CHOICE_KEYS = {
     "backend", "cell", "condition_scalar", "conditions", "critic_input", "error_bound",
-    "name", "reward", "sample", "senses", "source", "twin",
+    "name", "reward", "rewards", "sample", "senses", "source", "twin",
 }  # fmt: skip
 
 

@@ -1,6 +1,6 @@
 """Every config key, with its type, range and default."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
@@ -12,7 +12,8 @@ from agents.settings import (
     SacSettings,
     Td3Settings,
 )
-from mjx_envs.settings import Settings, TaskSettings, Vector
+from mjx_envs.settings import NamedTask, Settings, TaskSettings
+from motorloop.config.data import AnyData
 
 Steps = Annotated[int, Field(ge=1, le=10**13)]
 
@@ -23,46 +24,6 @@ class ModelSettings(Settings):
     strength: NonNegativeFloat = 1.0
     mass: PositiveFloat = 1.0
     damping: NonNegativeFloat = 1.0
-
-
-class Data(Settings):
-    root: str = "."
-
-
-class SyntheticData(Data):
-    marker: str = "hand"
-    center: Vector = (0.0, 0.25, 0.0)
-    axes: tuple[Vector, Vector] = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0))
-
-
-class CyclingData(SyntheticData):
-    source: Literal["cycling"] = "cycling"
-    radius: PositiveFloat = 0.04
-    train_hz: tuple[PositiveFloat, ...] = (0.75, 1.0, 1.25, 1.5)
-    test_hz: tuple[PositiveFloat, ...] = (0.9, 1.4)
-
-
-class CentreOutData(SyntheticData):
-    source: Literal["centre_out"] = "centre_out"
-    distance: PositiveFloat = 0.06
-    duration: PositiveFloat = 0.5
-    dwell: NonNegativeFloat = 0.3
-    train_degrees: tuple[float, ...] = (0, 45, 90, 135, 180, 225, 270, 315)
-    test_degrees: tuple[float, ...] = (20, 200)
-
-
-class MusimData(Data):
-    """µSim's files state neither rate nor units, so those keys have no default."""
-
-    source: Literal["musim"] = "musim"
-    kinematics: str = "kinematics_data/kinematics.pkl"
-    neurons: str | None = None
-    stimulus: str | None = None
-    emg: str | None = None
-    rate: PositiveFloat
-    scale: tuple[PositiveFloat, ...]
-    center: tuple[Vector, ...] = ((0.0, 0.0, 0.0),)
-    origin: Vector = (0.1, 0.1, 0.85)
 
 
 class PhysicsSettings(Settings):
@@ -81,12 +42,11 @@ class TrainSettings(Settings):
     devices: int | None = Field(default=None, ge=1)
 
 
-class Config(Settings):
+class BaseConfig(Settings):
+    """The sections that every kind of task has."""
+
     seed: int = Field(default=0, ge=0, lt=2**32)
-    model: ModelSettings = ModelSettings()
-    data: Annotated[CyclingData | CentreOutData | MusimData, Field(discriminator="source")]
-    task: TaskSettings = TaskSettings()
-    physics: PhysicsSettings = PhysicsSettings()
+    task: NamedTask
     controller: ControllerSettings = ControllerSettings()
     penalties: PenaltySettings = PenaltySettings()
     learner: Annotated[
@@ -107,7 +67,7 @@ class Config(Settings):
         section, _, field = key.partition(".")
         return field in getattr(getattr(self, section), "traced", ())
 
-    def with_traced(self, values: dict[str, Any]) -> "Config":
+    def with_traced(self, values: dict[str, Any]) -> Self:
         """A copy that holds JAX values under some dotted keys, unvalidated."""
         config = self
         for key, value in values.items():
@@ -115,3 +75,25 @@ class Config(Settings):
             changed = getattr(config, section).model_copy(update={field: value})
             config = config.model_copy(update={section: changed})
         return config
+
+
+class Config(BaseConfig):
+    """A MuJoCo body that tracks movements."""
+
+    model: ModelSettings = ModelSettings()
+    data: AnyData
+    task: TaskSettings = TaskSettings()
+    physics: PhysicsSettings = PhysicsSettings()
+
+
+SECTIONS = (
+    "seed",
+    "model",
+    "data",
+    "task",
+    "physics",
+    "controller",
+    "penalties",
+    "learner",
+    "train",
+)

@@ -1,16 +1,17 @@
 """Checks a flat mapping against the schema, and words what is wrong with it."""
 
 from collections.abc import Iterator
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
 from mjx_envs.errors import MotorloopError, unknown_name
 from motorloop.config.parsing import Flat, flatten, nest
-from motorloop.config.schema import Config
+from motorloop.config.schema import SECTIONS, BaseConfig
+from motorloop.tasks.registry import task_kind
 
 # Sections that come in kinds: the key that picks one, and its default.
-KINDS = {"learner.name": "sac", "data.source": "cycling"}
+KINDS = {"task.name": "tracking", "learner.name": "sac", "data.source": "cycling"}
 MAX_REPORTED = 8
 
 
@@ -21,10 +22,18 @@ def _models(annotation: Any) -> Iterator[type[BaseModel]]:
         yield from _models(argument)
 
 
-def _valid_keys(flat: Flat) -> list[str]:
+def _keys_of(model: type[BaseModel], prefix: str) -> Iterator[str]:
+    for name, field in model.model_fields.items():
+        yield prefix + name
+        if get_origin(field.annotation) is not tuple:
+            for part in _models(field.annotation):
+                yield from _keys_of(part, f"{prefix}{name}.")
+
+
+def _valid_keys(schema: type[BaseConfig], flat: Flat) -> list[str]:
     """Every dotted key, given the kinds that `flat` picks."""
     keys = []
-    for section, field in Config.model_fields.items():
+    for section, field in schema.model_fields.items():
         models = list(_models(field.annotation))
         if field.discriminator:
             tag = str(field.discriminator)
@@ -32,34 +41,47 @@ def _valid_keys(flat: Flat) -> list[str]:
             if (kind := str(flat[f"{section}.{tag}"])) not in kinds:
                 raise MotorloopError(unknown_name(f"{section}.{tag}", kind, kinds))
             models = [kinds[kind]]
-        keys += [f"{section}.{name}" for name in models[0].model_fields] if models else [section]
+        keys += list(_keys_of(models[0], f"{section}.")) if models else [section]
     return keys
 
 
-def _refuse_unknown(flat: Flat) -> None:
-    valid = _valid_keys(flat)
+def _refuse_unknown(schema: type[BaseConfig], flat: Flat) -> None:
+    valid = _valid_keys(schema, flat)
     for key in flat:
         if key in valid:
             continue
         section, name = key.partition(".")[0], key.rpartition(".")[2]
         if key == section and any(known.startswith(key + ".") for known in valid):
             raise MotorloopError(f"'{key}' is a section, and cannot be set to {flat[key]!r}")
+        outer = ".".join(key.split(".")[:2])
+        if outer in valid and not any(known.startswith(outer + ".") for known in valid):
+            raise MotorloopError(
+                f"'{outer}' holds no keys, such as '{name}'; give it a value, or a list "
+                "with a dash before each entry"
+            )
+        if section not in schema.model_fields and section in SECTIONS:
+            raise MotorloopError(f"task.name={flat['task.name']} has no '{section}' section")
         misplaced = [known for known in valid if known.rpartition(".")[2] == name]
         siblings = [known for known in valid if known.startswith(section + ".")]
         kind = "".join(f" (for {k}={flat[k]})" for k in KINDS if k.startswith(section + "."))
         raise MotorloopError(unknown_name(f"key{kind}", key, siblings or misplaced or valid))
 
 
-def _describe(problem: Any, flat: Flat) -> str:
-    parts = [part for part in problem["loc"] if part not in (flat[key] for key in KINDS)]
-    key = ".".join(parts[:2])
+def _describe(problem: Any, schema: type[BaseConfig], flat: Flat) -> str:
+    parts = list(problem["loc"])
+    if parts and schema.model_fields[parts[0]].discriminator:
+        del parts[1:2]  # the kind
+    depth = 3 if ".".join(map(str, parts[:3])) in flat else 2
+    key = ".".join(parts[:depth])
     if problem["type"] == "missing" and len(parts) == 2:
         return f"{key} must be given"
-    if problem["type"] == "value_error" and len(parts) == 1:
+    if problem["type"] == "value_error" and len(parts) <= 1:
         return str(problem["ctx"]["error"])
     place = "".join(f"[{part}]" for part in parts[2:] if isinstance(part, int))
     if problem["type"] == "extra_forbidden":
         return f"{key}{place} has an unknown key '{parts[-1]}'"
+    if problem["type"] == "missing" and isinstance(parts[-1], str):
+        return f"{key}{place} needs the key '{parts[-1]}'"
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     return f"{key}{place}={problem['input']!r:.80}: {reason.replace('valid tuple', '[list]')}"
 
@@ -71,12 +93,15 @@ def _holds_flag(value: Any) -> bool:
     )
 
 
-def validate(flat: Flat) -> Config:
-    _refuse_unknown(flat)
+def validate(flat: Flat) -> BaseConfig:
+    schema = task_kind(str(flat["task.name"])).config
+    if "data" not in schema.model_fields:
+        flat = {key: flat[key] for key in flat if key not in ("data.root", "data.source")}
+    _refuse_unknown(schema, flat)
     try:
-        config = Config.model_validate(nest(flat))
+        config = schema.model_validate(nest(flat))
     except ValidationError as error:
-        lines = dict.fromkeys(_describe(problem, flat) for problem in error.errors())
+        lines = dict.fromkeys(_describe(problem, schema, flat) for problem in error.errors())
         raise MotorloopError("; ".join(list(lines)[:MAX_REPORTED])) from error
     # Pydantic would take `true` for the number 1.
     for key, value in to_flat(config).items():
@@ -85,5 +110,5 @@ def validate(flat: Flat) -> Config:
     return config
 
 
-def to_flat(config: Config) -> Flat:
+def to_flat(config: BaseConfig) -> Flat:
     return flatten(config.model_dump(mode="json"))

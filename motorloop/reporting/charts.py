@@ -14,6 +14,8 @@ Log = list[dict[str, Any]]
 CURVES = {
     "rmse_mm": "Worst training RMSE (mm)",
     "test_rmse_mm": "Worst test RMSE (mm)",
+    "return": "Return",
+    "success": "Success",
     "task/distance_mm": "Distance while training (mm)",
     "task/excitation": "Mean command",
 }

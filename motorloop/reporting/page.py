@@ -9,6 +9,7 @@ import numpy as np
 
 from motorloop.analysis.plots import TITLES
 from motorloop.analysis.run import analyze
+from motorloop.config.schema import BaseConfig
 from motorloop.experiments.reading import BASELINE
 from motorloop.reporting import charts
 from motorloop.reporting.markup import Html, document, image, player, table, tag
@@ -17,7 +18,13 @@ from motorloop.runs.folder import RunFolder, write_atomically
 from motorloop.runs.log import read_log
 from motorloop.runs.rollouts import read_metrics, read_rollouts
 from motorloop.runs.stored_inputs import load_inputs
-from motorloop.scores import SCORE_TITLES, largest_shift_mm, mean_rmse_mm, spread_tables
+from motorloop.scores import (
+    SCORE_TITLES,
+    SPREAD_TITLES,
+    largest_shift_mm,
+    mean_rmse_mm,
+    spread_tables,
+)
 
 MAX_EXPERIMENT_FIGURES = 30
 NULLS = (
@@ -44,7 +51,7 @@ def _pictures(folder: Path, *names: str) -> list[Html]:
     ]
 
 
-def _tracking_table(conditions: dict[str, Any], fitted_to_neurons: bool) -> Html:
+def _scores_table(conditions: dict[str, Any], fitted_to_neurons: bool) -> Html:
     keys = [key for key in SCORE_TITLES if any(key in row for row in conditions.values())]
     keys = [key for key in keys if fitted_to_neurons or key != "neural_fit"]
     rows = ([name, row["split"], *map(row.get, keys)] for name, row in conditions.items())
@@ -92,8 +99,27 @@ def _experiment(folder: Path, best_step: int, drawn: bool) -> list[Html]:
     return parts
 
 
+def _summary(config: BaseConfig, metrics: dict[str, Any]) -> list[Html]:
+    best = f"the best checkpoint, at step {metrics['step']:,}"
+    return [
+        tag("p", f"Trained with {config.learner.name}, seed {config.seed}; {best}."),
+        _scores_table(metrics["conditions"], config.penalties.neural > 0),
+    ]
+
+
+def _episode_sections(run: RunFolder) -> dict[str, list[Html]]:
+    summary = _summary(run.read_config(), read_metrics(run.evaluation))
+    return {
+        "Episodes": [*summary, *_pictures(run.evaluation, "episodes")],
+        "Learning": [image(charts.learning_curves({"": read_log(run)}), "learning curves")],
+        "Config": [tag("pre", run.config.read_text(encoding="utf-8"))],
+    }
+
+
 def _run_sections(run: RunFolder) -> dict[str, list[Html]]:
-    config, metrics = run.read_config(), read_metrics(run.evaluation)
+    if run.read_config().task.name != "tracking":
+        return _episode_sections(run)
+    config, metrics = run.read_tracking_config(), read_metrics(run.evaluation)
     rollouts = read_rollouts(run.evaluation)
     analysis = _analysis(run.path, [run.evaluation / "metrics.json"])
     figures, conditions = run.path / "analysis", analysis["conditions"]
@@ -101,13 +127,8 @@ def _run_sections(run: RunFolder) -> dict[str, list[Html]]:
     experiments = sorted(path.parent for path in run.experiments.glob("*/metrics.json"))
     decoding = analysis.get("goal_decoding", {}).items()
     decoded = [table(["Goal decoded during the wait from", "R²"], decoding)] if decoding else []
-    best = f"the best checkpoint, at step {metrics['step']:,}"
-    summary = f"Trained with {config.learner.name}, seed {config.seed}; {best}."
     return {
-        "Tracking": [
-            tag("p", summary), _tracking_table(metrics["conditions"], config.penalties.neural > 0),
-            *_pictures(run.evaluation, "tracking"),
-        ],
+        "Tracking": [*_summary(config, metrics), *_pictures(run.evaluation, "tracking")],
         "Motion": [player(frames)] if frames else [],
         "Learning": [image(charts.learning_curves({"": read_log(run)}), "learning curves")],
         "Muscles": [
@@ -130,17 +151,16 @@ def _run_sections(run: RunFolder) -> dict[str, list[Html]]:
 def _sweep_sections(folder: Path) -> dict[str, list[Html]]:
     settings = json.loads((folder / "sweep.json").read_bytes())
     runs = {name: RunFolder(folder / name) for row in settings for name in row["runs"]}
-    analysis = _analysis(folder, [run.evaluation / "metrics.json" for run in runs.values()])
+    keys = [key for key in SPREAD_TITLES if key in settings[0]]
+    tracks = "train_rmse_mm" in keys
+    sources = [run.evaluation / "metrics.json" for run in runs.values()]
+    analysis = _analysis(folder, sources) if tracks else {"skipped": {}}
 
     def spread(found: dict[str, float] | None) -> str | None:
         return "{mean:.2f} ± {sd:.2f}".format(**found) if found else None
 
     rows = (
-        (
-            row["setting"] or "all",
-            len(row["runs"]),
-            *(spread(row[f"{split}_rmse_mm"]) for split in ("train", "test")),
-        )
+        (row["setting"] or "all", len(row["runs"]), *(spread(row.get(key)) for key in keys))
         for row in settings
     )
     curves = charts.learning_curves({name: read_log(run) for name, run in runs.items()})
@@ -150,8 +170,8 @@ def _sweep_sections(folder: Path) -> dict[str, list[Html]]:
         for headers, cells in spread_tables(analysis, key, title)
     ] + _pictures(folder / "analysis", "seeds")
     return {
-        "Tracking": [
-            table(["Setting", "Seeds", "Worst training RMSE (mm)", "Worst test RMSE (mm)"], rows)
+        "Tracking" if tracks else "Episodes": [
+            table(["Setting", "Seeds", *(SPREAD_TITLES[key] for key in keys)], rows)
         ],
         "Learning": [image(curves, "learning curves")],
         "Neurons": [tag("p", NULLS), *scores] if scores else [],

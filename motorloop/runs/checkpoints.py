@@ -85,21 +85,21 @@ class Slot:
 
 
 class Checkpoints:
-    """`latest` is the whole training state; `best` is a policy with its error."""
+    """`latest` is the whole training state; `best` is a policy with its loss."""
 
     def __init__(self, folder: Path):
         self.latest = Slot(folder / "latest")
         self.best = Slot(folder / "best")
 
-    def save_best(self, step: int, params: Any, rmse_mm: float) -> None:
-        self.best.save(step, {"policy": params, "rmse_mm": np.float64(rmse_mm)})
+    def save_best(self, step: int, params: Any, loss: float) -> None:
+        self.best.save(step, {"policy": params, "loss": np.float64(loss)})
 
     def best_policy(self, template: Any) -> Any:
         if self.best.step is None:
             raise MotorloopError(f"{self.best.folder} holds no checkpoint yet")
         return self.best.restore({"policy": template})["policy"]
 
-    def best_rmse_mm(self) -> float | None:
+    def best_loss(self) -> float | None:
         if self.best.step is None:
             return None
-        return float(self.best.restore({"rmse_mm": np.float64(0)})["rmse_mm"])
+        return float(self.best.restore({"loss": np.float64(0)})["loss"])

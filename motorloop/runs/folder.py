@@ -13,7 +13,7 @@ import filelock
 import motorloop
 from mjx_envs.errors import MotorloopError
 from motorloop.config.loading import Request, to_yaml
-from motorloop.config.schema import Config
+from motorloop.config.schema import BaseConfig, Config
 
 FORMAT = 1
 RECORDED_PACKAGES = ("jax", "flax", "optax", "orbax-checkpoint", "mujoco", "mujoco-mjx", "numpy")
@@ -84,11 +84,20 @@ class RunFolder:
                 f"{self.path} has format {found}; upgrade Motorloop, which reads up to {FORMAT}"
             )
 
-    def read_config(self) -> Config:
+    def read_config(self) -> BaseConfig:
         self.check_format()
         return Request.read(self.config, {}).resolve(accelerator=False)
 
-    def write_config(self, config: Config) -> None:
+    def read_tracking_config(self) -> Config:
+        config = self.read_config()
+        if not isinstance(config, Config) or config.task.name != "tracking":
+            raise MotorloopError(
+                f"this needs a run that tracks a movement, and {self.path} has "
+                f"task.name={config.task.name}; `evaluate` and `report` work on it"
+            )
+        return config
+
+    def write_config(self, config: BaseConfig) -> None:
         write_atomically(self.config, to_yaml(config))
 
     def write_manifest(self, device: str, backend: str) -> None:

@@ -1,4 +1,4 @@
-"""Reads back what an evaluation or an experiment saved."""
+"""What an evaluation or an experiment saves."""
 
 import json
 import zipfile
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mjx_envs.errors import MotorloopError
+from motorloop.runs.folder import write_atomically
 
 
 @contextmanager
@@ -21,6 +22,11 @@ def _reading(folder: Path) -> Iterator[None]:
             f"cannot read the rollouts in {folder}; write them with `motorloop evaluate`. "
             f"The cause: {error!s:.200}"
         ) from error
+
+
+def write_metrics(metrics: dict[str, Any], folder: Path) -> dict[str, Any]:
+    write_atomically(folder / "metrics.json", json.dumps(metrics, indent=2) + "\n")
+    return metrics
 
 
 def read_metrics(folder: Path) -> dict[str, Any]:

@@ -9,26 +9,28 @@ from numpy.typing import ArrayLike
 
 from agents.actor import Actor, Params
 from mjx_envs.errors import MotorloopError
-from mjx_envs.scenario import Scenario, to_ctrl
-from motorloop.config.schema import Config
+from motorloop.assembly import make_actor
+from motorloop.config.schema import BaseConfig, Config
 from motorloop.inputs import Inputs
 from motorloop.runs.checkpoints import Checkpoints
 from motorloop.runs.folder import RunFolder
 from motorloop.runs.stored_inputs import load_inputs
+from motorloop.tasks.problem import Problem
+from motorloop.tasks.registry import open_problem
 
 
 class Policy:
     """The deterministic controller. It takes one observation, or a batch of them."""
 
-    def __init__(self, actor: Actor, params: Params, scenario: Scenario):
+    def __init__(self, actor: Actor, params: Params, problem: Problem):
         self._params = jax.device_put(params)
-        self._inputs = len(scenario.obs_names)
-        self._units = actor.settings.units
+        self._inputs = problem.spec.obs_size
+        self._units = actor.state_size
 
         @jax.jit
         def step(params: Params, obs: jax.Array, hidden: jax.Array) -> tuple[jax.Array, jax.Array]:
             action, _, hidden = actor.act(params, obs, hidden)
-            return to_ctrl(action, scenario.ctrl_range), hidden
+            return problem.to_ctrl(action), hidden
 
         self._step = step
 
@@ -55,19 +57,25 @@ class Policy:
 class Run:
     """Made by `load_run`. `policy` is the best checkpoint, and `step` is when it was reached."""
 
-    def __init__(
-        self, folder: RunFolder, config: Config, inputs: Inputs, params: Params, step: int
-    ):
+    def __init__(self, folder: RunFolder):
+        config, problem, actor, params, self.step = open_best(folder)
         self.path = folder.path
-        self.step = step
         self.config: dict[str, Any] = config.model_dump(mode="json")
-        scenario = inputs.scenario
-        self.policy = Policy(Actor(config.controller, scenario.model.nu), params, scenario)
+        self.policy = Policy(actor, params, problem)
+
+
+def open_best(folder: RunFolder) -> tuple[BaseConfig, Problem, Actor, Params, int]:
+    """Of any run: the config, the task, and the best policy with its step."""
+    config = folder.read_config()
+    problem = open_problem(config, folder.inputs, print)
+    actor, checkpoints = make_actor(config, problem.spec), Checkpoints(folder.checkpoints)
+    params = checkpoints.best_policy(actor.param_shapes(problem.spec.obs_size))
+    return config, problem, actor, params, checkpoints.best.step or 0
 
 
 def open_run(folder: RunFolder) -> tuple[Config, Inputs, Params, int]:
-    """The config, the stored inputs, and the best policy with its step."""
-    config = folder.read_config()
+    """Of a tracking run: the config, the stored inputs, and the best policy with its step."""
+    config = folder.read_tracking_config()
     inputs = load_inputs(config, folder.inputs)
     actor, obs_size = (
         Actor(config.controller, inputs.scenario.model.nu),
@@ -80,5 +88,4 @@ def open_run(folder: RunFolder) -> tuple[Config, Inputs, Params, int]:
 
 def load_run(path: str | Path) -> Run:
     """Open a run folder on any device. Needs neither the training state nor the original data."""
-    folder = RunFolder(Path(path))
-    return Run(folder, *open_run(folder))
+    return Run(RunFolder(Path(path)))

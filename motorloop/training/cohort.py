@@ -8,19 +8,16 @@ from typing import Any, NamedTuple
 import jax
 
 from mjx_envs.errors import MotorloopError
-from mjx_envs.tracking import TrackingTask
-from motorloop.assembly import make_learner, make_task
+from motorloop.assembly import make_learner
 from motorloop.compilation import cache_on_disk
-from motorloop.config.schema import Config
+from motorloop.config.schema import BaseConfig
 from motorloop.config.validation import to_flat
-from motorloop.evaluation import Evaluator
-from motorloop.inputs import Inputs, prepare
 from motorloop.runs.checkpoints import Checkpoints
 from motorloop.runs.folder import RunFolder
-from motorloop.runs.stored_inputs import load_inputs, save_inputs
+from motorloop.tasks.problem import Problem
+from motorloop.tasks.registry import open_problem
 from motorloop.terminal import Terminal
 from motorloop.training import devices
-from motorloop.training.inheritance import with_start
 from motorloop.training.loop import Loop, Schedule
 from motorloop.training.profile import profile_shares
 from motorloop.training.recorder import RunRecorder
@@ -32,7 +29,7 @@ LEAST_ENVS_PER_CORE = 16
 
 
 class Member(NamedTuple):
-    config: Config
+    config: BaseConfig
     folder: RunFolder
 
     @property
@@ -47,7 +44,7 @@ class Member(NamedTuple):
         return repr((fixed, self.saved_step))
 
 
-def make_stepper(configs: Sequence[Config], task: TrackingTask, start: Any = None) -> Stepper:
+def make_stepper(configs: Sequence[BaseConfig], problem: Problem) -> Stepper:
     config, flats = configs[0], [to_flat(config) for config in configs]
     values = {key: [flat[key] for flat in flats] for key in flats[0] if config.is_traced(key)}
     swept = {key: column for key, column in values.items() if len(set(column)) > 1}
@@ -55,15 +52,14 @@ def make_stepper(configs: Sequence[Config], task: TrackingTask, start: Any = Non
     if len(configs) == 1:
         parts, what = config.train.num_envs, "train.num_envs"
         cores = parts // LEAST_ENVS_PER_CORE
-    # C MuJoCo and Warp spread their own work.
-    by_jax = task.physics.name in ("fused", "mjx")
-    mesh = devices.make_mesh(config.train.devices, parts, what, useful_cores=cores if by_jax else 1)
+    useful_cores = 1 if problem.engine.has_threads else cores
+    mesh = devices.make_mesh(config.train.devices, parts, what, useful_cores)
     stepper = Stepper(
-        lambda traced: make_learner(config.with_traced(traced), task, start),
+        lambda traced: make_learner(config.with_traced(traced), problem),
         [config.seed for config in configs],
         swept,
         mesh,
-        task.physics.cpu_options,
+        problem.engine.cpu_options,
     )
     advice = "Lower learner.replay_size or train.num_envs, or train fewer runs at once."
     devices.check_memory(mesh, stepper.state_bytes, advice)
@@ -78,16 +74,10 @@ class Cohort:
         self.members = members
         self.terminal = terminal
         self.config, folder = members[0]
-        self.inputs: Inputs = (
-            load_inputs(self.config, folder.inputs)
-            if folder.config.exists()
-            else with_start(self.config, prepare(self.config, terminal.say))
-        )
-        self.task, self.physics_reason = make_task(self.config, self.inputs)
-        self.stepper = make_stepper(
-            [member.config for member in members], self.task, self.inputs.start
-        )
-        self.evaluator = Evaluator(self.task, self.stepper.learner.actor)
+        stored = folder.inputs if folder.config.exists() else None
+        self.problem = open_problem(self.config, stored, terminal.say)
+        self.stepper = make_stepper([member.config for member in members], self.problem)
+        self.evaluator = self.problem.evaluator(self.stepper.learner.actor)
         self.schedule = Schedule(self.config.train, self.config.steps_per_iteration)
         self.first_step = members[0].saved_step or 0
         if self.first_step > self.config.train.max_steps:
@@ -103,7 +93,7 @@ class Cohort:
         terminal.say(
             f"Training {self.config.learner.name} on {device}, with {self.config.train.num_envs} "
             f"environments and about {self.config.total_updates:,} updates. "
-            f"Physics: {self.physics_reason}."
+            f"Physics: {self.problem.engine.reason}."
         )
         # No process may write until all have looked at the folders.
         devices.largest_over_processes(0)
@@ -137,8 +127,8 @@ class Cohort:
         folder = member.folder
         stack.enter_context(folder.locked())
         if not folder.config.exists():
-            folder.write_manifest(device, self.task.physics.name)
-            save_inputs(self.inputs, folder.inputs)
+            folder.write_manifest(device, self.problem.engine.name)
+            self.problem.save(folder.inputs)
         folder.write_config(member.config)
         return stack.enter_context(closing(RunRecorder(folder, self.evaluator)))
 

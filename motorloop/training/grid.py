@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from mjx_envs.errors import MotorloopError
 from motorloop.config.parsing import Flat
 from motorloop.runs.folder import read_sweep
+from motorloop.scores import SPREAD_TITLES
 from motorloop.training.plan import Plan, plan_run
 
 MAX_RUNS = 1024
@@ -61,15 +62,15 @@ def plan_grid(
     ]
 
 
-def _spread(runs: Sequence[Any], split: str) -> dict[str, float] | None:
+def _spread(runs: Sequence[Any], split: str, score: str) -> dict[str, float] | None:
     """Of each run's worst condition in `split`; None if there is none, or a run diverged."""
     errors = [
-        [scores["rmse_mm"] for scores in run["conditions"].values() if scores["split"] == split]
+        [scores[score] for scores in run["conditions"].values() if scores["split"] == split]
         for run in runs
     ]
     if not all(errors) or any(None in run for run in errors):
         return None
-    worst = list(map(max, errors))
+    worst = list(map(max if score == "rmse_mm" else min, errors))
     deviation = statistics.stdev(worst) if len(worst) > 1 else 0.0
     return {"mean": statistics.mean(worst), "sd": deviation, "min": min(worst), "max": max(worst)}
 
@@ -80,11 +81,13 @@ def summarise_grid(points: Sequence[Point], results: Mapping[Path, Any]) -> list
     for point in points:
         setting = " ".join(f"{key}={value}" for key, value in point.varied.items() if key != "seed")
         groups.setdefault(setting, []).append(point.plan.folder.path)
-    return [
-        {"setting": setting, "runs": [path.name for path in paths]}
-        | {
-            f"{split}_rmse_mm": _spread([results[p] for p in paths], split)
-            for split in ("train", "test")
-        }
-        for setting, paths in groups.items()
-    ]
+    rows = []
+    for setting, paths in groups.items():
+        runs = [results[path] for path in paths]
+        row: dict[str, Any] = {"setting": setting, "runs": [path.name for path in paths]}
+        for key in SPREAD_TITLES:
+            split, score = key.split("_", 1)
+            if score in next(iter(runs[0]["conditions"].values())):
+                row[key] = _spread(runs, split, score)
+        rows.append(row)
+    return rows

@@ -62,7 +62,7 @@ class Loop:
     recorders: Sequence[Recorder]
     stop: StopSignal
     seconds: Callable[[], float]
-    show: Callable[[int, float | None], None]
+    show: Callable[[int, dict[str, float] | None], None]
     training_seconds: float = 0.0
 
     def run(self, progress: Progress, step: int) -> tuple[Progress, int]:
@@ -100,7 +100,7 @@ class Loop:
             row = rows[index] if step else {}
             if evaluating:
                 row |= recorder.evaluate(step, policies[index])
-                self.show(step, row["rmse_mm"])
+                self.show(step, row)
             recorder.log(step, self.seconds(), row)
 
     def _save(self, progress: Progress, step: int) -> None:

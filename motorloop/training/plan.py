@@ -7,7 +7,7 @@ from pathlib import Path
 from mjx_envs.errors import MotorloopError
 from motorloop.config.loading import DEFAULT_CONFIG, Request
 from motorloop.config.parsing import Flat
-from motorloop.config.schema import Config
+from motorloop.config.schema import BaseConfig
 from motorloop.config.validation import to_flat
 from motorloop.runs.folder import RunFolder
 
@@ -26,7 +26,7 @@ class Plan:
     request: Request
     folder: RunFolder
 
-    def config(self, accelerator: bool) -> Config:
+    def config(self, accelerator: bool) -> BaseConfig:
         config = self.request.resolve(accelerator)
         if self.folder.config.exists():
             before, now = to_flat(self.folder.read_config()), to_flat(config)

@@ -10,12 +10,12 @@ import mujoco
 
 from agents.actor import Actor
 from mjx_envs.errors import MotorloopError
-from motorloop.assembly import make_task
 from motorloop.compilation import cache_on_disk
 from motorloop.evaluation import Evaluator, Outcome, worst_errors
 from motorloop.runs.checkpoints import Checkpoints
 from motorloop.runs.folder import RunFolder
 from motorloop.runs.run import open_run
+from motorloop.tasks.tracking import make_task
 from motorloop.viewing.posing import aim, draw_targets, pose, sound_rows
 
 FRAME_SECONDS = 1 / 30
@@ -29,7 +29,7 @@ class Follower:
         self.scenario, self.say = inputs.scenario, say
         self.checkpoints = Checkpoints(folder.checkpoints)
         actor = Actor(config.controller, self.scenario.model.nu)
-        self.evaluator = Evaluator(make_task(config, inputs)[0], actor)
+        self.evaluator = Evaluator(make_task(config, inputs), actor)
         self._take(params, step)
 
     def _take(self, params: object, step: int) -> None:

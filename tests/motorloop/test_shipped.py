@@ -32,7 +32,7 @@ def test_every_config_traces_and_goes_wide_on_an_accelerator(name, request, tmp_
     assert narrow.train.num_envs < 100 and wide.train.num_envs > 1000
     assert wide.total_updates >= narrow.total_updates
     cohort = Cohort([Member(narrow, RunFolder(tmp_path))], Terminal())
-    assert cohort.task.physics.name == ("mujoco" if name.startswith("myo") else "fused")
+    assert cohort.problem.engine.name == ("mujoco" if name.startswith("myo") else "fused")
     assert "learner/update_count" in cohort.stepper.shapes.totals
 
 

@@ -1,0 +1,1 @@
+"""The kinds of task, and what training, evaluation and reports need of each."""

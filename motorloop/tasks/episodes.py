@@ -1,0 +1,91 @@
+"""Evaluates a task that tracks no movement, by its return and its success."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from agents.actor import Actor, Params
+from mjx_envs.episodic import GoalEnv
+from motorloop.compilation import compile_program
+from motorloop.runs.log import finite_or_none
+from motorloop.runs.rollouts import write_metrics
+from motorloop.tasks.problem import Assessment, Engine
+
+EPISODES = 100
+# The best checkpoint is chosen on one fixed draw of episodes, so the other is the fair score.
+SEEDS = {"train": 1_000_003, "test": 2_000_003}
+
+Arrays = dict[str, np.ndarray]
+
+
+def _scores(arrays: Arrays) -> dict[str, float]:
+    returns = arrays["reward"].sum(1, dtype=float)
+    return {"return": float(returns.mean()), "success": float(arrays["success"].mean())}
+
+
+class EpisodeEvaluator:
+    def __init__(self, env: GoalEnv, actor: Actor, engine: Engine):
+        self.env = env
+        self.actor = actor
+        self.engine = engine
+
+    @property
+    def policy_shapes(self) -> Params:
+        return self.actor.param_shapes(self.env.spec.obs_size)
+
+    @cached_property
+    def compiled(self) -> Any:
+        lowered = jax.jit(self._roll_out).lower(self.policy_shapes, np.uint32(0))
+        return compile_program(lowered, self.engine.cpu_options, optimisation=1)
+
+    def _roll_out(self, params: Params, seed: jax.Array) -> dict[str, jax.Array]:
+        """[episodes, time, ...]: a state, the reward for arriving there, and the action from it."""
+        env, keys = self.env, jax.random.split(jax.random.PRNGKey(seed))
+
+        def control_step(carry: Any, key: jax.Array) -> Any:
+            state, seen, hidden = carry
+            action, activity, hidden = self.actor.act(params, seen.obs, hidden)
+            row = {"obs": seen.obs, "hidden": activity, "ctrl": action, "reward": seen.reward}
+            after = (*env.step(state, action, key), hidden)
+            return after, env.describe(state) | row | {"last": seen.last}
+
+        start = (*env.reset(keys[0], EPISODES), jnp.zeros((EPISODES, self.actor.state_size)))
+        _, rows = jax.lax.scan(
+            control_step, start, jax.random.split(keys[1], env.spec.episode_steps + 1)
+        )
+        return {name: values.swapaxes(0, 1) for name, values in rows.items()}
+
+    def __call__(self, params: Params, split: str) -> Arrays:
+        """After its `steps`, an episode repeats its last row, with no reward."""
+        rows = jax.device_get(self.compiled(params, np.uint32(SEEDS[split])))
+        steps = rows.pop("last").argmax(1)
+        time = np.arange(rows["reward"].shape[1])
+        held = np.arange(EPISODES)[:, None], np.minimum(time, steps[:, None])
+        arrays = {name: values[held] for name, values in rows.items()}
+        arrays["reward"] *= time <= steps[:, None]
+        return arrays | {"steps": steps, "success": arrays["success"][:, -1]}
+
+    def assess(self, params: Params) -> Assessment:
+        arrays = self(params, "train")
+        scores = _scores(arrays)
+        loss = float(np.nan_to_num(-scores["return"], nan=np.inf))
+        return Assessment(scores, loss, {name: arrays[name] for name in ("hidden", "ctrl")})
+
+    def export(self, params: Params, step: int, folder: Path) -> dict[str, Any]:
+        from motorloop.figures import draw_episodes
+
+        folder.mkdir(parents=True, exist_ok=True)
+        splits: dict[str, Any] = {split: self(params, split) for split in SEEDS}
+        conditions = {}
+        for split, arrays in splits.items():
+            np.savez_compressed(folder / f"{split}.npz", **arrays)
+            scores = {name: finite_or_none(score) for name, score in _scores(arrays).items()}
+            conditions[split] = {"split": split, **scores}
+        draw_episodes(splits["test"], folder / "episodes.png")
+        return write_metrics(
+            {"backend": self.engine.name, "step": step, "conditions": conditions}, folder
+        )

@@ -1,0 +1,34 @@
+"""The values of `task.name`. Imports no JAX, so that mistakes are reported at once."""
+
+from collections.abc import Callable
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, NamedTuple
+
+from mjx_envs.errors import MotorloopError, unknown_name
+from motorloop.config.schema import BaseConfig, Config
+
+if TYPE_CHECKING:
+    from motorloop.tasks.problem import Problem
+
+
+class TaskKind(NamedTuple):
+    config: type[BaseConfig]
+    problem: str  # module:callable, which takes the arguments of `open_problem`
+
+
+TASKS = {"tracking": TaskKind(Config, "motorloop.tasks.tracking:TrackingProblem")}
+
+
+def task_kind(name: str) -> TaskKind:
+    if name not in TASKS:
+        raise MotorloopError(
+            f"{unknown_name('task.name', name, TASKS)} A task of your own needs "
+            "motorloop.add_task in each program that uses it."
+        )
+    return TASKS[name]
+
+
+def open_problem(config: BaseConfig, stored: Path | None, say: Callable[[str], None]) -> "Problem":
+    """From a run's `stored` inputs or, if there are none yet, from the user's files."""
+    return resolve_name(task_kind(config.task.name).problem)(config, stored, say)
