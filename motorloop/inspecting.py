@@ -10,6 +10,7 @@ from motorloop.recordings.reading import read_recording
 from motorloop.recordings.recording import METRES, RADIANS, Kind
 
 _TO_SI = METRES | RADIANS
+_UNEVEN = 1.5  # between the jitter of rounded times and one dropped frame
 
 
 def inspect(
@@ -33,8 +34,19 @@ def inspect(
             name: _mean(recording.values[~missing[:, index], index], unit)
             for index, (name, unit) in enumerate(units.items())
         },
-        "notices": [*recording.notices, *(_how_to_see(*other) for other in recording.also_holds)],
+        "notices": [
+            *recording.notices,
+            *_uneven_steps(recording.time),
+            *(_how_to_see(*other) for other in recording.also_holds),
+        ],
     }
+
+
+def _uneven_steps(time: np.ndarray | None) -> list[str]:
+    steps = np.diff([] if time is None else time)
+    if not steps.size or steps.max() < _UNEVEN * steps.min():
+        return []
+    return [f"Frames are {steps.min():.3g} to {steps.max():.3g} s apart; the rate is their mean."]
 
 
 def _mean(present: np.ndarray, unit: str | None) -> float | list[float] | None:

@@ -12,17 +12,6 @@ from motorloop.recordings.formats.common.checks import check_names, check_time
 from motorloop.recordings.formats.common.format import Format, Request
 from motorloop.recordings.recording import Kind, Recording
 
-_UNREAD_SIGNATURES = {
-    b"\x89HDF": "HDF5 from neither DeepLabCut, stac-mjx nor NWB",
-    b"\x93NUMPY": "one NumPy array; save it with numpy.savez",
-    b"PK": "a zip archive or a workbook; save a sheet as CSV",
-    b"\xd0\xcf": "an Excel workbook; save a sheet as CSV",
-    b"\x1f\x8b": "a gzip archive; unpack it",
-    b"\x80": "a pickle",
-    b"\xff\xfe": "UTF-16 text; save it as UTF-8",
-    b"\xfe\xff": "UTF-16 text; save it as UTF-8",
-}
-
 
 def read_recording(
     path: Path, kind: Kind | None = None, *, select: str | None = None, smoothing: float = 0.02
@@ -56,10 +45,9 @@ def _format_of(request: Request) -> Format:
         raise MotorloopError(f"has {size:,} bytes, and the limit is {limit:,}. Split it by trial.")
     found = next((format for format in FORMATS if format.recognises(request)), None)
     if found is None:
-        looks = (what for mark, what in _UNREAD_SIGNATURES.items() if request.head.startswith(mark))
         raise MotorloopError(
-            f"looks like {next(looks, 'unknown binary data')}. "
-            f"These formats are read: {', '.join(format.name for format in FORMATS)}."
+            f"is in none of these formats: {', '.join(format.name for format in FORMATS)}. "
+            "Save text, or a workbook's sheet, as CSV in UTF-8."
         )
     if found not in named:
         raise MotorloopError(

@@ -30,7 +30,9 @@ def read(request: Request) -> Recording:
 
     # pynwb warns of what a file's writer should have done.
     with hdf5.open_hdf5(request.path) as file, warnings.catch_warnings(action="ignore"):
-        contents = _contents(pynwb.NWBHDF5IO(file=file, mode="r").read())
+        io = pynwb.NWBHDF5IO(file=file, mode="r")
+        _drop_empty_edges(io.read_builder())
+        contents = _contents(io.read())
         name = _choose(request, contents)
         kind, item = contents[name]
         if item.neurodata_type == "Units":
@@ -39,6 +41,14 @@ def read(request: Request) -> Recording:
             recording = _series(request, _members(item) or [item], kind)
     others = [(kind, n) for n, (kind, _) in contents.items() if not f"{n}/".startswith(f"{name}/")]
     return replace(recording, also_holds=tuple(others))
+
+
+def _drop_empty_edges(group: Any) -> None:
+    """Older writers gave a skeleton without edges a shape for which pynwb refuses the file."""
+    if "edges" in group.datasets and not np.size(group.datasets["edges"].data):
+        del group.datasets["edges"]
+    for child in group.groups.values():
+        _drop_empty_edges(child)
 
 
 def _contents(parent: Any, prefix: str = "") -> dict[str, tuple[Kind, Any]]:

@@ -37,7 +37,8 @@ def read(request: Request) -> Recording:
     names = tuple(labels[column] for column in columns)
     unit = _angle_unit(preamble)
     # Files of EMG and activations say inDegrees=no as well.
-    if unit == "rad" and request.kind != "angles" and not preamble.startswith("coordinates"):
+    holds_angles = unit == "deg" or preamble.startswith("coordinates")
+    if request.kind == "signals" or (request.kind is None and not holds_angles):
         unit = None
     rows = re.search(r"^(?:nrows\s*=|datarows)\s*(\d+)", preamble, re.MULTILINE)
     return Recording(

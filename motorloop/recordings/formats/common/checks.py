@@ -72,7 +72,8 @@ def reconcile(time: np.ndarray, rate: float) -> tuple[np.ndarray, tuple[str, ...
 def count_notices(what: str, stated: float | None, found: int) -> tuple[str, ...]:
     if stated is None or stated == found:
         return ()
-    return (f"The header states {stated:.0f} {what}, but the file has {found}, which are used.",)
+    notice = f"The header states {stated:.0f} {what}, but the file has {found}, which are used."
+    return (f"{notice} It may be cut short." if found < stated else notice,)
 
 
 def choose(what: str, choices: Collection[str], select: str | None) -> str:

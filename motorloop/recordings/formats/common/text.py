@@ -52,7 +52,7 @@ class Body:
     values: np.ndarray  # [rows, columns]
     lines: Sequence[int]
     first_bad: dict[int, Row]  # by column
-    first_empty_line: int | None  # of bare separators, before the last row
+    first_empty_line: int | None  # a whole row of empty cells, before the last row
 
     def place(self, row: int) -> str:
         return f"line {self.lines[row]}"
@@ -114,8 +114,7 @@ class Sheet:
 
     def _rows(self, after: int) -> Iterator[Row]:
         for number, line in enumerate(islice(self._lines, after, None), after + 1):
-            if line.strip(" ") and not line.startswith("```"):
-                yield Row(number, _split(line, self._separator))
+            yield Row(number, _split(line, self._separator))
 
     def _check_length(self, row: Row, width: int, first_length: int) -> None:
         """Rows may end in spare separators, which must not hide a lost cell."""
