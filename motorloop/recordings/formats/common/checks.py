@@ -44,6 +44,8 @@ def check_time(time: np.ndarray, place: Place = _frame) -> None:
 
 def check_frame_numbers(numbers: np.ndarray, place: Place = _frame) -> None:
     """Without times, rows are taken to be evenly spaced."""
+    for index in np.flatnonzero(np.isnan(numbers))[:1]:
+        raise MotorloopError(f"{place(index)}: the frame number is missing.")
     for index in np.flatnonzero(np.diff(numbers) != 1)[:1] + 1:
         raise MotorloopError(
             f"{place(index)}: the frame number goes from {numbers[index - 1]:.9g} to "

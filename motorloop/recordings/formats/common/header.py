@@ -36,7 +36,7 @@ class Column(NamedTuple):
 
 
 def parse_column(cell: str) -> Column:
-    cell = unicodedata.normalize("NFC", cell)
+    cell = unicodedata.normalize("NFKC", cell)
     if len(cell) > 2 and normalise_unit(cell) in SECONDS:
         return Column("time", normalise_unit(cell))
     # 'biceps (left)' and 'flexor_carpi_rad' are whole names.

@@ -77,10 +77,7 @@ class Sheet:
             raise MotorloopError(f"line {line} is not UTF-8 text. Save it as UTF-8.") from None
         with_digits = (line for line in reversed(self._lines) if re.search(r"\d", line))
         sample = list(islice(with_digits, _SAMPLE_LINES))
-        self._separator = max(
-            _SEPARATORS,
-            key=lambda mark: sum(is_number(cell) for line in sample for cell in _split(line, mark)),
-        )
+        self._separator = _separator(self._lines[0], sample)
         self.last_rows = [_split(line, self._separator) for line in sample]
         self.first_rows = list(islice((r for r in self._rows(0) if any(r.cells)), MAX_HEADER_ROWS))
 
@@ -151,6 +148,16 @@ class Sheet:
 
 def filled_width(cells: Sequence[str]) -> int:
     return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
+
+
+def _separator(first_line: str, sample: list[str]) -> str:
+    """The one that yields the most numbers, and in a tie one that the first line has."""
+
+    def evidence(mark: str) -> tuple[int, bool]:
+        numbers = sum(is_number(cell) for line in sample for cell in _split(line, mark))
+        return numbers, mark != " " and mark in first_line
+
+    return max(_SEPARATORS, key=evidence)
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -18,12 +18,12 @@ _SPELLINGS = {
     "ms": "ms|msecs?|milliseconds?",
     "us": "[uµ]s|microseconds?",
 }
-_OTHERS = r"[muµ]?v|volts?|hz|n|n[ .*·]?m|a\.?u\.?|%.*|\w+/s\S*"
+_OTHERS = r"-|[muµ]?v|volts?|hz|n|n[ .*·]?m|a\.?u\.?|%.*|\w+/s\S*"
 
 
 def normalise_unit(word: str | None) -> str | None:
     """Our spelling if there is one, and otherwise the file's."""
-    word = (word or "").strip()
+    word = (word or "").strip(" -")  # a dash stands for none
     known = (unit for unit, spelled in _SPELLINGS.items() if re.fullmatch(spelled, word, re.I))
     return next(known, word or None)
 
