@@ -15,6 +15,7 @@ from motorloop.recordings.formats.common.units import normalise_unit, shared_uni
 from motorloop.recordings.recording import Kind, Recording
 
 _BLOCK_BYTES = 512
+MAX_FRAME = 2**16 - 1  # the header counts no further
 # By processor (Intel, DEC, MIPS): the byte order, and the header byte with the scale's sign.
 _PROCESSORS = {84: ("<", 15), 85: ("<", 13), 86: (">", 12)}
 # Plug-in Gait and its like store their results as points.
@@ -46,7 +47,7 @@ def read(request: Request) -> Recording:
 
 
 def _check_length(request: Request) -> None:
-    """ezc3d would return the frames that are left, or crash."""
+    """ezc3d would return only some of the frames, or crash."""
     head, size = request.head, request.path.stat().st_size
     with request.path.open("rb") as file:
         file.seek((head[0] - 1) * _BLOCK_BYTES + 3)
@@ -61,6 +62,8 @@ def _check_length(request: Request) -> None:
         raise MotorloopError(
             f"is cut short at byte {size:,}: its {last - first + 1} frames need {needed:,} bytes."
         )
+    if last == MAX_FRAME and size > needed + _BLOCK_BYTES:
+        raise MotorloopError(f"goes on past frame {MAX_FRAME:,}, the limit. Split it by trial.")
 
 
 def _parse(path: Path) -> Arrays:

@@ -10,7 +10,7 @@ from motorloop.recordings.formats.common.format import TEXT_SUFFIXES, Format, Re
 from motorloop.recordings.formats.common.header import find_header
 from motorloop.recordings.formats.common.markers import group_parts, stack_markers
 from motorloop.recordings.formats.common.text import Sheet
-from motorloop.recordings.formats.common.units import SECONDS, shared_unit
+from motorloop.recordings.formats.common.units import shared_unit, to_seconds
 from motorloop.recordings.recording import Recording
 
 _FRAME = re.compile(r"frames?[ _]?(#|no\.?|number|index|idx)?|fnum", re.IGNORECASE)
@@ -96,10 +96,8 @@ class Table:
         return None
 
     def _seconds(self, index: int) -> np.ndarray:
-        unit = self._columns[index].unit or "s"
-        if unit not in SECONDS:
-            raise MotorloopError(f"{self._header.place(index)}: time is in '{unit}', not s or ms.")
-        time = self._body.column(index) * SECONDS[unit]
+        unit = self._columns[index].unit
+        time = to_seconds(self._body.column(index), unit, self._header.place(index))
         checks.check_time(time, self._body.place)
         return time
 

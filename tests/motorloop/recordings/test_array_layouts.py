@@ -35,6 +35,12 @@ def test_each_array_has_its_own_description(read):
     assert_array_equal(signals.values, CHANNELS)
 
 
+def test_other_spellings_of_a_description(read):
+    recording = read({"positions": POINTS, "marker_names": ["a", "b"], "sampling_rate": 10})
+    assert (recording.names, recording.rate) == (("a", "b"), pytest.approx(10))
+    assert read({"emg": CHANNELS, "time": range(5), "time_unit": "ms"}).rate == pytest.approx(1000)
+
+
 def test_an_array_is_chosen_by_kind_or_by_name(read):
     arrays = {"angles": CHANNELS, "neurons": CHANNELS + 1, "hand": POINTS[:, 0]}
     assert_array_equal(read(arrays, "angles").values, CHANNELS)

@@ -144,6 +144,11 @@ def test_a_file_past_the_size_limit(tmp_path):
     assert f"the limit is {MAX_FILE_BYTES:,}" in refusal(path)
 
 
+def test_c3d_with_more_frames_than_its_header_can_count(tmp_path):
+    path = write(writers.c3d, tmp_path, *synthetic_markers(frames=66_000, markers=1))
+    assert "past frame 65,535" in refusal(path)
+
+
 def test_small_files_that_declare_huge_arrays(tmp_path):
     shape = (checks.MAX_VALUES, 6)
     with h5py.File(tmp_path / "a.h5", "w") as file:

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
+from mjx_envs.errors import MotorloopError
 from motorloop.recordings.recording import PIXELS
 
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6}
@@ -30,6 +33,13 @@ def normalise_unit(word: str | None) -> str | None:
 
 def is_unit(word: str) -> bool:
     return normalise_unit(word) in _SPELLINGS or bool(re.fullmatch(_OTHERS, word, re.I))
+
+
+def to_seconds(time: np.ndarray, unit: str | None, place: str) -> np.ndarray:
+    """What is called time, with no unit, is in seconds."""
+    if unit and unit not in SECONDS:
+        raise MotorloopError(f"{place}: time is in '{unit}', not {' or '.join(SECONDS)}.")
+    return time * SECONDS[unit or "s"]
 
 
 def shared_unit(units: Sequence[str | None]) -> str | None:

@@ -6,15 +6,16 @@ from mjx_envs.errors import MotorloopError
 from motorloop.recordings.formats.common import checks
 from motorloop.recordings.formats.common.format import Request
 from motorloop.recordings.formats.common.isolation import Arrays
-from motorloop.recordings.formats.common.units import normalise_unit, shared_unit
+from motorloop.recordings.formats.common.units import normalise_unit, shared_unit, to_seconds
 from motorloop.recordings.recording import Kind, Recording
 
 _KINDS: tuple[Kind, ...] = ("markers", "angles", "signals")
 _DESCRIPTIONS = {
     "names": ("names", "labels"),
     "time": ("time", "times"),
-    "rate": ("rate", "fs", "fps"),
+    "rate": ("rate", "fs", "fps", "sampling_rate", "sample_rate", "frame_rate"),
     "unit": ("unit", "units"),
+    "time_unit": ("time_unit", "time_units"),
     "confidence": ("confidence",),
 }
 
@@ -46,6 +47,8 @@ def from_variables(request: Request, format: str, variables: Arrays) -> Recordin
         return np.char.strip(array.astype(str)).ravel() if "U" in dtypes else array.astype(float)
 
     time, rate = described("time", "fiu", frames), described("rate", "fiu", 1)
+    if time is not None and (time_unit := described("time_unit", "US", 1)) is not None:
+        time = to_seconds(time, normalise_unit(time_unit.item()), f"'{chosen}'")
     notices: tuple[str, ...] = ()
     if time is None:
         time = None if rate is None else checks.times_at(rate.item(), frames)
@@ -96,9 +99,11 @@ def _choose(request: Request, variables: Arrays) -> str:
 
 
 def _describing(variables: Arrays, chosen: str, what: str) -> str | None:
-    """For 'trial.markers': trial.markers_names, trial.marker_names, trial.names, or names."""
+    """For 'trial.xyz': trial.xyz_names, trial.marker_names, trial.names, or names."""
     by_lower_case = {name.lower(): name for name in variables}
+    noun = "marker" if variables[chosen].ndim == 3 else "channel"
     chosen = chosen.lower()
-    prefixes = [f"{chosen}_", f"{chosen.removesuffix('s')}_", chosen[: chosen.rfind(".") + 1], ""]
+    struct = chosen[: chosen.rfind(".") + 1]
+    prefixes = [f"{chosen}_", f"{chosen.removesuffix('s')}_", f"{struct}{noun}_", struct, ""]
     names = (prefix + word for prefix in prefixes for word in _DESCRIPTIONS[what])
     return next((by_lower_case[name] for name in names if name in by_lower_case), None)
