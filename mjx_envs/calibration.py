@@ -1,23 +1,20 @@
 """What is worked out once before training: where episodes start, and how senses are scaled."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import jax
 import mujoco
 import numpy as np
 
-from mjx_envs.ik import fit_poses
 from mjx_envs.leverage import leverage
+from mjx_envs.motion import PHASES, Motion
 from mjx_envs.physics.base import PhysicsState
 from mjx_envs.physics.select import make_physics
-from mjx_envs.playback import bridge_gaps
 from mjx_envs.scenario import Scenario
 from mjx_envs.senses import Channel, Scene
 from mjx_envs.settings import TaskSettings
 
-PHASES = 32
 LEVERAGE_POSES = 8
 SWING_SECONDS = 0.1
 # Senses are scaled over the fitted poses, jittered so that even a still target gives a spread.
@@ -48,30 +45,18 @@ class Calibration(NamedTuple):
     leverage: np.ndarray  # [nu, nu]
 
 
-def fit_starts(scenario: Scenario, settings: TaskSettings) -> Starts:
-    model, playback = scenario.model, scenario.playback
-    supplied = None if settings.initial_pose is None else np.array(settings.initial_pose)
-    posture, fits = supplied, []
-    for index, condition in enumerate(scenario.movements.conditions):
-        steps = np.round(np.arange(PHASES) / PHASES * playback.movement_steps[index])
-        recorded = bridge_gaps(condition.markers.values)
-        at = steps * playback.markers.samples_per_step[index]
-        path = partial(np.interp, at, np.arange(len(recorded)))
-        targets = np.apply_along_axis(path, 0, recorded)
-        qpos, residual = fit_poses(model, scenario.anatomy.marker_points, targets, start=posture)
-        # All conditions share the first one's posture, so that a redundant limb moves alike.
-        posture = qpos[0] if posture is None else posture
-        qvel = np.zeros((PHASES, model.nv))
-        for phase in range(PHASES):
-            before, after = max(phase - 1, 0), min(phase + 1, PHASES - 1)
-            seconds = max(steps[after] - steps[before], 1) * playback.timestep
-            mujoco.mj_differentiatePos(model, qvel[phase], seconds, qpos[before], qpos[after])
+def choose_starts(scenario: Scenario, settings: TaskSettings, motions: Sequence[Motion]) -> Starts:
+    fits = []
+    for motion in motions:
+        chosen = np.arange(PHASES) * len(motion.steps) // PHASES
+        first = motion.qpos[0] if settings.initial_pose is None else settings.initial_pose
+        clock = scenario.playback.hold_steps + np.round(motion.steps[chosen])
         fits.append(
             Starts(
-                np.vstack([qpos[0] if supplied is None else supplied, qpos]).astype(np.float32),
-                np.vstack([np.zeros(model.nv), qvel]).astype(np.float32),
-                np.append(0, playback.hold_steps + steps).astype(np.int32),
-                residual,
+                np.vstack([first, motion.qpos[chosen]]).astype(np.float32),
+                np.vstack([np.zeros(scenario.model.nv), motion.qvel[chosen]]).astype(np.float32),
+                np.append(0, clock).astype(np.int32),
+                motion.residual[chosen],
             )
         )
     return Starts(*map(np.stack, zip(*fits, strict=True)))

@@ -122,7 +122,7 @@ class _Solver:
             missed = (linkage.positions(pose).ravel()[rows] - wanted) / linkage.size
             return np.concatenate([missed, linkage.limit_excess(pose)])
 
-        qpos = linkage.moved(qpos, np.zeros(linkage.dofs), bounds)
+        qpos = linkage.allowed(qpos, bounds)
         error = errors(qpos)
         damping, pull = REDUNDANT, 1.0
         last_drift = np.zeros(linkage.dofs)

@@ -42,13 +42,13 @@ class Linkage:
         self._model = model
         self._data = mujoco.MjData(model)
         self._bodies = np.array([point.body for point in points], int)
-        self._offsets = np.array([point.offset for point in points], float).reshape(-1, 3, 1)
+        self.offsets = np.array([point.offset for point in points], float).reshape(-1, 3)
         self._couplings = _ordered_couplings(model)
 
         followers = [coupling.follower for coupling in self._couplings]
         self._dofs = np.flatnonzero(~np.isin(model.dof_jntid, followers))
         self.dofs = len(self._dofs)
-        joints = model.dof_jntid[self._dofs]
+        self.joints = joints = model.dof_jntid[self._dofs]  # one for each entry of a step
         kinds = model.jnt_type[joints]
         self._scalar = np.isin(kinds, [int(_JOINT.mjJNT_HINGE), int(_JOINT.mjJNT_SLIDE)])
         self._address = model.jnt_qposadr[joints]
@@ -71,7 +71,7 @@ class Linkage:
         self._limited_balls: list[int] = np.flatnonzero(limited & balls).tolist()
 
         given = self._natural_posture() if posture is None else np.array(posture, float)
-        self.posture = self.moved(given, np.zeros(self.dofs), self.limits)
+        self.posture = self.allowed(given, self.limits)
         self.size = self._size()
 
     def positions(self, qpos: np.ndarray) -> np.ndarray:
@@ -79,8 +79,12 @@ class Linkage:
         data = self._data
         data.qpos[:] = qpos
         mujoco.mj_kinematics(self._model, data)
-        rotations = data.xmat[self._bodies].reshape(-1, 3, 3)
-        return data.xpos[self._bodies] + (rotations @ self._offsets)[..., 0]
+        return data.xpos[self._bodies] + (self.rotations @ self.offsets[..., None])[..., 0]
+
+    @property
+    def rotations(self) -> np.ndarray:
+        """Of the points' bodies, [points, 3, 3], in the pose that was last asked about."""
+        return self._data.xmat[self._bodies].reshape(-1, 3, 3)
 
     def limit_excess(self, qpos: np.ndarray) -> np.ndarray:
         """How far coupled joints and ball joints are past their limits, weighted."""
@@ -111,12 +115,20 @@ class Linkage:
                 row[dof : dof + 3] = turn / max(np.linalg.norm(turn), mujoco.mjMINVAL)
             of_excess *= LIMIT_WEIGHT * (self.limit_excess(qpos) != 0)[:, None]
 
-        full = np.vstack([of_points.reshape(-1, model.nv), of_excess])
+        full = self.independent(qpos, np.vstack([of_points.reshape(-1, model.nv), of_excess]))
+        return full[: positions.size], full[positions.size :]
+
+    def independent(self, qpos: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Rows of derivatives or forces over all `nv`, as the independent joints bear them."""
+        model, full = self._model, rows.copy()
         for follower, leader, coefficients in reversed(self._couplings):
             if leader is not None:
                 slope = (coefficients * _POWERS)[1:] @ self._travel(qpos, leader) ** _POWERS[:-1]
                 full[:, model.jnt_dofadr[leader]] += slope * full[:, model.jnt_dofadr[follower]]
-        return full[: positions.size, self._dofs], full[positions.size :, self._dofs]
+        return full[:, self._dofs]
+
+    def allowed(self, qpos: np.ndarray, bounds: Bounds) -> np.ndarray:
+        return self.moved(qpos, np.zeros(self.dofs), bounds)
 
     def moved(self, qpos: np.ndarray, step: np.ndarray, bounds: Bounds) -> np.ndarray:
         """`qpos` after `step`, put inside `bounds`, with every joint equality met."""
@@ -165,7 +177,7 @@ class Linkage:
         width = self.stated.upper - self.stated.lower
         margin = POSTURE_MARGIN * np.where(np.isfinite(width), width, 0.0)
         inner = Bounds(self.stated.lower + margin, self.stated.upper - margin)
-        return self.moved(qpos, np.zeros(self.dofs), inner)
+        return self.allowed(qpos, inner)
 
     def _size(self) -> float:
         """The longest lever from a joint to a point, in metres."""

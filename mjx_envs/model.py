@@ -4,13 +4,17 @@ import re
 import warnings
 import xml.etree.ElementTree as ET
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import mujoco
 
 from mjx_envs.errors import MotorloopError
 from mjx_envs.mjcf import Bundle, serialise
+
+if TYPE_CHECKING:
+    from mjx_envs.physics.base import Point
 
 MODEL_FILE = "model.xml"
 
@@ -26,6 +30,28 @@ class LoadedModel:
         for name, content in self.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
+
+    def with_sites(self, sites: Mapping[str, "Point"]) -> "LoadedModel":
+        """The same model, and a site at each point."""
+        if not sites:
+            return self
+        root = ET.fromstring(self.files[MODEL_FILE])
+        written = [root.findall("worldbody")[0], *root.iterfind("worldbody//body")]
+        for name, point in sites.items():
+            body = self.model.body(point.body).name
+            named = [element for element in written if element.get("name") == body]
+            if not named and len(written) != self.model.nbody:
+                raise MotorloopError(
+                    f"'{name}' cannot be attached to the body '{body}', which the model generates "
+                    "or takes from another. Add a site there, and attach the marker to that."
+                )
+            position = " ".join(map(repr, map(float, point.offset)))
+            ET.SubElement((named or written[point.body :])[0], "site", name=name, pos=position)
+        xml = serialise(root)
+        assets = {name: content for name, content in self.files.items() if name != MODEL_FILE}
+        with warnings.catch_warnings(action="ignore"):  # they are among the notices already
+            model = _compile(Path(MODEL_FILE), xml, assets)
+        return replace(self, model=model, files={**assets, MODEL_FILE: xml.encode()})
 
 
 def load_model(path: Path, *, contacts: bool = True) -> LoadedModel:

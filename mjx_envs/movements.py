@@ -27,6 +27,8 @@ class Condition:
     neurons: Signal | None = None  # [samples, neurons], on one scale for all conditions
     stimulus: Signal | None = None  # [samples, features]
     emg: Signal | None = None  # [samples, channels], each on one scale for all conditions
+    # [samples, nq]; NaN for a joint that is not tracked. Where given, `markers` follow from these.
+    angles: Signal | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Movements:
     marker_names: tuple[str, ...]  # each names a site or a body of the model
     recorded_axes: np.ndarray  # [markers, 3] bool; the others are tracked but not in `rmse_mm`
     conditions: tuple[Condition, ...]  # training conditions first
+    levers: np.ndarray | None = None  # [nq]; with angles, the metres that a radian of error counts
 
     @property
     def training(self) -> tuple[Condition, ...]:

@@ -26,6 +26,9 @@ class Cue(NamedTuple):
     scalar: jax.Array  # [envs]; names the condition
     goal: jax.Array  # [envs, markers, 3]; from the first sample to the last, once it is cued
     go: jax.Array  # [envs]
+    angles: jax.Array  # [envs, nq], or [envs, 0] where markers are tracked
+    levers: jax.Array  # as `angles`; zero in a gap, and for a joint that is not tracked
+    preview: jax.Array  # [envs, moments × what is tracked]; the change that is to come
 
 
 def bridge_gaps(values: np.ndarray) -> np.ndarray:
@@ -87,6 +90,9 @@ class Playback:
         self.go_clock = self.hold_steps - round(settings.reaction / timestep)
         self.training_count = len(movements.training)
         self.markers = Track([c.markers for c in conditions], recorded_seconds_per_step, self.loop)
+        self.angles = Track([c.angles for c in conditions], recorded_seconds_per_step, self.loop)
+        self.levers = np.zeros(0) if movements.levers is None else movements.levers
+        self.preview_steps = [round(seconds / timestep) for seconds in settings.preview]
         self.neurons = Track([c.neurons for c in conditions], recorded_seconds_per_step, self.loop)
         self.stimulus = Track([c.stimulus for c in conditions], recorded_seconds_per_step, False)
         # Played once, a movement stops at its last sample; a loop runs on to its first.
@@ -107,6 +113,9 @@ class Playback:
         next_target, _ = self.markers.at(condition, played + self.repeat)
         neurons, neurons_known = self.neurons.at(condition, played)
         stimulus, _ = self.stimulus.at(condition, clock)
+        angles, angles_known = self.angles.at(condition, played)
+        tracked, now = (self.angles, angles) if self.levers.size else (self.markers, target)
+        coming = [tracked.at(condition, played + steps)[0] - now for steps in self.preview_steps]
         return Cue(
             target=target,
             target_velocity=(next_target - target) / (self.repeat * self.timestep),
@@ -118,6 +127,9 @@ class Playback:
             scalar=jnp.asarray(self.scalars, jnp.float32)[condition],
             goal=reach if age is None else reach * (age >= self.cue_steps)[:, None, None],
             go=clock >= self.go_clock,
+            angles=angles,
+            levers=angles_known * self.levers.astype(np.float32),
+            preview=jnp.stack(coming, 1).reshape(len(clock), -1),
         )
 
     def scored_rows(self, condition: int) -> slice:

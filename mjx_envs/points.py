@@ -34,7 +34,7 @@ def names(model: mujoco.MjModel, objtype: mujoco.mjtObj) -> list[str]:
 
 
 def find_point(model: mujoco.MjModel, name: str) -> Point:
-    """The site of that name, or else the frame origin of the body of that name."""
+    """The site of that name, or else the origin of the body or the centre of the geom."""
     sites = names(model, mujoco.mjtObj.mjOBJ_SITE)
     if name in sites:
         site = sites.index(name)
@@ -43,5 +43,8 @@ def find_point(model: mujoco.MjModel, name: str) -> Point:
     bodies = names(model, mujoco.mjtObj.mjOBJ_BODY)
     if name in bodies:
         return Point(bodies.index(name))
+    if (geom := mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_GEOM, name)) >= 0:
+        x, y, z = model.geom_pos[geom].tolist()
+        return Point(int(model.geom_bodyid[geom]), (x, y, z))
     # Bodies first: muscle models have hundreds of sites, and a long list is cut short.
     raise MotorloopError(unknown_name("body or site", name, dict.fromkeys(bodies + sites)))

@@ -20,7 +20,7 @@ def marker_distances(scene: Scene) -> jax.Array:
 
 def mean_distance(scene: Scene) -> jax.Array:
     """Over the markers that were recorded at this moment."""
-    recorded = scene.cue.recorded
+    recorded = scene.recorded
     return jnp.sum(marker_distances(scene) * recorded, -1) / jnp.maximum(recorded.sum(-1), 1)
 
 
@@ -56,7 +56,7 @@ def reward_terms(
         # Per physics step 5 Σ 1000^(−|error|) − c Σ|u|, until the step that fails.
         alive = jnp.cumsum(failing, 0) == 0
         closeness = jnp.stack(
-            [1000.0 ** -jnp.abs(scene.error) * scene.cue.recorded[..., None] for scene in scenes]
+            [1000.0 ** -jnp.abs(scene.error) * scene.recorded[..., None] for scene in scenes]
         )
         return {
             "tracking": jnp.sum(alive * 5 * closeness.sum((-2, -1)), 0),

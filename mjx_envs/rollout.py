@@ -88,6 +88,8 @@ def roll_out(
             "hidden": activity,
             "neurons": jnp.where(scene.cue.has_neurons[:, None], scene.cue.neurons, jnp.nan),
         }
+        if scenario.anatomy.tracks_angles:
+            row["target_qpos"] = jnp.where(scene.recorded, scene.cue.angles, jnp.nan)
         episodes = _under(now.body, tasks, TrackingTask.advance, episodes, ctrl, now.forces)
         return (episodes, hidden), row
 

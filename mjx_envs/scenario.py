@@ -54,11 +54,11 @@ class Scenario:
         """`pushed` names the places at which an experiment applies forces."""
         self.model = model
         self.movements = movements
-        self.anatomy = Anatomy(model, movements)
+        self.anatomy = Anatomy(model, movements, settings)
         self.playback = Playback(movements, settings, model.opt.timestep)
         self.ctrl_range = control_range(model)
         self.senses = [make_channel(self.anatomy, sense) for sense in settings.senses]
-        self.simulator_state = simulator_channels(self.anatomy, settings.reward_widths)
+        self.simulator_state = simulator_channels(self.anatomy)
         if settings.wait is not None:
             cues = (SenseSettings(name=name) for name in ("goal", "go"))
             self.simulator_state += [make_channel(self.anatomy, cue) for cue in cues]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import mujoco
+import numpy as np
 
 from mjx_envs.errors import MotorloopError, unknown_name
 from mjx_envs.extensions import ADDED_SENSES, Moment
@@ -14,10 +15,9 @@ from mjx_envs.movements import Movements
 from mjx_envs.physics.base import PhysicsState, Point, Readout
 from mjx_envs.playback import Cue
 from mjx_envs.points import find_point, names
-from mjx_envs.settings import SenseSettings
+from mjx_envs.settings import SenseSettings, TaskSettings
 
 TARGET_PREFIX = "target:"
-DIFFERENCE_GAIN = 100.0  # per metre, as in µSim
 # Dozens of muscles tell much the same story, and would drown the few numbers of an error.
 MUSCLE_EMPHASIS, DIFFERENCE_EMPHASIS = 0.5, 2.0
 
@@ -35,8 +35,15 @@ class Scene(NamedTuple):
 
     @property
     def error(self) -> jax.Array:
-        """Marker less target, [envs, markers, 3]; zero in a gap of the recording."""
+        """In metres: [envs, markers, 3] or, for angles, [envs, nq, 1]. Zero in a gap."""
+        if self.cue.angles.size:
+            return ((self.body.qpos - self.cue.angles) * self.cue.levers)[..., None]
         return jnp.where(self.cue.recorded[..., None], self.marker - self.cue.target, 0)
+
+    @property
+    def recorded(self) -> jax.Array:
+        """Which rows of `error` count."""
+        return self.cue.levers > 0 if self.cue.angles.size else self.cue.recorded
 
     @property
     def moments(self) -> Moment:
@@ -60,14 +67,22 @@ class Channel(NamedTuple):
 class Anatomy:
     """Turns names into indices, and collects the points that the physics must read."""
 
-    def __init__(self, model: mujoco.MjModel, movements: Movements):
+    def __init__(self, model: mujoco.MjModel, movements: Movements, task: TaskSettings):
         self.model = model
+        self.task = task
         self.markers = list(movements.marker_names)
         self.muscles = names(model, mujoco.mjtObj.mjOBJ_ACTUATOR)
         self.joints = names(model, mujoco.mjtObj.mjOBJ_JOINT)
         self.marker_points = [find_point(model, name) for name in self.markers]
         self.points = list(self.marker_points)
         self.conditions = movements.conditions
+        self.tracks_angles = movements.levers is not None
+        # Of the values in `Scene.error`, flattened: their names, and which of them are tracked.
+        self.error_names = _with_axes(self.markers)
+        self.tracked = np.arange(len(self.error_names))
+        if movements.levers is not None:
+            self.tracked = np.flatnonzero(movements.levers)
+            self.error_names = self.coordinates(model.jnt_qposadr, model.nq)
 
     def locate(self, name: str) -> Callable[[Scene], tuple[jax.Array, jax.Array]]:
         """Reads position and velocity of a site, a body or `target:MARKER`."""
@@ -150,7 +165,7 @@ def velocity(anatomy: Anatomy, settings: SenseSettings) -> Channel:
 
 
 def difference(anatomy: Anatomy, settings: SenseSettings) -> Channel:
-    """tanh(100 (a − b)) for pairs of points; by default each marker and its target."""
+    """tanh((a − b) / width) for pairs of points; by default each marker and its target."""
     firsts = settings.of or anatomy.markers
     seconds = settings.minus or [TARGET_PREFIX + name for name in firsts]
     if len(firsts) != len(seconds):
@@ -159,11 +174,35 @@ def difference(anatomy: Anatomy, settings: SenseSettings) -> Channel:
             f"{len(firsts)} and {len(seconds)} points"
         )
     first, second = _motion(anatomy, firsts, 0), _motion(anatomy, seconds, 0)
+    sharpness = 1 / anatomy.task.difference_width
     return Channel(
         _with_axes([f"{a}-{b}" for a, b in zip(firsts, seconds, strict=True)]),
-        lambda scene: jnp.tanh(DIFFERENCE_GAIN * (first.read(scene) - second.read(scene))),
+        lambda scene: jnp.tanh(sharpness * (first.read(scene) - second.read(scene))),
         standardise=False,
         gain=DIFFERENCE_EMPHASIS,
+    )
+
+
+def _squashed_error(anatomy: Anatomy, width: float) -> Channel:
+    def read(scene: Scene) -> jax.Array:
+        return jnp.tanh(scene.error / width).reshape(len(scene.error), -1)[:, anatomy.tracked]
+
+    return Channel([anatomy.error_names[index] for index in anatomy.tracked], read, False)
+
+
+def angle_error(anatomy: Anatomy, _: SenseSettings) -> Channel:
+    if not anatomy.tracks_angles:
+        raise MotorloopError("sense 'angle_error' needs data.source=angles; use 'difference'")
+    error = _squashed_error(anatomy, anatomy.task.difference_width)
+    return error._replace(gain=DIFFERENCE_EMPHASIS)
+
+
+def preview(anatomy: Anatomy, _: SenseSettings) -> Channel:
+    moments, labels = anatomy.task.preview, anatomy.error_names
+    columns = (len(labels) * np.arange(len(moments))[:, None] + anatomy.tracked).ravel()
+    return Channel(
+        [f"{labels[index]}+{seconds:g}" for seconds in moments for index in anatomy.tracked],
+        lambda scene: scene.cue.preview[:, columns],
     )
 
 
@@ -208,6 +247,8 @@ SENSES: dict[str, Callable[[Anatomy, SenseSettings], Channel]] = {
     "joint_velocity": joint_velocity,
     "position": position,
     "difference": difference,
+    "angle_error": angle_error,
+    "preview": preview,
     "velocity": velocity,
     "condition": condition,
     "goal": goal,
@@ -231,7 +272,7 @@ def make_channel(anatomy: Anatomy, settings: SenseSettings) -> Channel:
     return channel._replace(names=[f"{settings.name}/{name}" for name in channel.names])
 
 
-def simulator_channels(anatomy: Anatomy, widths: Sequence[float]) -> list[Channel]:
+def simulator_channels(anatomy: Anatomy) -> list[Channel]:
     """What critics may read besides activations: body, target, and the error at each width."""
     targets = tuple(TARGET_PREFIX + marker for marker in anatomy.markers)
     plain = SenseSettings(name="")
@@ -240,16 +281,14 @@ def simulator_channels(anatomy: Anatomy, widths: Sequence[float]) -> list[Channe
         _motion(anatomy, anatomy.markers, 1),
         _motion(anatomy, targets, 1),
     )
-
-    def squashed_error(width: float) -> Channel:
-        return Channel(axes, lambda s: jnp.tanh(s.error / width).reshape(-1, len(axes)), False)
-
+    sees_ahead = any(sense.name == "preview" for sense in anatomy.task.senses)
     return [
         joint_angle(anatomy, plain),
         joint_velocity(anatomy, plain),
         _motion(anatomy, targets, 0),
         target_velocity,
         Channel(axes, lambda scene: marker_velocity.read(scene) - target_velocity.read(scene)),
-        *map(squashed_error, widths),
+        *(_squashed_error(anatomy, width) for width in anatomy.task.reward_widths),
         condition(anatomy, plain),
+        *[preview(anatomy, plain)] * sees_ahead,
     ]

@@ -77,6 +77,10 @@ class TaskSettings(NamedTask):
         min_length=1,
     )
     condition_scalar: Literal["duration", "index"] = "duration"
+    difference_width: PositiveFloat = 0.01
+    preview: tuple[Annotated[float, Field(gt=0, le=60)], ...] = Field(
+        default=(0.02, 0.05, 0.1), min_length=1, max_length=100
+    )
     delay: Delay = 0.0
     sensory_noise: NonNegativeFloat = 0.0
     motor_noise: NonNegativeFloat = 0.0

@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from mjx_envs import rewards, rota
-from mjx_envs.calibration import PHASES, Calibration
+from mjx_envs.calibration import Calibration
 from mjx_envs.forces import Forces, step_with_forces
+from mjx_envs.motion import PHASES
 from mjx_envs.physics.base import Physics, PhysicsState
 from mjx_envs.protocol import EnvSpec, Timestep, select
 from mjx_envs.scenario import Scenario, activations, read_channels, to_ctrl

@@ -11,6 +11,7 @@ from mjx_envs.extensions import Moment
 
 if TYPE_CHECKING:
     from motorloop.analysis.run import analyze
+    from motorloop.checking.command import check
     from motorloop.evaluating import evaluate
     from motorloop.extending import Task, add_reward, add_sense, add_task
     from motorloop.gym import make_env
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Moment", "MotorloopError", "Policy", "Run", "Task", "add_reward", "add_sense", "add_task",
-    "analyze", "evaluate", "export", "inspect", "load_run", "make_env", "report", "sweep",
+    "analyze", "check", "evaluate", "export", "inspect", "load_run", "make_env", "report", "sweep",
     "train",
 ]  # fmt: skip
 
@@ -36,6 +37,7 @@ _HOMES = {
     "add_sense": "extending",
     "add_task": "extending",
     "analyze": "analysis.run",
+    "check": "checking.command",
     "evaluate": "evaluating",
     "export": "musim.export",
     "inspect": "inspecting",

@@ -1,6 +1,7 @@
 """The `motorloop` command."""
 
 import argparse
+import json
 import signal
 import sys
 from collections.abc import Sequence
@@ -57,6 +58,25 @@ def _train(arguments: argparse.Namespace) -> None:
 def _sweep(arguments: argparse.Namespace) -> None:
     _join_hosts(arguments)
     motorloop.sweep(arguments.config, arguments.words, out=arguments.out, resume=arguments.resume)
+
+
+def _inspect(arguments: argparse.Namespace) -> None:
+    found = motorloop.inspect(arguments.file, kind=arguments.kind, select=arguments.select)
+    if arguments.json:
+        print(json.dumps(found, indent=2))
+    else:
+        Terminal().recording(found)
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    result = motorloop.check(arguments.config, arguments.words, out=arguments.out)
+    if arguments.json:
+        print(json.dumps(result, indent=2))
+    else:
+        Terminal().checks(result)
+    if not result["ok"]:
+        errors = (found["message"] for found in result["findings"] if found["level"] == "error")
+        raise MotorloopError(" ".join(errors) if arguments.json else "training would stop.")
 
 
 def _evaluate(arguments: argparse.Namespace) -> None:
@@ -125,6 +145,27 @@ def _add_run_commands(commands: Any) -> None:
     export.add_argument("--overwrite", action="store_true", help="replace files that are there")
 
 
+def _add_data_commands(commands: Any, configs: str) -> None:
+    inspect = commands.add_parser("inspect", help="show what is read from a recording")
+    inspect.add_argument("file", type=Path, metavar="FILE")
+    inspect.add_argument(
+        "--kind", type=str.lower, choices=("markers", "angles", "signals"),
+        help="by default markers, if the file has them",
+    )  # fmt: skip
+    inspect.add_argument("--select", metavar="NAME", help="an array, NWB object or individual")
+    inspect.set_defaults(command=_inspect)
+
+    check = commands.add_parser(
+        "check", help="check a model and its data before any training", description=configs
+    )
+    check.add_argument("config", metavar="CONFIG")
+    check.add_argument("words", nargs="*", metavar="key=value", help="overrides")
+    check.add_argument("--out", type=Path, metavar="DIR", help="for the IK; default checks/CONFIG")
+    check.set_defaults(command=_check)
+    for command in (inspect, check):
+        command.add_argument("--json", action="store_true", help="print JSON alone")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("motorloop", description=motorloop.__doc__.splitlines()[0])
     parser.add_argument("--version", action="version", version=motorloop.__version__)
@@ -132,6 +173,8 @@ def _parser() -> argparse.ArgumentParser:
     configs = (
         f"CONFIG is a YAML file, a µSim configs.txt, or one of: {', '.join(shipped_configs())}."
     )
+
+    _add_data_commands(commands, configs)
 
     train = commands.add_parser(
         "train",

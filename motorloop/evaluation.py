@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import mujoco
 import numpy as np
 
 from agents.actor import Actor, Params
@@ -48,6 +49,11 @@ def _outcome(scenario: Scenario, trial: Trial, arrays: dict[str, np.ndarray]) ->
         "rmse_mm": scores.rmse_mm(marker, target, scenario.movements.recorded_axes),
         "distance_mm": scores.distance_mm(marker, target),
     }
+    if "target_qpos" in arrays:
+        model = scenario.model
+        hinges = model.jnt_qposadr[model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE]
+        angles = (arrays[name][rows, hinges] for name in ("qpos", "target_qpos"))
+        found["rmse_deg"] = scores.rmse_deg(*angles)
     neurons = arrays.pop("neurons", None)
     if neurons is not None and not np.isnan(neurons).all():
         arrays["neurons"] = neurons
@@ -83,6 +89,14 @@ def scores_of(outcomes: list[Outcome]) -> dict[str, Any]:
     }
 
 
+def _by_marker(outcome: Outcome, names: list[str]) -> dict[str, float | None]:
+    marker, target = (outcome.arrays[key][outcome.scored] for key in ("marker", "target"))
+    return {
+        name: finite_or_none(scores.distance_mm(marker[:, index], target[:, index]))
+        for index, name in enumerate(names)
+    }
+
+
 def write_outcomes(
     task: TrackingTask, outcomes: list[Outcome], about: dict[str, Any], folder: Path
 ) -> dict[str, Any]:
@@ -104,7 +118,8 @@ def write_outcomes(
     period = task.repeat * scenario.playback.timestep
     draw_tracking(outcomes, scenario.anatomy, period, folder / "tracking.png")
     metrics = {"backend": task.physics.name, **about, "conditions": scores_of(outcomes)}
-    return write_metrics(metrics, folder)
+    markers = {outcome.name: _by_marker(outcome, scenario.anatomy.markers) for outcome in outcomes}
+    return write_metrics(metrics | {"marker_distance_mm": markers}, folder)
 
 
 class Evaluator:

@@ -8,6 +8,7 @@ import numpy as np
 SCORE_TITLES = {
     "rmse_mm": "RMSE (mm)",
     "distance_mm": "distance (mm)",
+    "rmse_deg": "RMSE (°)",
     "hold_mm": "before go (mm)",
     "final_mm": "at the end (mm)",
     "neural_fit": "neural fit R²",
@@ -42,6 +43,11 @@ def rmse_mm(marker: np.ndarray, target: np.ndarray, recorded_axes: np.ndarray) -
 def distance_mm(marker: np.ndarray, target: np.ndarray) -> float:
     """Mean Euclidean distance from marker to target."""
     return 1000 * _mean(np.linalg.norm(marker - target, axis=-1), ~np.isnan(target).any(-1))
+
+
+def rmse_deg(angles: np.ndarray, target: np.ndarray) -> float:
+    """Root mean square error of hinge joints, from radians."""
+    return float(np.degrees(_mean((angles - target) ** 2, ~np.isnan(target)) ** 0.5))
 
 
 def neural_fit(hidden: np.ndarray, neurons: np.ndarray) -> float:

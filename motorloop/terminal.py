@@ -22,11 +22,18 @@ from motorloop.scores import (
     worst_first,
 )
 
+MARKERS_PER_TABLE = 4
+
 
 def _number(value: float | None, digits: int = 2) -> str:
     if value is None:
         return "n/a"
     return "diverged" if math.isnan(value) else f"{value:.{digits}f}"
+
+
+def _mean(value: float | list[float] | None) -> str:
+    parts = value if isinstance(value, list) else [value]
+    return ", ".join("n/a" if part is None else f"{part:.5g}" for part in parts)
 
 
 class Terminal:
@@ -89,6 +96,47 @@ class Terminal:
         self._table(("condition", "split", *(SCORE_TITLES[key] for key in keys)), rows)
         figure = folder / ("tracking.png" if "rmse_mm" in keys else "episodes.png")
         self.say(f"Best checkpoint: step {metrics['step']:,}. Figure: {figure}")
+
+    def recording(self, found: dict[str, Any]) -> None:
+        rate = (
+            f"at {found['rate']:g} Hz from {found['start']:g} s"
+            if found["rate"]
+            else "at no stated rate"
+        )
+        self.say(f"{found['format']}: {found['frames']:,} frames {rate}.")
+        rows = (
+            (
+                name,
+                unit or "not stated",
+                str(found["missing_by_name"][name]),
+                _mean(found["mean"][name]),
+            )
+            for name, unit in found["unit_by_name"].items()
+        )
+        self._table(("name", "unit in the file", "missing", "mean (m or rad, if stated)"), rows)
+        for notice in found["notices"]:
+            self.say(notice)
+
+    def checks(self, result: dict[str, Any]) -> None:
+        for notice in result["notices"]:
+            self.say(notice)
+        if result["ik"]:
+            self._residuals(result["ik"])
+        for finding in result["findings"]:
+            self.say(f"{finding['level'].upper():8}{finding['topic']:9}{finding['message']}")
+        if result["figure"]:
+            self.say(f"Figure: {result['figure']}")
+
+    def _residuals(self, ik: dict[str, dict[str, dict[str, float]]]) -> None:
+        def cell(residual: dict[str, float]) -> str:
+            return "{mean_mm:.2f} ({max_mm:.2f})".format(**residual)
+
+        self.say("IK residual in mm: mean (largest)")
+        markers = list(next(iter(ik.values())))
+        for first in range(0, len(markers), MARKERS_PER_TABLE):
+            some = markers[first : first + MARKERS_PER_TABLE]
+            rows = ((name, *(cell(row[marker]) for marker in some)) for name, row in ik.items())
+            self._table(("condition", *some), rows)
 
     def experiments(self, results: dict[str, Any], folder: Path) -> None:
         rows = []

@@ -52,12 +52,12 @@ class Arm:
     def __init__(self, settings: "TaskSettings", inputs: "Inputs"):
         # Imported late, off the clock: these modules load JAX, which a PyTorch peer would not.
         from mjx_envs.physics.general import without
-        from mjx_envs.senses import DIFFERENCE_GAIN
         from mjx_envs.tracking import OBSERVATION_LIMIT
 
         self.settings, self.calibration = settings, inputs.calibration
         self.playback, self.ctrl_range = inputs.scenario.playback, inputs.scenario.ctrl_range
-        self.difference_gain, self.observation_limit = DIFFERENCE_GAIN, OBSERVATION_LIMIT
+        self.difference_gain = 1 / settings.difference_width
+        self.observation_limit = OBSERVATION_LIMIT
         (self.point,) = inputs.scenario.anatomy.marker_points
         self.model = without(inputs.scenario.model, mujoco.mjtDisableBit.mjDSBL_SENSOR)
         self.data = mujoco.MjData(self.model)

@@ -1,10 +1,30 @@
 """The `data` section of a config: where the movements come from."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, field_validator
 
 from mjx_envs.settings import Settings, Vector
+
+UNMEASURED_AXIS = "none"
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int) else value
+
+
+def _alone_as(key: str) -> BeforeValidator:
+    """Lets an entry with one main key be written as that key's value."""
+    return BeforeValidator(
+        lambda value: value if isinstance(value, dict | Settings) else {key: value}
+    )
+
+
+Name = Annotated[str, Field(coerce_numbers_to_str=True, min_length=1)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_listed)]
+Split = Annotated[tuple[int | str, ...], BeforeValidator(_listed)]
+Hertz = Annotated[float, Field(ge=1e-3, le=1e6)]
 
 
 class Data(Settings):
@@ -47,4 +67,106 @@ class MusimData(Data):
     origin: Vector = (0.1, 0.1, 0.85)
 
 
-AnyData = Annotated[CyclingData | CentreOutData | MusimData, Field(discriminator="source")]
+class Channels(Settings):
+    """Neurons, EMG or a stimulus. Without `files`, they are in the movement's own."""
+
+    files: Names = ()
+    select: Name | None = None
+    channels: Names = ()
+    rate: Hertz | None = None
+    start: float | None = None
+    lag: float = Field(default=0.0, ge=-60, le=60)
+    smoothing: PositiveFloat = 0.02
+    rectify: bool = False
+    low_pass: Hertz | None = None
+
+
+class RecordedData(Data):
+    files: Names = Field(min_length=1)
+    select: Name | None = None
+    train: Split | None = None
+    test: Split | None = None
+    rate: Hertz | None = None
+    crop: tuple[tuple[float, float], ...] = ()
+    resample: Hertz | None = None
+    low_pass: Hertz | None = None
+    max_gap: NonNegativeFloat = 0.05
+    neurons: Annotated[Channels, _alone_as("files")] | None = None
+    emg: Annotated[Channels, _alone_as("files")] | None = None
+    stimulus: Annotated[Channels, _alone_as("files")] | None = None
+
+    @field_validator("crop", mode="before")
+    @classmethod
+    def _one_window_or_many(cls, crop: Any) -> Any:
+        is_one = isinstance(crop, list) and crop and not isinstance(crop[0], list)
+        return [crop] if is_one else crop
+
+    @field_validator("crop")
+    @classmethod
+    def _windows_run_forward(cls, crop: Any) -> Any:
+        if any(start >= end for start, end in crop):
+            raise ValueError("each window is [start, end] in seconds, with start before end")
+        return crop
+
+
+class Attachment(Settings):
+    marker: Name
+    at: Name | None = None
+    offset: Vector = (0.0, 0.0, 0.0)
+
+
+class MarkerData(RecordedData):
+    source: Literal["markers"] = "markers"
+    markers: Annotated[
+        tuple[Annotated[Attachment, _alone_as("marker")], ...], BeforeValidator(_listed)
+    ] = ()
+    unit: Literal["m", "cm", "mm"] | PositiveFloat | None = None
+    min_confidence: float | None = None
+    axes: tuple[str, str, str] | tuple[Vector, Vector, Vector] = ("x", "y", "z")
+    scale: float = Field(default=1.0, ge=1e-9, le=1e9)
+    origin: Vector = (0.0, 0.0, 0.0)
+    fit: Annotated[
+        tuple[Literal["axes", "scale", "origin", "offsets"], ...], BeforeValidator(_listed)
+    ] = ()
+
+    @field_validator("unit", mode="before")
+    @classmethod
+    def _is_a_length(cls, unit: Any) -> Any:
+        if unit not in (None, "m", "cm", "mm") and not (isinstance(unit, int | float) and unit > 0):
+            raise ValueError("it should be m, cm, mm, or the metres in one unit, such as a pixel")
+        return unit
+
+    @field_validator("axes", mode="before")
+    @classmethod
+    def _are_axes(cls, axes: Any) -> Any:
+        if isinstance(axes, list | tuple) and len(axes) == 3:
+            if all(isinstance(row, list | tuple) for row in axes):
+                return axes
+            words = [UNMEASURED_AXIS if word in (None, 0) else str(word) for word in axes]
+            used = [word[-1] for word in words if word != UNMEASURED_AXIS]
+            known = all(re.fullmatch(f"[-+]?[xyz]|{UNMEASURED_AXIS}", word) for word in words)
+            if known and sorted(used) in (["x", "y"], ["x", "y", "z"]):
+                return words
+        raise ValueError(
+            "it should name the data's axis for each of the model's, such as [x, -z, y], or "
+            f"[x, {UNMEASURED_AXIS}, -y] for 2-D data; or be the three rows of a rotation"
+        )
+
+
+class Joint(Settings):
+    column: Name
+    joint: Name | None = None
+
+
+class AngleData(RecordedData):
+    source: Literal["angles"] = "angles"
+    joints: Annotated[
+        tuple[Annotated[Joint, _alone_as("column")], ...], BeforeValidator(_listed)
+    ] = ()
+    markers: Names = ()
+    unit: Literal["deg", "rad"] | None = None
+
+
+AnyData = Annotated[
+    CyclingData | CentreOutData | MusimData | MarkerData | AngleData, Field(discriminator="source")
+]

@@ -2,20 +2,25 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from mjx_envs.errors import MotorloopError, unknown_name
 from motorloop.config.parsing import Flat, read_file
 from motorloop.config.schema import SECTIONS, BaseConfig
-from motorloop.config.sizing import device_defaults
-from motorloop.config.validation import KINDS, validate
+from motorloop.config.sizing import RECORDED_SOURCES, device_defaults, source_defaults
+from motorloop.config.validation import KINDS, to_flat, validate
 from motorloop.tasks.registry import task_kind
 
 DEFAULT_CONFIG = "arm_cycling"
 PATH_KEYS = (
     "data.root",
     "data.kinematics",
+    "data.files",
+    "data.neurons.files",
+    "data.stimulus.files",
+    "data.emg.files",
     "data.neurons",
     "data.stimulus",
     "data.emg",
@@ -92,12 +97,24 @@ class Request:
             usual_share = min(1, usual_steps / config.train.max_steps)
             if wide.total_updates >= max(1, config.total_updates * usual_share):
                 config = wide
+        if getattr(getattr(config, "data", None), "source", None) in RECORDED_SOURCES:
+            config = self._sized_for_body(config)
         if config.train.max_steps < config.steps_per_iteration:
             raise MotorloopError(
                 f"train.max_steps={config.train.max_steps} is less than one iteration, which takes "
                 f"{config.steps_per_iteration} steps with train.num_envs={config.train.num_envs}"
             )
         return config
+
+    def _sized_for_body(self, config: Any) -> BaseConfig:
+        from motorloop.preparation.body import BODY_KEYS, body_defaults
+
+        given = {key.removeprefix(ACCELERATOR_PREFIX) for key in self.file | self.overrides}
+        # A run's own config has them all, and must not need the original model.
+        if config.task.name != "tracking" or given.issuperset(BODY_KEYS):
+            return config
+        defaults = {key: value for key, value in body_defaults(config).items() if key not in given}
+        return validate(to_flat(config) | defaults)
 
     def _sized_for(self, accelerator: bool) -> BaseConfig:
         given = KINDS | {k: v for k, v in self.file.items() if not k.startswith(ACCELERATOR_PREFIX)}
@@ -119,8 +136,9 @@ class Request:
                     k: v for k, v in given.items() if k == "data.root" or not k.startswith(sections)
                 }
         given |= self.overrides
+        defaults = device_defaults(given["learner.name"], accelerator) | source_defaults(given)
         try:
-            return validate(device_defaults(given["learner.name"], accelerator) | given)
+            return validate(defaults | given)
         except MotorloopError as error:
             source = f"{self.path.name} with its overrides" if self.overrides else self.path
             raise MotorloopError(f"{source}: {error}") from error

@@ -16,8 +16,8 @@ MAX_DEPTH = 12
 MAX_VALUES = 50_000
 # Keys whose values are our own words, in which letter case means nothing.
 CHOICE_KEYS = {
-    "backend", "cell", "condition_scalar", "conditions", "critic_input", "error_bound",
-    "name", "reward", "rewards", "sample", "senses", "source", "twin",
+    "axes", "backend", "cell", "condition_scalar", "conditions", "critic_input", "error_bound",
+    "fit", "name", "reward", "rewards", "sample", "senses", "source", "twin", "unit",
 }  # fmt: skip
 
 
@@ -92,7 +92,8 @@ def _parse(text: str | bytes, source: str) -> Any:
             .replace('in "<byte string>", ', "at ")
             .replace('in "<unicode string>", ', "at ")
         )
-        raise MotorloopError(f"{source} is not valid YAML: {cause}") from error
+        hint = "\nPut a pattern that starts with * in quotes." * ("alias" in cause)
+        raise MotorloopError(f"{source} is not valid YAML: {cause}{hint}") from error
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> Flat:

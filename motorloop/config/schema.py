@@ -40,6 +40,7 @@ class TrainSettings(Settings):
     evaluate_every: Steps
     save_every: Steps
     devices: int | None = Field(default=None, ge=1)
+    force: bool = False
 
 
 class BaseConfig(Settings):

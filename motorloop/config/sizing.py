@@ -1,8 +1,9 @@
-"""Defaults that depend on the learner and the device."""
+"""Defaults that depend on the learner, the device and the source of the data."""
 
 from typing import Any
 
 EVALUATIONS = 20
+RECORDED_SOURCES = ("markers", "angles")
 
 
 def _budget(num_envs: int, max_steps: int, updates: int) -> dict[str, Any]:
@@ -29,3 +30,14 @@ def device_defaults(learner: str, accelerator: bool) -> dict[str, Any]:
         "learner.updates": 4,
         "learner.replay_size": 2_048_000,
     }
+
+
+def source_defaults(given: dict[str, Any]) -> dict[str, Any]:
+    """A lab's recordings are one-off movements, which only the coming target tells apart."""
+    if given["data.source"] not in RECORDED_SOURCES:
+        return {}
+    error = "angle_error" if given["data.source"] == "angles" else "difference"
+    senses = ["muscle_length", "muscle_velocity", error, "preview"]
+    if any(key.startswith("data.stimulus") and value for key, value in given.items()):
+        senses.append("stimulus")
+    return {"task.loop": False, "task.senses": senses}

@@ -63,6 +63,8 @@ def _refuse_unknown(schema: type[BaseConfig], flat: Flat) -> None:
             raise MotorloopError(f"task.name={flat['task.name']} has no '{section}' section")
         misplaced = [known for known in valid if known.rpartition(".")[2] == name]
         siblings = [known for known in valid if known.startswith(section + ".")]
+        if key == "data.files":
+            raise MotorloopError("data.files needs data.source: markers, or data.source: angles")
         kind = "".join(f" (for {k}={flat[k]})" for k in KINDS if k.startswith(section + "."))
         raise MotorloopError(unknown_name(f"key{kind}", key, siblings or misplaced or valid))
 

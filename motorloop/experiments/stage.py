@@ -12,9 +12,11 @@ from mjx_envs.model import load_model
 from mjx_envs.physics.select import make_physics
 from mjx_envs.scenario import Scenario
 from mjx_envs.tracking import TrackingTask
+from motorloop.config.data import RecordedData
 from motorloop.config.schema import Config
 from motorloop.experiments.schema import Delayed, Intervention, Model, Push, Scale
 from motorloop.inputs import Inputs, with_factors
+from motorloop.preparation.attachment import with_markers_of
 
 MAX_BODIES = 16
 GROUPS = {
@@ -110,10 +112,10 @@ class Stage:
         return scenario
 
     def _other_model(self, path: Path) -> mujoco.MjModel:
-        ours, theirs = (
-            self.scenario.model,
-            load_model(path, contacts=self.config.model.contacts).model,
-        )
+        ours, loaded = self.scenario.model, load_model(path, contacts=self.config.model.contacts)
+        if isinstance(self.config.data, RecordedData):
+            loaded = with_markers_of(self.scenario.anatomy, loaded)
+        theirs = loaded.model
         facts = [(model.opt.timestep, model.nq, model.nv, model.na) for model in (ours, theirs)]
         if facts[0] != facts[1]:
             raise MotorloopError(

@@ -1,5 +1,6 @@
 """A run's own copy of its model, movements and calibration, in plain XML and NPZ."""
 
+import json
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from motorloop.inputs import Inputs, make_scenario
 
 CALIBRATION_PARTS: dict[str, Any] = {"starts": Starts, "obs": Scaling, "state": Scaling}
 START_PREFIX = "start."
-SIGNALS = ("markers", "neurons", "stimulus", "emg")
+SIGNALS = ("markers", "neurons", "stimulus", "emg", "angles")
 
 
 def save_inputs(inputs: Inputs, folder: Path) -> None:
@@ -29,6 +30,8 @@ def save_inputs(inputs: Inputs, folder: Path) -> None:
         "condition_names": [condition.name for condition in movements.conditions],
         "splits": [condition.split for condition in movements.conditions],
     }
+    if movements.levers is not None:
+        arrays["levers"] = movements.levers
     for index, condition in enumerate(movements.conditions):
         for kind in SIGNALS:
             if (signal := getattr(condition, kind)) is not None:
@@ -40,6 +43,9 @@ def save_inputs(inputs: Inputs, folder: Path) -> None:
     arrays |= {START_PREFIX + name: values for name, values in weights.items()}
     arrays["start_saw"] = np.array(inputs.start_saw, str)
     np.savez_compressed(folder / "task.npz", **arrays)
+    if inputs.audit:
+        found = json.dumps(inputs.audit.as_json(), indent=2)
+        (folder / "check.json").write_text(found + "\n", encoding="utf-8")
 
 
 def load_inputs(config: Config, folder: Path) -> Inputs:
@@ -58,9 +64,8 @@ def load_inputs(config: Config, folder: Path) -> Inputs:
 
     labels = zip(arrays["condition_names"].tolist(), arrays["splits"].tolist(), strict=True)
     conditions = tuple(Condition(*label, **signals(index)) for index, label in enumerate(labels))
-    movements = Movements(
-        tuple(arrays["marker_names"].tolist()), arrays["recorded_axes"], conditions
-    )
+    markers = tuple(arrays["marker_names"].tolist())
+    movements = Movements(markers, arrays["recorded_axes"], conditions, arrays.get("levers"))
     parts: dict[str, Any] = {
         name: kind(*(arrays[f"{name}.{field}"] for field in kind._fields))
         for name, kind in CALIBRATION_PARTS.items()

@@ -15,7 +15,7 @@ RUNS = Path("runs")
 # None of these changes what a checkpoint holds.
 FREE_ON_RESUME = (
     "train.max_steps", "train.max_seconds", "train.log_every", "train.evaluate_every",
-    "train.save_every", "train.devices", "physics.backend", "data.root",
+    "train.save_every", "train.devices", "train.force", "physics.backend", "data.root",
 )  # fmt: skip
 
 

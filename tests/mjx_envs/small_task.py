@@ -7,8 +7,9 @@ import jax
 import numpy as np
 
 from mjx_envs import synthetic
-from mjx_envs.calibration import calibrate, fit_starts
+from mjx_envs.calibration import calibrate, choose_starts
 from mjx_envs.model import load_model
+from mjx_envs.motion import fit_motions
 from mjx_envs.physics.select import make_physics
 from mjx_envs.scenario import Scenario
 from mjx_envs.settings import TaskSettings
@@ -26,7 +27,8 @@ def make_task(movements=None, backend="mujoco", model=None, **settings):
     model = model or load_model(ARM).model
     settings = TaskSettings(**settings)
     scenario = Scenario(model, movements or circles(), settings)
-    calibration = calibrate(scenario, fit_starts(scenario, settings))
+    starts = choose_starts(scenario, settings, fit_motions(scenario, settings))
+    calibration = calibrate(scenario, starts)
     physics, _ = make_physics(model, scenario.anatomy.points, backend)
     return TrackingTask(scenario, calibration, physics, settings)
 

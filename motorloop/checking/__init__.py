@@ -1,0 +1,1 @@
+"""Finds what would keep a controller from learning, before any training."""

@@ -1,0 +1,54 @@
+"""Loads the model that a config names, and sizes the task to it."""
+
+from pathlib import Path
+from typing import Any
+
+import mujoco
+
+from mjx_envs.builtin import load_builtin
+from mjx_envs.errors import MotorloopError
+from mjx_envs.kinematics import Linkage
+from mjx_envs.model import LoadedModel, load_model
+from mjx_envs.physics.base import Point
+from motorloop.config.schema import Config
+
+BUILTIN_PREFIX = "builtin:"
+BODY_KEYS = (
+    "task.reward_widths", "task.difference_width", "task.error_bound", "task.action_repeat",
+)  # fmt: skip
+LARGEST_LIMB = 0.6  # m; a whole body is tracked as finely as its limbs
+SMALL_LIMB = 0.05  # m; below this, a limb swings fast enough to need more commands
+
+
+def existing_file(config: Config, key: str, name: str) -> Path:
+    path = Path(config.data.root) / Path(name).expanduser()
+    if not path.is_file():
+        raise MotorloopError(
+            f"{key}: there is no file {path}. Relative paths start from data.root; "
+            "set it with data.root=FOLDER."
+        )
+    return path
+
+
+def load_body(config: Config) -> LoadedModel:
+    path, contacts = config.model.path, config.model.contacts
+    if path.startswith(BUILTIN_PREFIX):
+        return load_builtin(path.removeprefix(BUILTIN_PREFIX), contacts=contacts)
+    return load_model(existing_file(config, "model.path", path), contacts=contacts)
+
+
+def limb_size(model: mujoco.MjModel) -> float:
+    """The longest lever from a joint to a site, a geom or a centre of mass, in metres."""
+    bodies = [*model.site_bodyid, *model.geom_bodyid, *range(model.nbody)]
+    places = [*model.site_pos, *model.geom_pos, *model.body_ipos]
+    points = [Point(body, tuple(place)) for body, place in zip(bodies, places, strict=True)]
+    return min(Linkage(model, points).size, LARGEST_LIMB)
+
+
+def body_defaults(config: Config) -> dict[str, Any]:
+    model = load_body(config).model
+    size = limb_size(model)
+    wide, narrow, sensed, bound = (float(f"{size * x:.2g}") for x in (0.06, 0.012, 0.05, 0.4))
+    period = 0.005 if size < SMALL_LIMB else 0.01
+    repeat = min(max(1, round(period / model.opt.timestep)), 1000)
+    return dict(zip(BODY_KEYS, ([wide, narrow], sensed, bound, repeat), strict=True))
