@@ -13,6 +13,11 @@ from tests.mjx_envs.small_task import circles, evaluation_episode, make_task, pl
 CTRL = np.random.default_rng(0).uniform(0, 0.2, (12, 6)).astype(np.float32)
 
 
+def circle(seconds):
+    angle = 2 * np.pi * max(seconds - 0.05, 0)
+    return np.array([0.03 * np.cos(angle), 0.25 + 0.03 * np.sin(angle), 0])
+
+
 def plain_mujoco(task):
     """Every sense after each physics step, from C MuJoCo and the circle's closed form."""
     model, data = task.scenario.model, mujoco.MjData(task.scenario.model)
@@ -20,8 +25,7 @@ def plain_mujoco(task):
     rows = []
     for step, ctrl in enumerate(np.repeat(CTRL, 5, 0)):
         mujoco.mj_forward(model, data)
-        angle = 2 * np.pi * max(step * 0.002 - 0.05, 0)
-        target = np.array([0.03 * np.cos(angle), 0.25 + 0.03 * np.sin(angle), 0])
+        target = circle(step * 0.002)
         hand, velocity = data.site("hand").xpos, np.zeros(6)
         mujoco.mj_objectVelocity(
             model, data, mujoco.mjtObj.mjOBJ_SITE, model.site("hand").id, velocity, 0
@@ -35,6 +39,7 @@ def plain_mujoco(task):
             "joint_velocity": data.qvel,
             "position": hand,
             "difference": np.tanh(100 * (hand - target)),
+            "preview": np.ravel([circle(step * 0.002 + s) - target for s in (0.02, 0.05, 0.1)]),
             "velocity": velocity[3:],
             "condition": [1.0],
             "target": target,
@@ -49,11 +54,13 @@ def test_every_sense_reads_what_mujoco_gives():
     stimulus = Signal(np.arange(200.0)[:, None] * [1, -1], 500.0)
     movements = circles()
     conditions = tuple(replace(c, stimulus=stimulus) for c in movements.conditions)
-    senses = [*SENSES, {"name": "position", "of": ["target:hand"]}]
+    # The senses of trials and of joint angles are tested with those tasks.
+    plain = [name for name in SENSES if name not in ("goal", "go", "angle_error")]
+    senses = [*plain, {"name": "position", "of": ["target:hand"]}]
     task = make_task(replace(movements, conditions=conditions), senses=senses)
     expected = plain_mujoco(task)
     found, _ = evaluation_episode(task, CTRL)
-    columns = np.hstack([expected[name] for name in [*SENSES, "target"]])
+    columns = np.hstack([expected[name] for name in [*plain, "target"]])
     np.testing.assert_allclose(found, columns[::5], atol=2e-4, rtol=1e-4)
     assert task.scenario.obs_names[-1] == "position/target:hand.z"
 

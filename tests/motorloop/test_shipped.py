@@ -18,6 +18,9 @@ from motorloop.training.inheritance import with_start
 from motorloop.training.plan import plan_run
 
 
+DATA_FOLDERS = {"monkey": "musim", "arm26": "arm26", "mouse": "mouse"}
+
+
 def conditions(run):
     return json.loads((run / "eval" / "metrics.json").read_text())["conditions"]
 
@@ -26,7 +29,8 @@ def conditions(run):
 def test_every_config_traces_and_goes_wide_on_an_accelerator(name, request, tmp_path):
     if name.startswith("myo") and find_spec("myo_sim") is None:
         pytest.skip("needs the myo extra")
-    root = request.getfixturevalue("data_root") / "musim" if "monkey" in name else "."
+    folder = DATA_FOLDERS.get(name.partition("_")[0])
+    root = request.getfixturevalue("data_root") / folder if folder else "."
     plan = plan_run(name, {"data.root": str(root)}, tmp_path, resume=False)
     narrow, wide = plan.config(accelerator=False), plan.config(accelerator=True)
     assert narrow.train.num_envs < 100 and wide.train.num_envs > 1000

@@ -22,7 +22,7 @@ def test_seeds_and_numbers_share_a_program_and_each_member_is_an_ordinary_run(
     grid = ["seed=0,1", "penalties.rates=0,0.5", *SHORT]
     assert main(["sweep", "arm_cycling", *grid, "--out", str(tmp_path / "sweep")]) == 0
     assert sizes == [4]
-    assert "penalties.rates=0.5" in capsys.readouterr().out.split("over seeds")[1]
+    assert "penalties.rates=0.5" in capsys.readouterr().out.split("Over seeds")[1]
 
     assert main(["sweep", "arm_cycling", "seed=2,3", "--out", str(tmp_path / "sweep")]) == 2
     assert "leaves out" in capsys.readouterr().err

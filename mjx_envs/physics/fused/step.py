@@ -44,8 +44,11 @@ class FusedPhysics:
 
     name = "fused"
     differentiable = True
-    # JAX 0.10 would drop the optimisation barriers before they have had their effect.
-    cpu_options: Mapping[str, str] = {"xla_disable_hlo_passes": "cse_barrier_expander"}
+    # JAX 0.10 would drop the optimisation barriers before they have had their effect. And it
+    # cannot compile one inside a loop that it has hoisted, as it does for a lone environment.
+    cpu_options: Mapping[str, str] = {
+        "xla_disable_hlo_passes": "cse_barrier_expander,small-while-loop-hoisting"
+    }
 
     def __init__(self, model: mujoco.MjModel, points: Sequence[Point]) -> None:
         if reasons := declined(model):
