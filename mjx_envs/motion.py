@@ -14,7 +14,7 @@ from mjx_envs.scenario import Scenario
 from mjx_envs.settings import TaskSettings
 
 PHASES = 32
-MAX_FRAMES = 4000  # over all conditions
+MAX_FRAMES = 1500  # over all conditions
 # Differences over a shorter time than this are mostly the recording's noise.
 DIFFERENCE_SECONDS = 0.01
 

@@ -120,8 +120,12 @@ def diagnose(
     frames: np.ndarray,
     given: Alignment,
     metres_per_unit: float,
+    fitted: float = np.inf,
 ) -> str | None:
-    """The fewest changes to axes, unit and origin that at least halve the IK residual."""
+    """The fewest changes to axes, unit and origin that at least halve the IK residual.
+
+    `fitted` is the residual that `data.fit` reached, which they must also come near.
+    """
     registration = Registration(Linkage(model, points), _some(frames, DIAGNOSED_FRAMES))
     size = registration.linkage.size
     spread = given.scale * np.sqrt(np.nanvar(registration.frames, (0, 1)).sum()) / size
@@ -141,7 +145,7 @@ def diagnose(
                 fits[changed] = min(refined, key=lambda fit: _plausibility(fit, size))
     least = min(fit.distance for fit in fits.values())
     changed, fit = next((c, f) for c, f in fits.items() if f.distance <= 2 * least + 0.005 * size)
-    if fit.distance > fits[()].distance / 2:
+    if fit.distance > min(fits[()].distance / 2, 1.5 * fitted + 0.002 * size):
         return None
     unit = metres_per_unit * fit.alignment.scale / given.scale
     values = {
@@ -150,6 +154,7 @@ def diagnose(
         "origin": fit.alignment.origin.round(5),
     }
     fix = " and ".join(f"data.{key}: {as_text(values[key])}" for key in changed)
+    fix += " and no data.fit" if fitted < np.inf else ""
     return (
         f"The {' and the '.join(changed)} {'is' if changed in (('unit',), ('origin',)) else 'are'} "
         f"likely wrong. With {fix}, the mean residual falls from "

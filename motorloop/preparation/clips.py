@@ -96,8 +96,9 @@ def _cropped(whole: Series, window: tuple[float, float], labels: Sequence[str]) 
         )
     if (absent := gaps(series).all(0)).any():
         raise MotorloopError(
-            f"'{labels[int(absent.argmax())]}' is missing, or under data.min_confidence, in every frame "
-            f"from {series.start:g} to {series.end:g} s. Leave out that name, or this file."
+            f"'{labels[int(absent.argmax())]}' is missing, or under data.min_confidence, in "
+            f"every frame from {series.start:g} to {series.end:g} s. Leave out that name, or this "
+            "file."
         )
     return series
 

@@ -59,7 +59,7 @@ def prepare_markers(data: MarkerData, loaded: LoadedModel, lead: float, say: Say
     if data.fit:
         fit = fit_alignment(model, points, training, given, data.fit)
         alignment, fitted = fit.alignment, _as_keys(model, data, attached, fit)
-        doubts = _doubts(model, attached, fit)
+        doubts, suspect = _doubts(model, attached, fit), partial(suspect, fit.distance)
         offsets = map(tuple, fit.offsets.tolist())
         points = [Point(p.body, offset) for p, offset in zip(points, offsets, strict=True)]
         say(f"Fitted on the training conditions:\n{_as_lines(fitted)}")

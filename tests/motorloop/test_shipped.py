@@ -17,7 +17,6 @@ from motorloop.training.cohort import Cohort, Member
 from motorloop.training.inheritance import with_start
 from motorloop.training.plan import plan_run
 
-
 DATA_FOLDERS = {"monkey": "musim", "arm26": "arm26", "mouse": "mouse"}
 
 
