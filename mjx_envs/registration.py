@@ -15,12 +15,16 @@ from mjx_envs.kinematics import Linkage
 
 CLOUD_POSES = 1500
 MAX_ITERATIONS = 40
+LEAST_DAMPING = 1e-3
 SETTLED = 1e-3  # a relative gain in cost
 # Moving an offset costs this share of an equal error, so that what the data leave open stays put.
 OFFSET_STIFFNESS = 0.03
 # A change that moves the errors by less than this share of itself is not determined.
 LEAST_EFFECT = 0.01
 _WIDTHS = {"axes": 3, "scale": 1, "origin": 3}
+
+# A frame's errors, and their derivatives by its pose and by the shared numbers.
+Linearised = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 class Alignment(NamedTuple):
@@ -78,9 +82,8 @@ class Registration:
                     alignment = alignment._replace(origin=alignment.origin + shift)
                 targets = alignment.apply(self.frames)
                 rows = targets.reshape(len(targets), -1)
-                chosen = (np.isfinite(rows) @ flat.T**2 - 2 * np.nan_to_num(rows) @ flat.T).argmin(
-                    1
-                )
+                squares = np.isfinite(rows) @ flat.T**2 - 2 * np.nan_to_num(rows) @ flat.T
+                chosen = squares.argmin(1)
                 nearest = cloud[chosen]
             distance = _mean_distance(nearest, targets)
             fits.append(Fit(alignment, self.given_offsets, poses[chosen], distance))
@@ -95,29 +98,26 @@ class Registration:
         pivot = self.centre * ("origin" in free)
         unit = fit.alignment.scale / self.linkage.size
         cost, damping = self._cost(fit, unit), 0.03
-        reduced = np.zeros((0, len(parts)))
         for _ in range(MAX_ITERATIONS):
-            frames = [self._linearised(fit, i, pivot, unit) for i in range(len(self.frames))]
+            frames = [self._linearised(fit, i, pivot, unit, True) for i in range(len(self.frames))]
             for _ in range(6):
-                trial, reduced = self._step(fit, frames, moving, pivot, damping)
+                trial = self._step(fit, frames, moving, pivot, damping)
                 if (trial_cost := self._cost(trial, unit)) < cost:
                     break
                 damping *= 4
             else:
                 break
-            fit, gain, cost, damping = (
-                trial,
-                1 - trial_cost / cost,
-                trial_cost,
-                max(damping / 3, 1e-3),
-            )
+            gain, damping = 1 - trial_cost / cost, max(damping / 3, LEAST_DAMPING)
+            fit, cost = trial, trial_cost
             if gain < SETTLED:
                 break
-        self.linkage.offsets = fit.offsets
+        # A joint on its limit can still leave it, and so stand in for a change of frame.
+        frames = [self._linearised(fit, i, pivot, unit, False) for i in range(len(self.frames))]
+        effects = _eliminated(frames, LEAST_DAMPING)[1][:, 1:] / len(frames) ** 0.5
         reached = np.array([self.linkage.positions(pose) for pose in fit.poses])
         return fit._replace(
             distance=_mean_distance(reached, fit.alignment.apply(self.frames)),
-            undetermined=_undetermined(reduced[:, moving] / len(self.frames) ** 0.5, parts[moving]),
+            undetermined=_undetermined(effects[:, moving], parts[moving]),
         )
 
     def _strain(self, fit: Fit) -> np.ndarray:
@@ -133,9 +133,8 @@ class Registration:
         return float(np.nansum((errors * unit / alignment.scale) ** 2) + np.sum(excess**2) + strain)
 
     def _linearised(
-        self, fit: Fit, frame: int, pivot: np.ndarray, unit: float
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """A frame's errors, and their derivatives by its pose and by the shared numbers."""
+        self, fit: Fit, frame: int, pivot: np.ndarray, unit: float, limited: bool
+    ) -> Linearised:
         linkage, pose, (axes, scale, origin) = self.linkage, fit.poses[frame], fit.alignment
         linkage.offsets = fit.offsets
         by_pose, excess_by_pose = linkage.jacobians(pose)
@@ -154,25 +153,18 @@ class Registration:
         shared = np.pad(weight * np.hstack(columns)[seen], ((0, len(excess_by_pose)), (0, 0)))
         room, pull = linkage.room(pose, linkage.limits), -by_pose.T @ error
         stopped = np.where(pull < 0, room.lower > -1e-9, room.upper < 1e-9)
-        return error, by_pose * ~stopped, shared
+        return error, by_pose * ~(stopped & limited), shared
 
     def _step(
         self,
         fit: Fit,
-        frames: list[tuple[np.ndarray, np.ndarray, np.ndarray]],
+        frames: list[Linearised],
         moving: np.ndarray,
         pivot: np.ndarray,
         damping: float,
-    ) -> tuple[Fit, np.ndarray]:
-        """The next fit, and what the shared numbers do to the errors once the poses have given."""
-        linkage, count = self.linkage, len(frames)
-        solved, remains = [], []
-        for error, by_pose, shared in frames:
-            damped = np.vstack([by_pose, damping * np.eye(linkage.dofs)])
-            both = np.pad(np.column_stack([error, shared]), ((0, linkage.dofs), (0, 0)))
-            solved.append(np.linalg.solve(damped.T @ damped, damped.T @ both))
-            remains.append(both - damped @ solved[-1])
-        rows, size = np.vstack(remains), len(moving)
+    ) -> Fit:
+        linkage, count, size = self.linkage, len(frames), len(moving)
+        solved, rows = _eliminated(frames, damping)
         stiffness = count**0.5 * OFFSET_STIFFNESS
         strained = stiffness * np.eye(size)[-fit.offsets.size :]
         system = np.vstack([rows[:, 1:], strained, count**0.5 * damping * np.eye(size)])
@@ -190,7 +182,19 @@ class Registration:
         origin = before.origin + linkage.size * shift
         origin += (before.scale * before.axes - scale * axes) @ pivot
         offsets = fit.offsets + linkage.size * slide.reshape(-1, 3)
-        return Fit(Alignment(axes, scale, origin), offsets, np.array(poses), np.nan), rows[:, 1:]
+        return Fit(Alignment(axes, scale, origin), offsets, np.array(poses), np.nan)
+
+
+def _eliminated(frames: list[Linearised], damping: float) -> tuple[list[np.ndarray], np.ndarray]:
+    """How each pose gives way to its errors and the shared numbers, and what remains of both."""
+    solved, remains = [], []
+    for error, by_pose, shared in frames:
+        dofs = by_pose.shape[1]
+        damped = np.vstack([by_pose, damping * np.eye(dofs)])
+        both = np.pad(np.column_stack([error, shared]), ((0, dofs), (0, 0)))
+        solved.append(np.linalg.solve(damped.T @ damped, damped.T @ both))
+        remains.append(both - damped @ solved[-1])
+    return solved, np.vstack(remains)
 
 
 def _mean_distance(reached: np.ndarray, targets: np.ndarray) -> float:

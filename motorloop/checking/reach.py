@@ -61,7 +61,7 @@ def check_reach(
     suspicious = failing or means.mean(0).max() > SUSPICIOUS * linkage.size
     if not (suspicious or doubts or means.max() > 2 * SUSPICIOUS * linkage.size):
         return Finding("ik", "ok", words[0])
-    if fix := diagnose and (suspicious or doubts) and diagnose():
+    if fix := diagnose and suspicious and diagnose():
         words.append(str(fix))
     elif suspicious:
         target = np.nanmean(worst.markers.values[:, marker], 0).round(3).tolist()

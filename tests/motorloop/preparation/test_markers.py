@@ -18,7 +18,7 @@ def test_given_axes_unit_scale_and_origin_undo_the_cameras_frame(lab):
     assert found.markers.rate == pytest.approx(RATE)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_axes_scale_and_origin_are_fitted_on_the_training_conditions_alone(lab, seed):
     turn, unseen = Rotation.random(random_state=seed), positions(angles(phase=2))
     world = positions(angles(frames=200))

@@ -45,5 +45,5 @@ def test_a_cutoff_past_half_the_rate_is_refused():
 def test_resampling_keeps_what_is_slow_and_does_not_alias_what_is_fast():
     mixed = Series(sine(2, 1000).values + sine(190, 1000).values, 0, 1000)
     np.testing.assert_allclose(
-        mixed.resampled(100).values[20:-20], sine(2, 100).values[20:-20], atol=0.005
+        mixed.resampled(100).values[20:380], sine(2, 100).values[20:380], atol=0.005
     )
