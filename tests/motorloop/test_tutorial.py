@@ -6,7 +6,6 @@ import shlex
 import shutil
 
 import numpy as np
-import pytest
 
 from motorloop.cli import main
 from motorloop.config.loading import Request
@@ -29,11 +28,10 @@ def test_the_tutorial(data_root, tmp_path, monkeypatch, capsys):
 
     main(inspect)
     assert "r_radius_styloid" in capsys.readouterr().out
-    with pytest.raises(SystemExit, match="2"):
-        main(unrotated)
+    assert main(unrotated) == 2
     assert blocks("text")[0] in " ".join(capsys.readouterr().out.split())
 
-    main(rotated)
+    assert main(rotated) == 0
     fit = np.load("checks/elbow/ik/arm26_elbow_flex.npz")
     rows = (folder / "arm26_InverseKinematics.mot").read_text().partition("endheader")[2]
     opensim = np.genfromtxt(rows.strip().splitlines(), names=True)
