@@ -131,7 +131,8 @@ def test_another_learner_does_not_inherit_the_files_settings(tmp_path):
 
 @pytest.mark.parametrize("name", shipped_configs())
 def test_a_shipped_config_goes_wide_on_an_accelerator_and_its_dump_repeats_it(name, tmp_path):
-    cpu, wide = resolve(name), resolve(name, accelerator=True)
+    at_hand = "model.path=builtin:primate_arm"  # some defaults follow from the body's size
+    cpu, wide = resolve(name, at_hand), resolve(name, at_hand, accelerator=True)
     assert cpu.train.num_envs < 100 and wide.train.num_envs >= 1000
     assert wide.total_updates >= cpu.total_updates
     assert from_text(tmp_path, to_yaml(cpu), accelerator=True) == cpu

@@ -44,7 +44,7 @@ def test_the_tutorial(data_root, tmp_path, monkeypatch, capsys):
     scores = json.loads((tmp_path / "runs/elbow/eval/metrics.json").read_text())["conditions"]
     assert scores["arm26_elbow_flex"]["distance_mm"] < 3
     main(report)
-    assert "BIClong" in (tmp_path / "runs/elbow/report.html").read_text(encoding="utf-8")
+    assert "arm26_elbow_flex" in (tmp_path / "runs/elbow/report.html").read_text(encoding="utf-8")
     capsys.readouterr()
     exec(*blocks("python"), {})
     assert "BIClong" in capsys.readouterr().out
