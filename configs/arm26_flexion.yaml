@@ -2,7 +2,6 @@
 # Give data.root=FOLDER; docs/tutorial.md says what it holds.
 model:
   path: arm26_cvt3.xml
-  contacts: false # no bones touch in this movement, and bptt needs a model without contacts
 data:
   source: markers
   files: arm26_elbow_flex.trc

@@ -94,6 +94,7 @@ class Registration:
         widths = _WIDTHS | {"offsets": fit.offsets.size}
         parts = np.repeat(list(widths), list(widths.values()))
         moving = np.isin(parts, list(free))
+        moving[parts == "origin"] &= fit.alignment.recorded_axes
         # Turning and scaling about the data's centre keeps them apart from shifting.
         pivot = self.centre * ("origin" in free)
         unit = fit.alignment.scale / self.linkage.size

@@ -26,13 +26,14 @@ def check(
 ) -> dict[str, Any]:
     """As `motorloop check --json`. `ok` is false where training would stop."""
     overrides = [overrides] if isinstance(overrides, str) else overrides
-    request = Request.read(config, read_overrides(overrides, PATH_KEYS) | {"train.force": True})
+    request = Request.read(config, read_overrides(overrides, PATH_KEYS))
     from motorloop.checking.plot import save_ik
     from motorloop.training import devices
 
     devices.cores_as_devices()
     resolved, said = request.resolve(devices.on_accelerator()), list(request.notices)
-    problem = open_problem(resolved, None, said.append)
+    forced = resolved.train.model_copy(update={"force": True})
+    problem = open_problem(resolved.model_copy(update={"train": forced}), None, said.append)
     result: dict[str, Any] = {"findings": [], "ik": {}, "fitted": {}, "figure": None}
     if inputs := getattr(problem, "inputs", None):
         folder = CHECKS / request.path.stem if out is None else Path(out)
@@ -40,9 +41,10 @@ def check(
         result = inputs.audit.as_json() | {"figure": str(folder / "ik.png")}
     findings, machine = _on_this_machine(resolved, problem)
     repeated = {f"Warning: {finding['message']}" for finding in result["findings"]}
+    waived = len(result["findings"]) if resolved.train.force else 0
     result["findings"] += [finding._asdict() for finding in findings]
     return {
-        "ok": all(finding["level"] != "error" for finding in result["findings"]),
+        "ok": all(finding["level"] != "error" for finding in result["findings"][waived:]),
         "notices": [notice for notice in said if notice not in repeated],
         **result,
         **machine,

@@ -14,16 +14,13 @@ from motorloop.config.validation import KINDS, to_flat, validate
 from motorloop.tasks.registry import task_kind
 
 DEFAULT_CONFIG = "arm_cycling"
+SIGNAL_KEYS = ("data.neurons", "data.stimulus", "data.emg")
 PATH_KEYS = (
     "data.root",
     "data.kinematics",
     "data.files",
-    "data.neurons.files",
-    "data.stimulus.files",
-    "data.emg.files",
-    "data.neurons",
-    "data.stimulus",
-    "data.emg",
+    *SIGNAL_KEYS,
+    *(f"{key}.files" for key in SIGNAL_KEYS),
     "model.path",
     "controller.start_from",
 )
@@ -56,6 +53,21 @@ def _rooted(flat: Flat, base: Path) -> Flat:
     return flat | {
         key: str((base / Path(str(flat[key])).expanduser()).resolve()) for key in folders
     }
+
+
+def _layered(file: Flat, overrides: Flat) -> Flat:
+    """`emg: PATTERN` stands for `emg.files`, so either layer may use either form."""
+    given = file | overrides
+    if given["data.source"] in RECORDED_SOURCES:
+        for key in SIGNAL_KEYS:
+            parts = [name for name in given if name.startswith(f"{key}.")]
+            if key not in given or not parts:
+                continue
+            if overrides.get(key, "") is None:
+                given = {name: value for name, value in given.items() if name not in parts}
+            elif (pattern := given.pop(key)) is not None:
+                given[f"{key}.files"] = overrides.get(f"{key}.files", pattern)
+    return given
 
 
 @dataclass(frozen=True)
@@ -135,7 +147,7 @@ class Request:
                 given = KINDS | {
                     k: v for k, v in given.items() if k == "data.root" or not k.startswith(sections)
                 }
-        given |= self.overrides
+        given = _layered(given, self.overrides)
         defaults = device_defaults(given["learner.name"], accelerator) | source_defaults(given)
         try:
             return validate(defaults | given)

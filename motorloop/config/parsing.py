@@ -146,10 +146,10 @@ def _entry(key: str, value: Any) -> Flat:
 
 
 def read_overrides(arguments: Iterable[str], paths: Iterable[str] = ()) -> Flat:
-    """Values are YAML, except under the keys in `paths`, where a name such as `2024` is text."""
+    """Values are YAML, except under the keys in `paths`, where all but a [list] is text."""
     flat: Flat = {}
     for key, text in map(_split, arguments):
-        is_path = key in paths and text != "null"
+        is_path = key in paths and not re.fullmatch(r"null|\[.*\]", text)
         flat |= _entry(key, text if is_path else _parse(text, f"the value of {key}"))
     return flat
 

@@ -18,6 +18,8 @@ from motorloop.recordings.recording import METRES
 FITTED_FRAMES, DIAGNOSED_FRAMES = 80, 12
 REFINED_GUESSES = 4
 UNIT_MISTAKES = (1000, 100, 10, 0.1, 0.01, 0.001, 0.0254)
+# A pixel's size can be wrong by any factor; the search for it starts from these too.
+SCALE_STARTS = (0.25, 0.5, 1, 2, 4)
 # The spread of a recording, as a share of the limb's size, that a unit can plausibly give.
 PLAUSIBLE_SPREAD = (0.01, 3.0)
 
@@ -130,7 +132,10 @@ def diagnose(
     size = registration.linkage.size
     spread = given.scale * np.sqrt(np.nanvar(registration.frames, (0, 1)).sum()) / size
     low, high = PLAUSIBLE_SPREAD
-    factors = [factor for factor in UNIT_MISTAKES if low < factor * spread < high]
+    # Only the distances between markers tell a scale.
+    any_scale = metres_per_unit not in METRES.values() and len(points) > 1
+    starts = (*UNIT_MISTAKES, *(SCALE_STARTS if any_scale else ()))
+    factors = [factor for factor in starts if low < factor * spread < high]
     fits = {}
     for count in range(4):
         for changed in itertools.combinations(("axes", "unit", "origin"), count):
@@ -140,7 +145,9 @@ def diagnose(
                 for factor in (factors if "unit" in changed else [1])
             ]
             guesses = registration.guess(options, "origin" in changed)[: 2 * REFINED_GUESSES]
-            refined = [registration.refine(guess, {"origin"} & set(changed)) for guess in guesses]
+            free = {"origin"} & set(changed)
+            free |= {"scale"} if any_scale and "unit" in changed else set()
+            refined = [registration.refine(guess, free) for guess in guesses]
             if refined:
                 fits[changed] = min(refined, key=lambda fit: _plausibility(fit, size))
     least = min(fit.distance for fit in fits.values())

@@ -21,15 +21,15 @@ RESPONSES = ("neurons", "emg")
 class Source:
     """One kind of signal, on the clock of each file of movement that has it."""
 
-    def __init__(self, kind: str, data: RecordedData, files: dict[str, Path], say: Say):
+    def __init__(
+        self, kind: str, data: RecordedData, files: dict[str, Path], clips: list[Clip], say: Say
+    ):
         self.key, self.say = f"data.{kind}", say
         self.settings: Channels = getattr(data, kind)
         self.names = self.settings.channels
-        self.paths = files
-        if self.settings.files:
-            found = find_files(data.root, f"{self.key}.files", self.settings.files)
-            self.paths = pair(f"{self.key}.files", list(files), found)
-        if unpaired := [name for name in files if name not in self.paths]:
+        used, paths = dict.fromkeys(clip.file for clip in clips), self._paired(data, files)
+        self.paths = {name: paths[name] for name in used if name in paths}
+        if unpaired := [name for name in used if name not in paths]:
             say(f"{self.key} has no file for {', '.join(unpaired)}.")
         self.series = {}
         for name, path in self.paths.items():
@@ -38,6 +38,23 @@ class Source:
             )
             with about(path):
                 self.series[name] = self._cleaned(recording, data.max_gap)
+
+    def _paired(self, data: RecordedData, files: dict[str, Path]) -> dict[str, Path]:
+        """Among all the files, so that the split cannot change a pair."""
+        settings, key = self.settings, self.key
+        if not settings.files:
+            if data.rate and not settings.rate:
+                raise MotorloopError(
+                    f"data.rate sets the clock of the files that also hold {key}. Give {key}.rate "
+                    "too, so that the two stay in step."
+                )
+            return files
+        found = find_files(data.root, f"{key}.files", settings.files)
+        paths = pair(f"{key}.files", list(files), found)
+        name, path = next(iter(paths.items()))
+        if len(files) * len(found) > 1 and path.stem.lower() != files[name].stem.lower():
+            self.say(f"{key} is paired by trial number, as {path.name} is with {name}.")
+        return paths
 
     def _cleaned(self, recording: Recording, max_gap: float) -> Series:
         settings, key = self.settings, self.key
@@ -52,7 +69,7 @@ class Source:
         if settings.low_pass:
             series = series.low_passed(f"{key}.low_pass", settings.low_pass)
         start = series.start if settings.start is None else settings.start
-        return replace(series, start=start + settings.lag)
+        return _without_ragged_ends(replace(series, start=start + settings.lag), max_gap)
 
     def overlap(self, clip: Clip) -> Clip:
         """The part of the movement for which there is a signal, to within a sample."""
@@ -62,12 +79,25 @@ class Source:
         margin = 1 / min(ours.rate, theirs.rate)
         part = ours.between(theirs.start - margin, theirs.end + margin)
         if len(part.values) < 2 or gaps(part).all(0).any():
-            raise MotorloopError(
-                f"{self.paths[clip.file]} runs from {theirs.start:g} to {theirs.end:g} s with its "
-                f"lag, but '{clip.name}' from {ours.start:g} to {ours.end:g} s. If their clocks "
-                f"differ, give {self.key}.start."
-            )
+            raise self._apart(clip)
         return clip._replace(series=part)
+
+    def _apart(self, clip: Clip) -> MotorloopError:
+        ours, theirs = clip.series, self.series[clip.file]
+        return MotorloopError(
+            f"{self.paths[clip.file]} runs from {theirs.start:g} to {theirs.end:g} s with its "
+            f"lag, but '{clip.name}' from {ours.start:g} to {ours.end:g} s. If their clocks "
+            f"differ, give {self.key}.start."
+        )
+
+    def require_overlap(self, clips: Sequence[Clip], lead: float) -> None:
+        """A stimulus may miss some conditions, but not all of them."""
+        paired = [clip for clip in clips if clip.file in self.series]
+        if paired and not any(
+            self.series[clip.file].between(clip.series.start - lead, clip.series.end).values.size
+            for clip in paired
+        ):
+            raise self._apart(paired[0])
 
     def signals(self, clips: Sequence[Clip], lead: float | None = None) -> dict[str, Signal]:
         """At the clips' samples. A stimulus starts `lead` early, and is zero outside its file."""
@@ -108,13 +138,21 @@ class Source:
         return values if lead is None else np.where(outside[:, None], 0, values)
 
 
+def _without_ragged_ends(series: Series, max_gap: float) -> Series:
+    """A short gap at an end has no far side to be bridged to."""
+    whole = series.time[~gaps(series).any(1)]
+    if len(whole) < 2:
+        return series
+    start = whole[0] if whole[0] - series.start <= max_gap else series.start
+    return series.between(start, whole[-1] if series.end - whole[-1] <= max_gap else series.end)
+
+
 def align_channels(
     data: RecordedData, files: dict[str, Path], clips: list[Clip], lead: float, say: Say
 ) -> tuple[list[Clip], dict[str, dict[str, Signal]]]:
     """The clips, cut to where they have all their signals; and each kind's signals by clip."""
-    used = {clip.file: files[clip.file] for clip in clips}
     kinds = [kind for kind in (*RESPONSES, "stimulus") if getattr(data, kind)]
-    sources = {kind: Source(kind, data, used, say) for kind in kinds}
+    sources = {kind: Source(kind, data, files, clips, say) for kind in kinds}
     for kind in RESPONSES:
         if kind in sources:
             cut = list(map(sources[kind].overlap, clips))
@@ -128,6 +166,8 @@ def align_channels(
                     f"to where data.{kind} was recorded."
                 )
             clips = cut
+    if "stimulus" in sources:
+        sources["stimulus"].require_overlap(clips, lead)
     return clips, {
         kind: source.signals(clips, None if kind in RESPONSES else lead)
         for kind, source in sources.items()

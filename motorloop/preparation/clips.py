@@ -58,6 +58,8 @@ def cut_clips(
         n: index if by_window else of_file.get(file) for n, (file, index, _) in parts.items()
     }
     splits = split(numbers, data.train, data.test)
+    if unused := [name for name in parts if name not in splits]:
+        say(f"In neither data.train nor data.test, so left out: {', '.join(unused):.400}.")
     cleaned: dict[str, Series] = {}
     clips = []
     for name, kind in splits.items():

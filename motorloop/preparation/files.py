@@ -3,9 +3,9 @@
 import glob
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
-from itertools import islice, pairwise
+from itertools import islice, pairwise, product
 from pathlib import Path
 from typing import Literal
 
@@ -48,13 +48,17 @@ def _natural(name: str) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name.lower())]
 
 
-def trial_numbers(names: Sequence[str]) -> dict[str, int]:
-    """The last number in the names that differs among them; trackers append constant ones."""
+def _numberings(names: Iterable[str]) -> list[dict[str, int]]:
+    """The names' last numbers, then their last but one, and so on."""
     numbers = {name: found for name in names if (found := re.findall("[0-9]+", name))}
     places = range(1, min(map(len, numbers.values()), default=0) + 1)
-    varying = (p for p in places if len({int(found[-p]) for found in numbers.values()}) > 1)
-    place = next(varying, 1)
-    return {name: int(found[-place]) for name, found in numbers.items()}
+    return [{name: int(found[-place]) for name, found in numbers.items()} for place in places]
+
+
+def trial_numbers(names: Sequence[str]) -> dict[str, int]:
+    """The last number in the names that differs among them; trackers append constant ones."""
+    numberings = _numberings(names) or [{}]
+    return next((found for found in numberings if len(set(found.values())) > 1), numberings[0])
 
 
 def split(
@@ -99,13 +103,24 @@ def pair(key: str, movements: Sequence[str], signals: Mapping[str, Path]) -> dic
     by_name = {name.lower(): path for name, path in signals.items()}
     if paired := {name: by_name[name.lower()] for name in movements if name.lower() in by_name}:
         return paired
-    ours, theirs = trial_numbers(movements), trial_numbers(list(signals))
-    by_number = {number: signals[name] for name, number in theirs.items()}
-    paired = {name: by_number[number] for name, number in ours.items() if number in by_number}
-    if not paired or len(by_number) < len(theirs) or len(set(ours.values())) < len(ours):
+    # Where two numbers could be the trial's, as in trial1_probe2, they must agree on the pairs.
+    pairings = {
+        tuple((ours[number], theirs[number]) for number in ours if number in theirs)
+        for ours, theirs in product(_by_number(movements), _by_number(signals))
+    } - {()}
+    if len(pairings) != 1:
         raise MotorloopError(
             f"{key}: cannot tell which of {', '.join(signals):.200} goes with which of "
-            f"{', '.join(movements):.200}. Give each pair the same name, or a trial number that "
+            f"{', '.join(movements):.200}. Give each pair the same name, or one trial number that "
             "no other pair has."
         )
-    return paired
+    return {movement: signals[signal] for movement, signal in pairings.pop()}
+
+
+def _by_number(names: Iterable[str]) -> list[dict[int, str]]:
+    """Each numbering that tells all the names apart."""
+    return [
+        {number: name for name, number in found.items()}
+        for found in _numberings(names)
+        if len(set(found.values())) == len(found)
+    ]

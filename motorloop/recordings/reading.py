@@ -65,7 +65,8 @@ def _checked(recording: Recording, kind: Kind | None) -> Recording:
     if not values.size:
         raise MotorloopError(f"holds no data ({len(values)} frames of {len(names)} names).")
     if kind is not None and has_markers != (kind == "markers"):
-        raise MotorloopError(f"holds {'markers' if has_markers else 'channels'}, not {kind}.")
+        hint = " For joint angles, give data.source: angles." * (kind == "markers")
+        raise MotorloopError(f"holds {'markers' if has_markers else 'channels'}, not {kind}.{hint}")
     if len(names) != values.shape[1]:
         raise MotorloopError(f"has {len(names)} names for values of shape {values.shape}.")
     check_names(names)

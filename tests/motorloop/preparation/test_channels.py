@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from motorloop import MotorloopError
+from motorloop.config.data import Channels
+from motorloop.config.loading import PATH_KEYS, Request
+from motorloop.config.parsing import read_overrides
 from tests.motorloop.preparation.lab import RATE, angles, positions
 
 TIME = np.arange(60) / RATE
@@ -50,3 +53,42 @@ def test_a_stimulus_is_sensed_and_starts_with_the_hold(lab):
     scenario = lab.prepare({"task": {"hold": 0.1}}, stimulus="cue*.csv").scenario
     assert "stimulus/0" in scenario.obs_names
     assert scenario.movements.conditions[0].stimulus.values[:, 0].argmax() == 30
+
+
+def test_the_split_does_not_change_a_pair(lab):
+    lab.table("units1.csv", TIME, {"unit": TIME})
+    with pytest.raises(MotorloopError, match="no training condition has a file"):
+        lab.prepare(train=2, test=[], neurons="units1.csv")
+    assert "In neither data.train nor data.test, so left out: reach1." in lab.said
+
+
+def test_a_stimulus_on_another_clock_is_refused(lab):
+    lab.table("cue1.csv", 100 + TIME, {"light": TIME})
+    with pytest.raises(MotorloopError, match=r"give data.stimulus.start"):
+        lab.prepare(stimulus="cue1.csv")
+
+
+def test_a_blank_first_sample_is_no_gap(lab):
+    time = FAST[1000:]
+    lab.table("reach1.csv", time, {"biceps": np.where(time > 0, 1 + time, np.nan)})
+    first, _ = lab.conditions(emg="reach1.csv")
+    np.testing.assert_allclose(first.emg.values[:, 0], (1 + TIME) / (1 + TIME[-1]), atol=0.005)
+
+
+def test_retiming_the_markers_asks_for_the_rate_of_their_own_signals(lab):
+    with pytest.raises(MotorloopError, match=r"Give data.emg.rate"):
+        lab.prepare(rate=50, emg={"channels": "biceps"})
+
+
+@pytest.mark.parametrize(
+    ("emg", "override", "expected"),
+    [
+        ("a.csv", "data.emg.lag=0.1", Channels(files="a.csv", lag=0.1)),
+        ("a.csv", "data.emg.files=[b.csv, c.csv]", Channels(files=("b.csv", "c.csv"))),
+        ({"files": "a.csv", "lag": 0.1}, "data.emg=b.csv", Channels(files="b.csv", lag=0.1)),
+        ({"files": "a.csv"}, "data.emg=null", None),
+    ],
+)
+def test_either_form_of_a_signal_overrides_either(lab, emg, override, expected):
+    request = Request.read(lab.config(emg=emg), read_overrides([override], PATH_KEYS))
+    assert request.resolve(False).data.emg == expected

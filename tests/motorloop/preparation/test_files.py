@@ -61,3 +61,9 @@ def test_signals_pair_by_name_or_number_and_never_by_order():
     assert pair("key", ["r1", "r2"], {"emg_02": "two", "emg_05": "five"}) == {"r2": "two"}
     with pytest.raises(MotorloopError, match="cannot tell which"):
         pair("key", ["a", "b"], {"c": "first", "d": "second"})
+
+
+def test_any_number_in_a_name_may_pair_it_unless_two_disagree():
+    assert pair("key", ["r1", "r2"], {"trial1_143002": "one"}) == {"r1": "one"}
+    with pytest.raises(MotorloopError, match="cannot tell which"):
+        pair("key", ["r1", "r2"], {"trial1_probe2": "one"})
