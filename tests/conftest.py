@@ -27,9 +27,10 @@ def data_root():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def compilation_cache(tmp_path_factory):
-    """Shared by the tests and the commands that they start, and apart from the user's own."""
-    folder = str(tmp_path_factory.mktemp("compiled"))
+def compilation_cache(tmp_path_factory, worker_id):
+    """Shared by all workers and the commands that they start, and apart from the user's own."""
+    base = tmp_path_factory.getbasetemp()
+    folder = str((base if worker_id == "master" else base.parent) / "compiled")
     os.environ["JAX_COMPILATION_CACHE_DIR"] = folder
     jax.config.update("jax_compilation_cache_dir", folder)
     return Path(folder)
