@@ -122,10 +122,12 @@ def diagnose(
     frames: np.ndarray,
     given: Alignment,
     metres_per_unit: float,
+    calibrated: bool,
     fitted: float = np.inf,
 ) -> str | None:
     """The fewest changes to axes, unit and origin that at least halve the IK residual.
 
+    A `calibrated` unit was given as a number, such as a pixel's size.
     `fitted` is the residual that `data.fit` reached, which they must also come near.
     """
     registration = Registration(Linkage(model, points), _some(frames, DIAGNOSED_FRAMES))
@@ -133,7 +135,7 @@ def diagnose(
     spread = given.scale * np.sqrt(np.nanvar(registration.frames, (0, 1)).sum()) / size
     low, high = PLAUSIBLE_SPREAD
     # Only the distances between markers tell a scale.
-    any_scale = metres_per_unit not in METRES.values() and len(points) > 1
+    any_scale = calibrated and len(points) > 1
     starts = (*UNIT_MISTAKES, *(SCALE_STARTS if any_scale else ()))
     factors = [factor for factor in starts if low < factor * spread < high]
     fits = {}

@@ -53,7 +53,7 @@ def prepare_markers(data: MarkerData, loaded: LoadedModel, lead: float, say: Say
     clips = cut_clips(data, files, read, tracked, labels, say)
     clips, signals = align_channels(data, files, clips, lead, say)
     training = np.concatenate([clip.series.values for clip in clips if clip.split == "train"])
-    suspect = partial(diagnose, model, points, training, given, unit)
+    suspect = partial(diagnose, model, points, training, given, unit, isinstance(data.unit, float))
 
     alignment, fitted, doubts = given, {}, []
     if data.fit:

@@ -50,10 +50,10 @@ def test_a_wrong_frame_is_named_with_its_fix(lab, values, fix):
 
 
 def test_a_wrong_pixel_size_is_named_whatever_the_factor(lab):
-    lab.markers(WORLD[..., :2] / 0.002, unit="pixels")
-    message = finding(lab, "ik", axes=["x", "y", "none"], unit=0.0007).message
+    lab.markers(WORLD[..., :2] / 0.0027, unit="pixels")
+    message = finding(lab, "ik", axes=["x", "y", "none"], unit=0.001).message
     unit = re.search(r"With data.unit: ([\d.]+),", message)[1]
-    assert float(unit) == pytest.approx(0.002, rel=0.05)
+    assert float(unit) == pytest.approx(0.0027, rel=0.05)
 
 
 def test_training_stops_on_a_hopeless_set_up_and_leaves_no_run(lab):
