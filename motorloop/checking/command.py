@@ -41,10 +41,11 @@ def check(
         result = inputs.audit.as_json() | {"figure": str(folder / "ik.png")}
     findings, machine = _on_this_machine(resolved, problem)
     repeated = {f"Warning: {finding['message']}" for finding in result["findings"]}
-    waived = len(result["findings"]) if resolved.train.force else 0
-    result["findings"] += [finding._asdict() for finding in findings]
+    of_machine = [finding._asdict() for finding in findings]
+    result["findings"] += of_machine
+    binding = of_machine if resolved.train.force else result["findings"]
     return {
-        "ok": all(finding["level"] != "error" for finding in result["findings"][waived:]),
+        "ok": all(finding["level"] != "error" for finding in binding),
         "notices": [notice for notice in said if notice not in repeated],
         **result,
         **machine,

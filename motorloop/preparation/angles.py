@@ -125,8 +125,7 @@ def _points(
 ) -> dict[str, Point]:
     """Where errors are scored in mm: by default, the centres of the bodies that are turned."""
     if data.markers:
-        entries = [Attachment(marker=name, at=name) for name in data.markers]
-        return attach(model, entries, data.markers, say)
+        return attach(model, [Attachment(marker=name, at=name) for name in data.markers], (), say)
     bodies = names(model, mujoco.mjtObj.mjOBJ_BODY)
     return {
         f"{bodies[body]}_centre": Point(int(body), tuple(model.body_ipos[body].tolist()))

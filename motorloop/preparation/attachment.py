@@ -50,8 +50,6 @@ def attach(
     for entry in entries:
         if entry.marker.lower() in map(str.lower, points):
             raise MotorloopError(f"data.markers lists '{entry.marker}' twice.")
-        if entry.marker.lower() not in map(str.lower, recorded):
-            raise MotorloopError(f"data.markers: {unknown_name('name', entry.marker, recorded)}")
         try:
             place = find_point(model, entry.at or _namesake(model, entry.marker) or entry.marker)
         except MotorloopError as error:

@@ -47,6 +47,8 @@ def prepare_markers(data: MarkerData, loaded: LoadedModel, lead: float, say: Say
     with about(first.path):
         given = given_alignment(data, first.values.shape[-1])
         unit = _metres_per_unit(data, first, say)
+    # A mistyped marker is named as such, before the model is searched for its place.
+    columns(first, "data.markers", [entry.marker for entry in data.markers])
     attached = attach(model, data.markers, first.names, say)
     labels, points = list(attached), list(attached.values())
     tracked = partial(_positions, data, labels, first.values.shape[-1], say)
