@@ -5,10 +5,23 @@ from typing import Any, Protocol
 import jax
 import jax.numpy as jnp
 
-from agents.actor import Actor, Params
+from agents.actor import Params
 
 # Scalars. Over a log period, names that end in `_count` are summed and the others averaged.
 Metrics = dict[str, jax.Array]
+
+
+class Acting(Protocol):
+    """A deterministic policy, as evaluations and users run it."""
+
+    @property
+    def state_size(self) -> int: ...
+
+    def param_shapes(self, obs_size: int) -> Params: ...
+
+    def act(self, params: Params, obs: jax.Array, hidden: jax.Array) -> Any:
+        """The action, the activity to record, and the next state."""
+        ...
 
 
 class Learner(Protocol):
@@ -18,8 +31,10 @@ class Learner(Protocol):
     that has an environment axis has it first, which is how it is spread over devices.
     """
 
-    actor: Actor
     num_envs: int
+
+    @property
+    def actor(self) -> Acting: ...
 
     def init(self, key: jax.Array) -> Any: ...
 

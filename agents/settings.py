@@ -38,6 +38,7 @@ class PenaltySettings(Settings):
 
 class LearnerSettings(Settings):
     needs_gradients: ClassVar[bool] = False  # of the physics
+    splits_environments: ClassVar[bool] = True  # whether one run gains from several CPU cores
 
     learning_rate: PositiveFloat = 1.5e-3
     decay_updates: int | None = Field(default=None, ge=1)
@@ -52,6 +53,10 @@ class LearnerSettings(Settings):
     @property
     def updates_per_iteration(self) -> int:
         return 1
+
+    def last_step(self, num_envs: int) -> int | None:
+        """Where the learner has nothing more to do, whatever the budget."""
+        return None
 
 
 class OffPolicySettings(LearnerSettings):

@@ -45,7 +45,8 @@ class EpisodicState(NamedTuple):
 
 
 class Episodic:
-    def __init__(self, rules: Rules):
+    def __init__(self, rules: Rules, **spec: Any):
+        """`spec` gives any of the optional fields of `EnvSpec`."""
         self.rules = rules
         key = np.zeros(2, np.uint32)
         seen = jax.eval_shape(lambda: rules.observe(rules.reset(jnp.asarray(key))))
@@ -58,6 +59,7 @@ class Episodic:
             action_leverage=np.eye(rules.action_size, dtype=np.float32),
             neuron_count=0,
             episode_steps=rules.episode_steps,
+            **spec,
         )
 
     def reset(self, key: jax.Array, num_envs: int) -> tuple[EpisodicState, Timestep]:

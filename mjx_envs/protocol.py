@@ -9,6 +9,15 @@ import numpy as np
 
 
 @dataclass(frozen=True)
+class ActionSet:
+    """On/off patterns. An action is a whole number, whose bit i is switch i."""
+
+    effects: np.ndarray  # [patterns, axes]; the displacement that each one causes
+    starts: tuple[int, ...]  # the step of training at which each stage begins, from 0
+    available: np.ndarray  # [stages, patterns]
+
+
+@dataclass(frozen=True)
 class EnvSpec:
     obs_size: int
     state_size: int
@@ -16,6 +25,8 @@ class EnvSpec:
     action_leverage: np.ndarray  # [actions, actions]; stretches the directions that matter
     neuron_count: int
     episode_steps: int  # no episode has more actions than this
+    actions: ActionSet | None = None  # if given, an action is a pattern of `action_size` switches
+    obs_range: tuple[float, float] = (-3.0, 3.0)  # where observations mostly lie
 
 
 class Timestep(NamedTuple):
@@ -52,6 +63,11 @@ def select(chosen: jax.Array, these: Any, others: Any) -> Any:
     return jax.tree.map(
         lambda a, b: jnp.where(chosen.reshape(-1, *[1] * (a.ndim - 1)), a, b), these, others
     )
+
+
+def switches_of(action: Any, count: int) -> Any:
+    """[..., count]: which switches a pattern turns on. Takes NumPy's arrays or JAX's."""
+    return (action[..., None] >> np.arange(count)) & 1 == 1
 
 
 def is_off(level: Any) -> bool:

@@ -4,18 +4,38 @@ from collections.abc import Callable
 
 from agents.actor import Actor
 from agents.bptt import Bptt
-from agents.learner import Learner
+from agents.discrete.actor_critic import ActorCritic
+from agents.discrete.dpg import Dpg
+from agents.discrete.policies import make_policy
+from agents.discrete.reinforce import Reinforce
+from agents.discrete.settings import DiscreteSettings
+from agents.learner import Acting, Learner
 from agents.sac import Sac
 from agents.td3 import Ddpg, Td3
 from mjx_envs.protocol import EnvSpec
 from motorloop.config.schema import BaseConfig
 from motorloop.tasks.problem import Problem
 
-LEARNERS: dict[str, Callable[..., Learner]] = {"sac": Sac, "td3": Td3, "ddpg": Ddpg, "bptt": Bptt}
+LEARNERS: dict[str, Callable[..., Learner]] = {
+    "sac": Sac,
+    "td3": Td3,
+    "ddpg": Ddpg,
+    "bptt": Bptt,
+    "actor_critic": ActorCritic,
+    "reinforce": Reinforce,
+    "dpg": Dpg,
+    "lifelong_actor_critic": ActorCritic,
+    "lifelong_dpg": Dpg,
+    "softmax_actor_critic": ActorCritic,
+    "softmax_reinforce": Reinforce,
+    "per_electrode": ActorCritic,
+}
 
 
-def make_actor(config: BaseConfig, spec: EnvSpec) -> Actor:
+def make_actor(config: BaseConfig, spec: EnvSpec) -> Acting:
     """The learner's own, without its environment."""
+    if isinstance(config.learner, DiscreteSettings):
+        return make_policy(config.learner, spec)
     return Actor(config.controller, spec.action_size)
 
 

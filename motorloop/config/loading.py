@@ -23,6 +23,7 @@ PATH_KEYS = (
     *(f"{key}.files" for key in SIGNAL_KEYS),
     "model.path",
     "controller.start_from",
+    "learner.embeddings_from",
 )
 ACCELERATOR_PREFIX = "accelerator."
 MUSIM_SUFFIX = ".txt"
@@ -49,7 +50,8 @@ def find_config(name: str | Path) -> Path:
 
 
 def _rooted(flat: Flat, base: Path) -> Flat:
-    folders = (key for key in ("data.root", "controller.start_from") if flat.get(key) is not None)
+    rooted = ("data.root", "controller.start_from", "learner.embeddings_from")
+    folders = (key for key in rooted if flat.get(key) is not None)
     return flat | {
         key: str((base / Path(str(flat[key])).expanduser()).resolve()) for key in folders
     }

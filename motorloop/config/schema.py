@@ -1,9 +1,11 @@
 """Every config key, with its type, range and default."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
+from agents.discrete.settings import DISCRETE_LEARNERS, AnyDiscrete, DiscreteSettings
 from agents.settings import (
     BpttSettings,
     ControllerSettings,
@@ -12,6 +14,7 @@ from agents.settings import (
     SacSettings,
     Td3Settings,
 )
+from mjx_envs.pattern_settings import MazeSettings, PatternTask, StimulationSettings
 from mjx_envs.settings import NamedTask, Settings, TaskSettings
 from motorloop.config.data import AnyData
 
@@ -51,9 +54,37 @@ class BaseConfig(Settings):
     controller: ControllerSettings = ControllerSettings()
     penalties: PenaltySettings = PenaltySettings()
     learner: Annotated[
-        SacSettings | Td3Settings | DdpgSettings | BpttSettings, Field(discriminator="name")
+        SacSettings | Td3Settings | DdpgSettings | BpttSettings | AnyDiscrete,
+        Field(discriminator="name"),
     ]
     train: TrainSettings
+
+    @model_validator(mode="after")
+    def _learner_suits_task(self) -> Self:
+        task, learner = f"task.name={self.task.name}", f"learner.name={self.learner.name}"
+        if not isinstance(self.learner, DiscreteSettings):
+            if isinstance(self.task, PatternTask):
+                raise ValueError(
+                    f"{task} has discrete actions, which {learner} cannot take. "
+                    f"Choose from: {', '.join(DISCRETE_LEARNERS)}."
+                )
+        elif not isinstance(self.task, PatternTask):
+            raise ValueError(
+                f"{learner} chooses among on/off patterns, and {task} has none; "
+                "use task.name=stimulation or task.name=maze"
+            )
+        elif (self.controller, self.penalties) != (ControllerSettings(), PenaltySettings()):
+            raise ValueError(
+                f"{learner} has no recurrent controller, so `controller` and `penalties` "
+                "must be left unset"
+            )
+        return self
+
+    @property
+    def budget(self) -> TrainSettings:
+        """`train`, cut short where the learner stops early."""
+        last = min(self.train.max_steps, self.learner.last_step(self.train.num_envs) or math.inf)
+        return self.train.model_copy(update={"max_steps": last})
 
     @property
     def steps_per_iteration(self) -> int:
@@ -85,6 +116,14 @@ class Config(BaseConfig):
     data: AnyData
     task: TaskSettings = TaskSettings()
     physics: PhysicsSettings = PhysicsSettings()
+
+
+class StimulationConfig(Config):
+    task: StimulationSettings
+
+
+class MazeConfig(BaseConfig):
+    task: MazeSettings
 
 
 SECTIONS = (

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from agents.discrete.settings import DISCRETE_LEARNERS
+
 EVALUATIONS = 20
 RECORDED_SOURCES = ("markers", "angles")
 
 
-def _budget(num_envs: int, max_steps: int, updates: int) -> dict[str, Any]:
+def _budget(num_envs: int, max_steps: int, updates: int | None) -> dict[str, Any]:
     """`updates` is about how many the learner makes in `max_steps`."""
     period = max_steps // EVALUATIONS
     return {
@@ -20,6 +22,9 @@ def _budget(num_envs: int, max_steps: int, updates: int) -> dict[str, Any]:
 
 
 def device_defaults(learner: str, accelerator: bool) -> dict[str, Any]:
+    if learner in DISCRETE_LEARNERS:
+        # The same everywhere: action sets change by step count, and seeds can fill an accelerator.
+        return _budget(16, 320_000, None)
     if learner == "bptt":
         return _budget(1024, 52_000_000, 780) if accelerator else _budget(8, 400_000, 780)
     if not accelerator:

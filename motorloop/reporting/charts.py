@@ -16,6 +16,7 @@ CURVES = {
     "test_rmse_mm": "Worst test RMSE (mm)",
     "return": "Return",
     "success": "Success",
+    "embedding_r2": "R² of displacements on embeddings",
     "task/distance_mm": "Distance while training (mm)",
     "task/excitation": "Mean command",
 }
@@ -30,13 +31,16 @@ def _panels(count: int, height: float = 3.2) -> tuple[Figure, Any]:
     return figure, panels
 
 
-def learning_curves(logs: dict[str, Log]) -> Figure:
+def learning_curves(logs: dict[str, Log], changes: Sequence[int] = ()) -> Figure:
+    """`changes` are the steps at which the action set changed."""
     logged = [key for key in CURVES if any(key in row for log in logs.values() for row in log)]
     figure, panels = _panels(max(1, len(logged)))
     for axes, key in zip(panels, logged, strict=False):
         for name, log in logs.items():
             points = np.array([(row["step"], row[key]) for row in log if key in row], float)
             axes.plot(*points.reshape(-1, 2).T, ".-", markersize=3, linewidth=1, label=name)
+        for step in changes:
+            axes.axvline(step, color="0.5", linestyle="--", linewidth=1)
         axes.set(
             title=CURVES[key], xlabel="control steps", yscale="log" if "mm" in key else "linear"
         )
@@ -44,6 +48,8 @@ def learning_curves(logs: dict[str, Log]) -> Figure:
         # The usual labels of a logarithmic axis are mathematics, which is turned off.
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter(LogFormatter() if "mm" in key else "")
+    if changes:
+        figure.supxlabel("Dashed lines mark changes of the action set", fontsize="medium")
     if 1 < len(logs) <= MAX_LEGEND_ENTRIES:
         panels[0].legend(fontsize="x-small")
     return figure

@@ -7,6 +7,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 
+from mjx_envs.pattern_settings import PatternTask
 from motorloop.analysis.plots import TITLES
 from motorloop.analysis.run import analyze
 from motorloop.config.schema import BaseConfig
@@ -107,11 +108,34 @@ def _summary(config: BaseConfig, metrics: dict[str, Any]) -> list[Html]:
     ]
 
 
+def _learning(runs: dict[str, RunFolder]) -> Html:
+    logs = {name: read_log(run) for name, run in runs.items()}
+    changes: set[int] = set()
+    for name, run in runs.items():
+        if any("actions" in row for row in logs[name]):
+            task = run.read_config().task
+            assert isinstance(task, PatternTask)
+            changes |= {step for step in task.changes if step < logs[name][-1]["step"]}
+    return image(charts.learning_curves(logs, sorted(changes)), "learning curves")
+
+
+def _embeddings(run: RunFolder, metrics: dict[str, Any]) -> list[Html]:
+    if metrics.get("embedding_r2") is None:
+        return []
+    caption = (
+        f"The embeddings of the {metrics['actions']:,} available actions explain their "
+        f"displacements with a linear R² of {metrics['embedding_r2']:.3f}. "
+        "Hue gives the direction of an action's displacement, and saturation its size."
+    )
+    return [tag("p", caption), *_pictures(run.evaluation, "embeddings")]
+
+
 def _episode_sections(run: RunFolder) -> dict[str, list[Html]]:
-    summary = _summary(run.read_config(), read_metrics(run.evaluation))
+    metrics = read_metrics(run.evaluation)
     return {
-        "Episodes": [*summary, *_pictures(run.evaluation, "episodes")],
-        "Learning": [image(charts.learning_curves({"": read_log(run)}), "learning curves")],
+        "Episodes": [*_summary(run.read_config(), metrics), *_pictures(run.evaluation, "episodes")],
+        "Learning": [_learning({"": run})],
+        "Embeddings": _embeddings(run, metrics),
         "Config": [tag("pre", run.config.read_text(encoding="utf-8"))],
     }
 
@@ -163,7 +187,6 @@ def _sweep_sections(folder: Path) -> dict[str, list[Html]]:
         (row["setting"] or "all", len(row["runs"]), *(spread(row.get(key)) for key in keys))
         for row in settings
     )
-    curves = charts.learning_curves({name: read_log(run) for name, run in runs.items()})
     scores = [
         table(headers, cells)
         for key, title in TITLES.items()
@@ -173,7 +196,7 @@ def _sweep_sections(folder: Path) -> dict[str, list[Html]]:
         "Tracking" if tracks else "Episodes": [
             table(["Setting", "Seeds", *(SPREAD_TITLES[key] for key in keys)], rows)
         ],
-        "Learning": [image(curves, "learning curves")],
+        "Learning": [_learning(runs)],
         "Neurons": [tag("p", NULLS), *scores] if scores else [],
         "Left out": [tag("p", f"{what}: {why}") for what, why in analysis["skipped"].items()],
     }

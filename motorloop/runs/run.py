@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agents.actor import Actor, Params
+from agents.learner import Acting
 from mjx_envs.errors import MotorloopError
 from motorloop.assembly import make_actor
 from motorloop.config.schema import BaseConfig, Config
@@ -22,7 +23,7 @@ from motorloop.tasks.registry import open_problem
 class Policy:
     """The deterministic controller. It takes one observation, or a batch of them."""
 
-    def __init__(self, actor: Actor, params: Params, problem: Problem):
+    def __init__(self, actor: Acting, params: Params, problem: Problem):
         self._params = jax.device_put(params)
         self._inputs = problem.spec.obs_size
         self._units = actor.state_size
@@ -64,7 +65,7 @@ class Run:
         self.policy = Policy(actor, params, problem)
 
 
-def open_best(folder: RunFolder) -> tuple[BaseConfig, Problem, Actor, Params, int]:
+def open_best(folder: RunFolder) -> tuple[BaseConfig, Problem, Acting, Params, int]:
     """Of any run: the config, the task, and the best policy with its step."""
     config = folder.read_config()
     problem = open_problem(config, folder.inputs, print)

@@ -1,6 +1,6 @@
 """Evaluates a task that tracks no movement, by its return and its success."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from agents.actor import Actor, Params
+from agents.actor import Params
+from agents.learner import Acting
 from mjx_envs.episodic import GoalEnv
 from motorloop.compilation import compile_program
 from motorloop.runs.log import finite_or_none
@@ -28,7 +29,7 @@ def _scores(arrays: Arrays) -> dict[str, float]:
 
 
 class EpisodeEvaluator:
-    def __init__(self, env: GoalEnv, actor: Actor, engine: Engine):
+    def __init__(self, env: GoalEnv, actor: Acting, engine: Engine):
         self.env = env
         self.actor = actor
         self.engine = engine
@@ -39,19 +40,32 @@ class EpisodeEvaluator:
 
     @cached_property
     def compiled(self) -> Any:
-        lowered = jax.jit(self._roll_out).lower(self.policy_shapes, np.uint32(0))
+        return self._compile(self.env)
+
+    def _compile(self, env: GoalEnv) -> Any:
+        lowered = jax.jit(partial(self._roll_out, env)).lower(self.policy_shapes, np.uint32(0))
         return compile_program(lowered, self.engine.cpu_options, optimisation=1)
 
-    def _roll_out(self, params: Params, seed: jax.Array) -> dict[str, jax.Array]:
+    def _program(self, split: str) -> Any:
+        return self.compiled
+
+    def _commands(self, action: jax.Array) -> dict[str, jax.Array]:
+        return {"ctrl": action}
+
+    def _extras(self, params: Params, folder: Path) -> dict[str, Any]:
+        """Write whatever else belongs to the evaluation, and give more for `metrics.json`."""
+        return {}
+
+    def _roll_out(self, env: GoalEnv, params: Params, seed: jax.Array) -> dict[str, jax.Array]:
         """[episodes, time, ...]: a state, the reward for arriving there, and the action from it."""
-        env, keys = self.env, jax.random.split(jax.random.PRNGKey(seed))
+        keys = jax.random.split(jax.random.PRNGKey(seed))
 
         def control_step(carry: Any, key: jax.Array) -> Any:
             state, seen, hidden = carry
             action, activity, hidden = self.actor.act(params, seen.obs, hidden)
-            row = {"obs": seen.obs, "hidden": activity, "ctrl": action, "reward": seen.reward}
+            row = {"obs": seen.obs, "hidden": activity, "reward": seen.reward, "last": seen.last}
             after = (*env.step(state, action, key), hidden)
-            return after, env.describe(state) | row | {"last": seen.last}
+            return after, env.describe(state) | row | self._commands(action)
 
         start = (*env.reset(keys[0], EPISODES), jnp.zeros((EPISODES, self.actor.state_size)))
         _, rows = jax.lax.scan(
@@ -61,7 +75,7 @@ class EpisodeEvaluator:
 
     def __call__(self, params: Params, split: str) -> Arrays:
         """After its `steps`, an episode repeats its last row, with no reward."""
-        rows = jax.device_get(self.compiled(params, np.uint32(SEEDS[split])))
+        rows = jax.device_get(self._program(split)(params, np.uint32(SEEDS[split])))
         steps = rows.pop("last").argmax(1)
         time = np.arange(rows["reward"].shape[1])
         held = np.arange(EPISODES)[:, None], np.minimum(time, steps[:, None])
@@ -86,6 +100,5 @@ class EpisodeEvaluator:
             scores = {name: finite_or_none(score) for name, score in _scores(arrays).items()}
             conditions[split] = {"split": split, **scores}
         draw_episodes(splits["test"], folder / "episodes.png")
-        return write_metrics(
-            {"backend": self.engine.name, "step": step, "conditions": conditions}, folder
-        )
+        about = {"backend": self.engine.name, "step": step, **self._extras(params, folder)}
+        return write_metrics(about | {"conditions": conditions}, folder)

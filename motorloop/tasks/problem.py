@@ -14,6 +14,7 @@ class Assessment(NamedTuple):
     metrics: dict[str, float]  # for the log
     loss: float  # the checkpoint with the lowest is the best; test conditions have no say
     activity: dict[str, Any]  # arrays, for histograms
+    since: int = 0  # checkpoints from before this step faced another task, and do not compete
 
 
 class Evaluator(Protocol):

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple
 
 from mjx_envs.errors import MotorloopError, unknown_name
-from motorloop.config.schema import BaseConfig, Config
+from motorloop.config.schema import BaseConfig, Config, MazeConfig, StimulationConfig
 
 if TYPE_CHECKING:
     from motorloop.tasks.problem import Problem
@@ -17,7 +17,11 @@ class TaskKind(NamedTuple):
     problem: str  # module:callable, which takes the arguments of `open_problem`
 
 
-TASKS = {"tracking": TaskKind(Config, "motorloop.tasks.tracking:TrackingProblem")}
+TASKS = {
+    "tracking": TaskKind(Config, "motorloop.tasks.tracking:TrackingProblem"),
+    "stimulation": TaskKind(StimulationConfig, "motorloop.tasks.stimulation:StimulationProblem"),
+    "maze": TaskKind(MazeConfig, "motorloop.tasks.maze:MazeProblem"),
+}
 
 
 def task_kind(name: str) -> TaskKind:

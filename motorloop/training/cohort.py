@@ -51,7 +51,7 @@ def make_stepper(configs: Sequence[BaseConfig], problem: Problem) -> Stepper:
     parts, what, cores = len(configs), "the number of runs", len(configs)
     if len(configs) == 1:
         parts, what = config.train.num_envs, "train.num_envs"
-        cores = parts // LEAST_ENVS_PER_CORE
+        cores = parts // LEAST_ENVS_PER_CORE if config.learner.splits_environments else 1
     useful_cores = 1 if problem.engine.has_threads else cores
     mesh = devices.make_mesh(config.train.devices, parts, what, useful_cores)
     stepper = Stepper(
@@ -78,7 +78,7 @@ class Cohort:
         self.problem = open_problem(self.config, stored, terminal.say)
         self.stepper = make_stepper([member.config for member in members], self.problem)
         self.evaluator = self.problem.evaluator(self.stepper.learner.actor)
-        self.schedule = Schedule(self.config.train, self.config.steps_per_iteration)
+        self.schedule = Schedule(self.config.budget, self.config.steps_per_iteration)
         self.first_step = members[0].saved_step or 0
         if self.first_step > self.config.train.max_steps:
             raise MotorloopError(

@@ -21,8 +21,9 @@ class RunRecorder:
         self._log = Log(folder, resumed_at)
 
     def evaluate(self, step: int, params: Any) -> dict[str, float]:
-        metrics, loss, activity = self.evaluator.assess(params)
-        if self.best_loss is None or loss < self.best_loss:
+        metrics, loss, activity, since = self.evaluator.assess(params)
+        is_outdated = (self.checkpoints.best.step or 0) < since
+        if self.best_loss is None or is_outdated or loss < self.best_loss:
             self.checkpoints.save_best(step, params, loss)
             self.best_loss = loss
         self._log.histograms(step, {"actor": params["params"], "activity": activity})

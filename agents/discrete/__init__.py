@@ -1,0 +1,1 @@
+"""Learners for large sets of on/off patterns: action representations, and their baselines."""

@@ -1,0 +1,158 @@
+"""The `learner` section for tasks with discrete actions. Imports no JAX."""
+
+from typing import ClassVar, Literal, Self, get_args
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from agents.settings import LearnerSettings, Names, Width
+
+# Up to here, exp(−‖ê − e‖²) cannot underflow in float32.
+MAX_DIMENSIONS = 16
+
+
+class DiscreteSettings(LearnerSettings):
+    traced: ClassVar[Names] = (
+        "learning_rate", "critic_learning_rate", "feature_learning_rate", "discount", "trace",
+        "deviation", "exploration_noise", "target_rate", "embedding_decay", "kl_weight",
+        "representation_learning_rate", "adaptation_learning_rate", "sharpness",
+    )  # fmt: skip
+    splits_environments = False
+
+    features: Literal["coupled", "uncoupled", "learned"] = "coupled"
+    order: int = Field(default=3, ge=1, le=64)
+    feature_units: Width = 128
+    optimiser: Literal["sgd", "adam", "rmsprop"] = "adam"
+    learning_rate: PositiveFloat = 3e-3
+    critic_learning_rate: PositiveFloat = 3e-2
+    feature_learning_rate: PositiveFloat = 1e-3
+    discount: float = Field(default=0.99, ge=0, le=1)
+
+
+class Changing(DiscreteSettings):
+    """Of learners that can follow an action set as it changes."""
+
+    reset: Literal["nothing", "actor", "everything"] = "nothing"
+
+
+class Embedded(DiscreteSettings):
+    """Of learners that act in a space of embeddings."""
+
+    embeddings: Literal["learned", "loaded", "displacements"] = "learned"
+    embeddings_from: str | None = None
+    dimensions: int = Field(default=2, ge=1, le=MAX_DIMENSIONS)
+    sharpness: PositiveFloat = 5.0
+    embedding_decay: NonNegativeFloat = 0.6
+    representation_weight: NonNegativeFloat = 0.0
+    representation_learning_rate: PositiveFloat = 1e-4
+    adaptation_steps: int = Field(default=48_000, ge=1, le=10**8)
+    adaptation_batch: int = Field(default=64, ge=1, le=65_536)
+    adaptation_epochs: int = Field(default=50, ge=1, le=10_000)
+    adaptation_learning_rate: PositiveFloat = 0.01
+    stop_after_adapting: bool = False
+
+    def adaptation_iterations(self, num_envs: int) -> int:
+        return -(-self.adaptation_steps // num_envs)
+
+    def last_step(self, num_envs: int) -> int | None:
+        return self.adaptation_iterations(num_envs) * num_envs if self.stop_after_adapting else None
+
+    @model_validator(mode="after")
+    def _source_is_consistent(self) -> Self:
+        if (self.embeddings == "loaded") != (self.embeddings_from is not None):
+            raise ValueError("learner.embeddings=loaded and learner.embeddings_from go together")
+        if self.embeddings != "learned" and self.stop_after_adapting:
+            raise ValueError("learner.stop_after_adapting needs learner.embeddings=learned")
+        if self.embeddings == "displacements" and self.representation_weight:
+            raise ValueError(
+                "learner.embeddings=displacements are frozen, so learner.representation_weight "
+                "must be 0"
+            )
+        return self
+
+
+class Lifelong(Embedded, Changing):
+    kl_weight: NonNegativeFloat = 0.01
+    adaptation_steps: int = Field(default=4_000, ge=1, le=10**8)
+
+
+class Gaussian(Embedded):
+    deviation: PositiveFloat = 1.0
+    learn_deviation: bool = False
+
+
+class OnPolicy(DiscreteSettings):
+    batch: int = Field(default=1, ge=1, le=100_000)
+
+
+class Traced(OnPolicy):
+    trace: float = Field(default=0.9, ge=0, le=1)
+    traces: Literal["eligibility", "momentum"] = "eligibility"
+
+
+class MonteCarlo(OnPolicy):
+    max_gradient_norm: PositiveFloat = 10.0
+
+
+class Deterministic(Embedded):
+    max_gradient_norm: PositiveFloat = 10.0
+    critic_units: Width = 64
+    target_rate: float = Field(default=0.05, gt=0, le=1)
+    exploration_noise: NonNegativeFloat = 0.2
+    noise_correlation: float = Field(default=0.85, ge=0, lt=1)
+    replay_size: int = Field(default=100_000, ge=1, le=10**9)
+    batch: int = Field(default=64, ge=1, le=65_536)
+
+
+class ActorCriticSettings(Gaussian, Traced):
+    name: Literal["actor_critic"] = "actor_critic"
+
+
+class ReinforceSettings(MonteCarlo, Gaussian):
+    name: Literal["reinforce"] = "reinforce"
+    scored: Literal["chosen", "executed"] = "chosen"
+    weighting: Literal["none", "joint", "per_dimension"] = "none"
+
+    @model_validator(mode="after")
+    def _weighs_the_executed(self) -> Self:
+        if self.weighting != "none" and self.scored != "executed":
+            raise ValueError(f"learner.weighting={self.weighting} needs learner.scored=executed")
+        return self
+
+
+class DpgSettings(Deterministic):
+    name: Literal["dpg"] = "dpg"
+
+
+class LifelongActorCriticSettings(Lifelong, Gaussian, Traced):
+    name: Literal["lifelong_actor_critic"] = "lifelong_actor_critic"
+
+
+class LifelongDpgSettings(Lifelong, Deterministic):
+    name: Literal["lifelong_dpg"] = "lifelong_dpg"
+    max_gradient_norm: PositiveFloat = 10.0
+    noise_steps: int = Field(default=500_000, ge=1, le=10**13)
+
+
+class SoftmaxActorCriticSettings(Changing, Traced):
+    name: Literal["softmax_actor_critic"] = "softmax_actor_critic"
+
+
+class SoftmaxReinforceSettings(MonteCarlo, Changing):
+    name: Literal["softmax_reinforce"] = "softmax_reinforce"
+
+
+class PerElectrodeSettings(Changing, Traced):
+    name: Literal["per_electrode"] = "per_electrode"
+
+
+AnyDiscrete = (
+    ActorCriticSettings
+    | ReinforceSettings
+    | DpgSettings
+    | LifelongActorCriticSettings
+    | LifelongDpgSettings
+    | SoftmaxActorCriticSettings
+    | SoftmaxReinforceSettings
+    | PerElectrodeSettings
+)
+DISCRETE_LEARNERS = {kind.model_fields["name"].default: kind for kind in get_args(AnyDiscrete)}

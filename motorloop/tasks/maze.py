@@ -1,0 +1,39 @@
+"""The actuator maze."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from agents.learner import Acting
+from mjx_envs.episodic import GoalEnv
+from mjx_envs.maze import make_maze
+from mjx_envs.protocol import switches_of
+from motorloop.config.schema import MazeConfig
+from motorloop.tasks.embeddings import given_embeddings, save_embeddings
+from motorloop.tasks.pattern_episodes import PatternEvaluator
+from motorloop.tasks.patterns import check_learner
+from motorloop.tasks.problem import Engine
+
+
+class MazeProblem:
+    engine = Engine("jax", "the task's own")
+
+    def __init__(self, config: MazeConfig, stored: Path | None, say: Callable[[str], None]):
+        self.maze = make_maze(config.task)
+        self.spec = self.maze.spec
+        check_learner(config, self.spec)
+        self.start = given_embeddings(config, self.spec, stored)
+
+    def env(self, config: Any) -> GoalEnv:
+        return self.maze
+
+    def evaluator(self, actor: Acting) -> PatternEvaluator:
+        return PatternEvaluator(self.maze, actor, self.engine, self.to_ctrl)
+
+    def to_ctrl(self, action: jax.Array) -> jax.Array:
+        return switches_of(action, self.spec.action_size).astype(float)
+
+    def save(self, folder: Path) -> None:
+        save_embeddings(self.start, folder)
