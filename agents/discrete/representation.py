@@ -11,8 +11,8 @@ from agents.discrete import memory
 from agents.discrete.descent import only
 from agents.discrete.layers import Features, affine, new_layer
 from agents.discrete.memory import Transition
-from agents.discrete.partition import log_partition
 from agents.discrete.policies import embeddings_of
+from agents.discrete.search import squared_distances
 from agents.discrete.settings import DpgSettings, Embedded, Lifelong
 from agents.learner import masked_mean
 
@@ -65,7 +65,9 @@ class Representation:
         scale = settings.sharpness**0.5
         guess, embeddings = scale * jnp.tanh(guess), scale * embeddings_of(params)
         miss = jnp.sum((guess - embeddings[:, batch.choice.action].T) ** 2, -1)
-        surprise = miss + log_partition(guess, embeddings, available)
+        surprise = miss + jax.nn.logsumexp(
+            -squared_distances(guess, embeddings), -1, where=available
+        )
         return masked_mean(surprise, batch.valid) / jnp.log(jnp.maximum(count, 2)) + penalty
 
     def fit(

@@ -6,8 +6,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from agents.settings import LearnerSettings, Names, Width
 
-# Up to here, exp(−‖ê − e‖²) cannot underflow in float32.
-MAX_DIMENSIONS = 16
+MAX_DIMENSIONS = 32
 
 
 class DiscreteSettings(LearnerSettings):
@@ -40,14 +39,14 @@ class Embedded(DiscreteSettings):
     embeddings: Literal["learned", "loaded", "displacements"] = "learned"
     embeddings_from: str | None = None
     dimensions: int = Field(default=2, ge=1, le=MAX_DIMENSIONS)
-    sharpness: PositiveFloat = 5.0
-    embedding_decay: NonNegativeFloat = 0.6
+    sharpness: PositiveFloat = 8.0
+    embedding_decay: NonNegativeFloat = 0.5
     representation_weight: NonNegativeFloat = 0.0
     representation_learning_rate: PositiveFloat = 1e-4
-    adaptation_steps: int = Field(default=48_000, ge=1, le=10**8)
-    adaptation_batch: int = Field(default=64, ge=1, le=65_536)
+    adaptation_steps: int = Field(default=96_000, ge=1, le=10**8)
+    adaptation_batch: int = Field(default=32, ge=1, le=65_536)
     adaptation_epochs: int = Field(default=50, ge=1, le=10_000)
-    adaptation_learning_rate: PositiveFloat = 0.01
+    adaptation_learning_rate: PositiveFloat = 2e-3
     stop_after_adapting: bool = False
 
     def adaptation_iterations(self, num_envs: int) -> int:
