@@ -1,0 +1,128 @@
+"""Each learner's update, against the equations written out in NumPy."""
+
+import jax
+import numpy as np
+import pytest
+from scipy import stats
+
+from agents.discrete.memory import Transition
+from agents.discrete.policies import Choice
+from tests.agents.discrete.probes import EFFECTS, at, history, learner_of, moved
+
+GIVEN = 4 * EFFECTS
+PLAIN = {"given": GIVEN, "dimensions": 1, "optimiser": "sgd", "max_gradient_norm": 1e6}
+
+
+def basis(obs):
+    """The features, and a one for the bias."""
+    return np.concatenate([np.cos(np.pi * np.arange(4) * obs), np.ones_like(obs)], -1)
+
+
+def flat(layer):
+    return np.append(layer["kernel"], layer["bias"])
+
+
+def layer_of(weights):
+    return {"kernel": weights[:-1, None], "bias": weights[-1:]}
+
+
+@pytest.mark.parametrize(("traces", "batch"), [("eligibility", 1), ("momentum", 2)])
+def test_actor_critic_steps_along_its_traces(traces, batch):
+    rates = {"learning_rate": 0.01, "critic_learning_rate": 0.02, "deviation": 0.5}
+    learner = learner_of(
+        "actor_critic", 1, traces=traces, batch=batch, discount=0.9, trace=0.8, **rates, **PLAIN
+    )
+    _, states, _ = history(learner, 40)
+    steps = at(states.experience.memory, (slice(None), 0, 0))
+    assert (
+        steps.terminated.any() and (states.experience.timestep.last[:, 0] > steps.terminated).any()
+    )
+
+    weights, trace, pending = np.zeros((3, 2, 5))
+    for index in range(40):
+        step, (actor, critic) = at(steps, index), weights
+        before, mean = basis(step.obs), np.tanh(basis(step.obs) @ actor)
+        error = step.reward + (0.9 * ~step.terminated * basis(step.next_obs) - before) @ critic
+        slopes = np.array([(step.choice.point[0] - mean) / 0.25 * (1 - mean**2), 2])[:, None]
+        inside, outside = (error, 1) if traces == "momentum" else (1, error)
+        trace = (0.9 * 0.8 * trace + inside * slopes * before) * step.valid
+        pending += outside * trace / batch
+        if (index + 1) % batch == 0:
+            weights, pending = weights + [[0.01], [0.02]] * pending, 0 * pending
+    params = at(states.networks.params, -1)
+    np.testing.assert_allclose([flat(params["actor"]), flat(params["critic"])], weights, atol=1e-5)
+
+
+@pytest.mark.parametrize("terminated", [False, True])
+@pytest.mark.parametrize(
+    ("scored", "weighting"),
+    [
+        ("chosen", "none"),
+        ("executed", "none"),
+        ("executed", "joint"),
+        ("executed", "per_dimension"),
+    ],
+)
+def test_reinforce_weighs_each_log_density_by_its_advantage(scored, weighting, terminated):
+    rng = np.random.default_rng(0)
+    learner = learner_of("reinforce", scored=scored, weighting=weighting, discount=0.9, deviation=2)
+    path, points, rewards = rng.random((4, 1)), rng.normal(size=(3, 2)), rng.normal(size=3)
+    actor, critic, weights = rng.normal(size=(5, 2)), rng.normal(size=5), rng.normal(size=(2, 8))
+    params = {"actor": {"kernel": actor[:4], "bias": actor[4]}, "critic": layer_of(critic)}
+    params |= {"embeddings": weights, "features": {}}
+    actions, valid = np.array([0, 3, 5]), np.array([False, True, True])
+    episode = Transition(
+        path[:-1], Choice(actions, points), rewards, path[1:], np.full(3, terminated), valid
+    )
+
+    values, mean = basis(path) @ critic, np.tanh(basis(path[:-1]) @ actor)
+    last = rewards[2] + 0.9 * values[3] * (not terminated)
+    advantage = np.array([rewards[1] + 0.9 * last, last]) - values[1:3]
+    chosen, executed = (
+        stats.norm.logpdf(e, mean, 2)[1:] for e in (points, np.tanh(weights).T[actions])
+    )
+    ratio = np.exp(executed - chosen)
+    weight = {"none": 1, "joint": ratio.prod(1, keepdims=True), "per_dimension": ratio}[weighting]
+    scores = np.sum(weight * (chosen if scored == "chosen" else executed), 1)
+
+    loss, _ = jax.jit(lambda p: learner.loss(p, episode, learner.timetable.at(0), None))(params)
+    assert loss == pytest.approx(np.mean(advantage**2 - advantage * scores), rel=1e-4)
+
+
+def test_dpg_fits_its_critic_to_the_targets_and_climbs_it():
+    rates = {"learning_rate": 0.1, "target_rate": 0.25, "discount": 0.9, "critic_units": 3}
+    learner, rng = learner_of("dpg", **rates, **PLAIN), np.random.default_rng(0)
+    shapes = jax.eval_shape(learner.init, jax.random.PRNGKey(0)).networks
+    networks = jax.tree.map(lambda x: (rng.normal(size=x.shape) / 2).astype(x.dtype), shapes)
+    obs, after, points = rng.random((3, 6, 1))
+    rewards, terminated, valid = rng.normal(size=6), np.arange(6) < 2, np.arange(6) < 5
+    batch = Transition(obs, Choice(None, points), rewards, after, terminated, valid)
+    new, loss = jax.device_get(
+        jax.jit(lambda old: learner.update(old, batch, learner.timetable.at(0), None))(networks)
+    )
+
+    def value(critic, obs, point):
+        drive = basis(obs)[:, :4] @ critic["state"]["kernel"] + critic["state"]["bias"]
+        hidden = np.tanh(drive + point @ critic["point"])
+        return (hidden @ critic["value"]["kernel"] + critic["value"]["bias"])[:, 0]
+
+    def own_value(critic, actor, obs):
+        return value(critic, obs, np.tanh(basis(obs) @ actor)[:, None])
+
+    params, targets = networks.params, networks.targets
+    goal = rewards + 0.9 * ~terminated * own_value(targets["critic"], flat(targets["actor"]), after)
+    assert loss == pytest.approx(
+        np.mean((value(params["critic"], obs, points) - goal)[:5] ** 2), 1e-4
+    )
+    actor = flat(params["actor"]).astype(float)
+    ahead, behind = (
+        np.array(
+            [own_value(new.params["critic"], actor + h, obs)[:5].mean() for h in size * np.eye(5)]
+        )
+        for size in (1e-5, -1e-5)
+    )
+    climbed = actor + 0.1 * (ahead - behind) / 2e-5
+    np.testing.assert_allclose(flat(new.params["actor"]), climbed, atol=1e-5)
+    followed = 0.75 * flat(targets["actor"]) + 0.25 * climbed
+    np.testing.assert_allclose(flat(new.targets["actor"]), followed, atol=1e-5)
+    assert moved(params, new.params) == {"actor", "critic"}
