@@ -18,6 +18,8 @@ MAX_LEGEND_ENTRIES = 12
 MAX_MUSCLE_LABELS = 45
 SHOWN_EPISODES = 40
 
+Box = Sequence[Sequence[float]]  # its lowest and highest corners
+
 
 def _draw_paths(axes: Axes, outcomes: Sequence["Outcome"], markers: Sequence[str]) -> None:
     """Seen along the world axis in which the targets move least."""
@@ -68,7 +70,7 @@ def draw_tracking(
         figure.savefig(path, dpi=100)
 
 
-def draw_episodes(episodes: dict[str, np.ndarray], path: Path) -> None:
+def draw_episodes(episodes: dict[str, np.ndarray], path: Path, walls: Sequence[Box] = ()) -> None:
     """Returns and, where the task describes a `position` in two or more dimensions, its paths."""
     position = episodes.get("position", np.zeros(()))
     has_paths = position.ndim == 3 and position.shape[-1] > 1
@@ -81,6 +83,8 @@ def draw_episodes(episodes: dict[str, np.ndarray], path: Path) -> None:
         plane = np.sort(np.argsort(np.nanvar(position, (0, 1)))[-2:])
         for track, success in zip(position[:SHOWN_EPISODES], episodes["success"], strict=False):
             panels[0].plot(*track[:, plane].T, "C0" if success else "C3", linewidth=0.7, alpha=0.6)
+        for (left, bottom), (right, top) in walls:
+            panels[0].fill_between((left, right), bottom, top, color="0.6", linewidth=0)
         if "goal" in episodes:
             panels[0].plot(*episodes["goal"][:SHOWN_EPISODES, -1, plane].T, "k*")
         panels[0].set_title("Paths; failures in red")

@@ -37,7 +37,6 @@ class State(NamedTuple):
     experience: Experience
     available: jax.Array
     since: jax.Array  # the step from which the policy has had its present actions and embeddings
-    adaptation_loss: jax.Array
     iteration: jax.Array
     key: jax.Array
 
@@ -121,7 +120,7 @@ class DiscreteLearner(ABC, Generic[S]):
             env, seen._replace(metrics={}), stored, self._new_carry(networks.params)
         )
         available, zero = jnp.asarray(self.timetable.available[0]), jnp.int32(0)
-        return State(networks, experience, available, zero, jnp.zeros(()), zero, key)
+        return State(networks, experience, available, zero, zero, key)
 
     def policy(self, state: State) -> Params:
         return self.actor.snapshot(state.networks.params, state.available, state.since)
@@ -151,9 +150,7 @@ class DiscreteLearner(ABC, Generic[S]):
                 lambda: self._improve(networks, experience, latest, phase, update_key),
             )
         done = phase.now + 1
-        adapted, loss, epochs = self._adapt_if_due(
-            improved.networks, stored, state.adaptation_loss, phase, update_key
-        )
+        adapted, epochs = self._adapt_if_due(improved.networks, stored, phase, update_key)
         is_new = (phase.now == phase.began) | (done == phase.improves_from)
         since = jnp.where(is_new, done * self.num_envs, state.since)
         metrics = {
@@ -161,11 +158,10 @@ class DiscreteLearner(ABC, Generic[S]):
             "learner/critic_loss": improved.critic_loss,
             "learner/update_count": improved.networks.updates - networks.updates,
             "learner/masked_count": jnp.sum(~phase.available[choice.action]),
+            "learner/epoch_count": epochs,
         }
-        if self.timetable.adaptation:
-            metrics |= {"learner/adaptation_loss": loss, "learner/epoch_count": epochs}
         experience = experience._replace(carry=improved.carry)
-        return State(adapted, experience, phase.available, since, loss, done, key), metrics
+        return State(adapted, experience, phase.available, since, done, key), metrics
 
     def _new_networks(self, key: jax.Array) -> Networks:
         actor_key, critic_key, inverse_key = jax.random.split(key, 3)
@@ -203,19 +199,19 @@ class DiscreteLearner(ABC, Generic[S]):
         return jax.lax.cond((phase.now == phase.began) & (phase.stage > 0), reset, lambda: networks)
 
     def _adapt_if_due(
-        self, networks: Networks, stored: Transition, loss: jax.Array, phase: Phase, key: jax.Array
-    ) -> tuple[Networks, jax.Array, jax.Array]:
-        """Also gives the last epoch's loss, and how many epochs were run just now."""
-        unchanged = networks, loss, jnp.int32(0)
+        self, networks: Networks, stored: Transition, phase: Phase, key: jax.Array
+    ) -> tuple[Networks, jax.Array]:
+        """Also gives how many epochs were run just now."""
+        unchanged = networks, jnp.int32(0)
         if not self.timetable.adaptation:
             return unchanged
 
-        def adapt() -> tuple[Networks, jax.Array, jax.Array]:
+        def adapt() -> tuple[Networks, jax.Array]:
             iterations = phase.began + jnp.arange(self.timetable.adaptation)
             fit = self.representation.fit(networks.params, stored, iterations, phase.available, key)
             targets = {group: fit.params.get(group, old) for group, old in networks.targets.items()}
             fitted = networks._replace(params=networks.params | fit.params, targets=targets)
-            return fitted, fit.losses[-1], fit.epochs
+            return fitted, fit.epochs
 
         return jax.lax.cond(phase.now + 1 == phase.improves_from, adapt, lambda: unchanged)
 

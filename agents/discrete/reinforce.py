@@ -1,5 +1,7 @@
 """REINFORCE with a learned baseline: one update for each episode that ends."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 
@@ -78,7 +80,7 @@ class Reinforce(DiscreteLearner[MonteCarlo]):
         ago = jnp.arange(self.remembered)[::-1]
         groups = ("actor", "critic", "features", *self._continued_groups)
 
-        def learn(carry: tuple[Networks, jax.Array, jax.Array]) -> tuple[Networks, ...]:
+        def learn(carry: tuple[Any, ...]) -> tuple[Any, ...]:
             networks, waiting, total = carry
             env, params = waiting.argmax(), networks.params
             episode = memory.read(experience.memory, env, phase.now - ago)

@@ -1,5 +1,6 @@
 """Evaluates a task that tracks no movement, by its return and its success."""
 
+from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,8 @@ def _scores(arrays: Arrays) -> dict[str, float]:
 
 
 class EpisodeEvaluator:
-    def __init__(self, env: GoalEnv, actor: Acting, engine: Engine):
+    def __init__(self, env: GoalEnv, actor: Acting, engine: Engine, walls: Sequence[Any] = ()):
+        self.walls = walls
         self.env = env
         self.actor = actor
         self.engine = engine
@@ -99,6 +101,6 @@ class EpisodeEvaluator:
             np.savez_compressed(folder / f"{split}.npz", **arrays)
             scores = {name: finite_or_none(score) for name, score in _scores(arrays).items()}
             conditions[split] = {"split": split, **scores}
-        draw_episodes(splits["test"], folder / "episodes.png")
+        draw_episodes(splits["test"], folder / "episodes.png", self.walls)
         about = {"backend": self.engine.name, "step": step, **self._extras(params, folder)}
         return write_metrics(about | {"conditions": conditions}, folder)

@@ -8,7 +8,7 @@ import jax
 
 from agents.learner import Acting
 from mjx_envs.episodic import GoalEnv
-from mjx_envs.maze import make_maze
+from mjx_envs.maze import WALLS, make_maze
 from mjx_envs.protocol import switches_of
 from motorloop.config.schema import MazeConfig
 from motorloop.tasks.embeddings import given_embeddings, save_embeddings
@@ -30,7 +30,7 @@ class MazeProblem:
         return self.maze
 
     def evaluator(self, actor: Acting) -> PatternEvaluator:
-        return PatternEvaluator(self.maze, actor, self.engine, self.to_ctrl)
+        return PatternEvaluator(self.maze, actor, self.engine, self.to_ctrl, walls=WALLS)
 
     def to_ctrl(self, action: jax.Array) -> jax.Array:
         return switches_of(action, self.spec.action_size).astype(float)

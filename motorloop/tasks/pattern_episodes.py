@@ -1,6 +1,6 @@
 """Evaluates a policy that chooses patterns: its episodes, and its embeddings if it has any."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -32,8 +32,9 @@ class PatternEvaluator(EpisodeEvaluator):
         engine: Engine,
         to_ctrl: Callable[[jax.Array], jax.Array],
         held_out: GoalEnv | None = None,
+        walls: Sequence[Any] = (),
     ):
-        super().__init__(env, actor, engine)
+        super().__init__(env, actor, engine, walls)
         assert env.spec.actions is not None
         self.effects = env.spec.actions.effects
         self.to_ctrl = to_ctrl

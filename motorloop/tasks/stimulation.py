@@ -19,7 +19,7 @@ class StimulationProblem:
     def __init__(self, config: StimulationConfig, stored: Path | None, say: Callable[[str], None]):
         self.config = config
         self.tracking = TrackingProblem(config, stored, say)
-        inputs = self.tracking.inputs
+        self.inputs = inputs = self.tracking.inputs
         self.montage = Montage(inputs.scenario, inputs.calibration, config.task)
         self.spec = self.montage.spec(self.tracking.spec)
         check_learner(config, self.spec)

@@ -84,6 +84,7 @@ def test_embeddings_are_learned_alone_and_then_loaded_for_a_sweep(tmp_path):
 def test_stimulation_follows_its_schedule_and_replays_in_plain_mujoco(tmp_path):
     settings = [
         ELECTRODES, "task.motor_noise=0", "data.train_degrees=[0]", "data.test_degrees=[90]",
+        "learner.learning_rate=0.1",
         "learner.embeddings=displacements", "learner.dimensions=2", "train.num_envs=8",
         "train.max_steps=240", "train.evaluate_every=80", "physics.backend=mujoco",
     ]  # fmt: skip

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import motorloop
+from mjx_envs.pattern_settings import PatternTask
 from motorloop.config.loading import shipped_configs
 from motorloop.config.parsing import read_overrides
 from motorloop.inputs import prepare
@@ -17,6 +18,7 @@ from motorloop.training.cohort import Cohort, Member
 from motorloop.training.inheritance import with_start
 from motorloop.training.plan import plan_run
 
+ENGINES = {"myo": "mujoco", "maze": "jax"}
 DATA_FOLDERS = {"monkey": "musim", "arm26": "arm26", "mouse": "mouse"}
 
 
@@ -32,10 +34,12 @@ def test_every_config_traces_and_goes_wide_on_an_accelerator(name, request, tmp_
     root = request.getfixturevalue("data_root") / folder if folder else "."
     plan = plan_run(name, {"data.root": str(root)}, tmp_path, resume=False)
     narrow, wide = plan.config(accelerator=False), plan.config(accelerator=True)
-    assert narrow.train.num_envs < 100 and wide.train.num_envs > 1000
+    # An action set changes by step count, so those configs are the same on every device.
+    assert narrow.train.num_envs < 100
+    assert wide == narrow if isinstance(narrow.task, PatternTask) else wide.train.num_envs > 1000
     assert wide.total_updates >= narrow.total_updates
     cohort = Cohort([Member(narrow, RunFolder(tmp_path))], Terminal())
-    assert cohort.problem.engine.name == ("mujoco" if name.startswith("myo") else "fused")
+    assert cohort.problem.engine.name == ENGINES.get(name.partition("_")[0], "fused")
     assert "learner/update_count" in cohort.stepper.shapes.totals
 
 

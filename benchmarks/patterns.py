@@ -1,0 +1,134 @@
+"""Trains the learners of on/off patterns beside their baselines, on the maze and on the arm."""
+
+import argparse
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import harness
+import numpy as np
+from matplotlib.figure import Figure
+
+SOFTMAX = "learner.name=softmax_actor_critic"
+FIXED = {
+    "actor_critic": [],
+    "reinforce": ["learner.name=reinforce"],
+    "dpg": ["learner.name=dpg"],
+    "softmax, 16 actions": [SOFTMAX, "task.actuators=4"],
+    "softmax, 256 actions": [SOFTMAX, "task.actuators=8"],
+    "softmax, 4,096 actions": [SOFTMAX],
+    "per_electrode": ["learner.name=per_electrode"],
+}
+GROWING = {
+    "keeping the policy": [],
+    "restarting": ["learner.reset=everything"],
+    "widening a softmax": [SOFTMAX],
+    "lifelong_dpg": ["learner.name=lifelong_dpg"],
+}
+ARM = {
+    "lifelong_actor_critic": [],
+    "per_electrode": ["learner.name=per_electrode"],
+}
+
+
+class Group:
+    """One setting over its seeds. A finished sweep in `out` is read, and not trained again."""
+
+    def __init__(self, config: str, overrides: Sequence[str], seeds: Sequence[int], out: Path):
+        timing = out / "seconds.json"
+        if not timing.exists():
+            words = ["sweep", config, *overrides, f"seed={','.join(map(str, seeds))}"]
+            timing.write_text(json.dumps(harness.measure(words, out).seconds))
+        self.seconds = json.loads(timing.read_text())
+        self.trials = [harness.Trial(out / f"seed={seed}", 0, [], 0) for seed in seeds]
+        self.logs = [trial.rows for trial in self.trials]
+
+    def curve(self, key: str) -> tuple[np.ndarray, np.ndarray]:
+        """Steps, and values [seeds, steps]."""
+        steps = np.array([row["step"] for row in self.logs[0] if key in row])
+        return steps, np.array([[row[key] for row in log if key in row] for log in self.logs])
+
+    def scores(self, split: str) -> np.ndarray:
+        return np.array([trial.conditions[split]["success"] for trial in self.trials])
+
+    @property
+    def total_return(self) -> np.ndarray:
+        steps, rewards = self.curve("task/reward")
+        return rewards @ np.diff(steps, prepend=0)
+
+    def summary(self) -> dict[str, str]:
+        r2 = self.curve("embedding_r2")[1]
+        total = self.total_return / 1000
+        return {
+            "Test success of the best checkpoint": span(self.scores("test")),
+            "Success at the end": span(self.curve("success")[1][:, -1]),
+            "Total return (thousands), mean ± SE": (
+                f"{total.mean():,.0f} ± {total.std(ddof=1) / len(total) ** 0.5:,.0f}"
+            ),
+            "Embedding R²": span(r2[:, -1]) if r2.size else "",
+            "Masked actions run": str(self.curve("learner/masked_count")[1][:, -1].sum()),
+            "All seeds": f"{self.seconds:.0f} s",
+        }
+
+
+def span(values: np.ndarray) -> str:
+    return f"{values.mean():.2f} ({values.min():.2f}–{values.max():.2f})"
+
+
+def plot(parts: dict[str, dict[str, Group]], path: Path) -> None:
+    figure = Figure(figsize=(5 * len(parts), 4), layout="constrained")
+    panels = figure.subplots(1, len(parts), squeeze=False)[0]
+    for axes, (title, groups) in zip(panels, parts.items(), strict=True):
+        for name, group in groups.items():
+            steps, success = group.curve("success")
+            axes.plot(steps / 1000, success.mean(0), label=name)
+            axes.fill_between(steps / 1000, *np.percentile(success, [25, 75], 0), alpha=0.15)
+        for change in np.flatnonzero(np.diff(group.curve("actions")[1][0])):
+            axes.axvline(steps[change] / 1000, color="0.5", linestyle="--", linewidth=1)
+        axes.set(title=title, xlabel="thousands of steps, adaptation included", ylabel="success")
+        axes.legend(fontsize="small")
+    figure.savefig(path, dpi=80)
+
+
+PARTS = {
+    "maze_embedding": (FIXED, range(10)),
+    "maze_lifelong": (GROWING, range(10)),
+    "arm_stimulation": (ARM, range(3)),
+}
+
+
+def separate_runs(out: Path, together: Group) -> None:
+    seconds = [
+        harness.train("maze_embedding", [f"seed={seed}"], out / f"seed={seed}").seconds
+        for seed in range(len(together.trials))
+    ]
+    row = (
+        f"{together.seconds:.0f} s",
+        f"{sum(seconds):.0f} s",
+        f"{sum(seconds) / together.seconds:.1f}",
+    )
+    harness.print_table(["Ten seeds together", "One after another", "Ratio"], [row])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--configs", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--separately", action="store_true", help="also time ten single runs")
+    options, parts = parser.parse_args(), {}
+    for config in options.configs:
+        settings, seeds = PARTS[config]
+        parts[config] = groups = {
+            name: Group(config, overrides, seeds, options.out / config / name)
+            for name, overrides in settings.items()
+        }
+        rows = {name: group.summary() for name, group in groups.items()}
+        headers = [config, *next(iter(rows.values()))]
+        harness.print_table(headers, [[name, *row.values()] for name, row in rows.items()])
+    plot(parts, options.out / "patterns.png")
+    if options.separately:
+        separate_runs(options.out / "separately", parts["maze_embedding"]["actor_critic"])
+
+
+if __name__ == "__main__":
+    main()
