@@ -12,7 +12,7 @@ task:
   reward_widths: [0.02, 0.008]
   electrodes:
     - {muscles: [shoulder_flexor], levels: [0.04]}
-    - {muscles: [shoulder_flexor], levels: [0.08], lost: 400_000}
+    - {muscles: [shoulder_flexor], levels: [0.08], lost: 240_000}
     - {muscles: [shoulder_extensor], levels: [0.06]}
     - {muscles: [shoulder_extensor], levels: [0.12]}
     - {muscles: [elbow_flexor], levels: [0.04]}
@@ -25,10 +25,17 @@ task:
 learner:
   name: lifelong_actor_critic
   features: learned
-  dimensions: 4
+  learning_rate: 3e-4
+  feature_learning_rate: 3e-3
   discount: 0.9
-  adaptation_steps: 24_000
-  adaptation_epochs: 20
+  trace: 0.5
+  dimensions: 6
+  sharpness: 4
+  deviation: 0.3
+  kl_weight: 0.001
+  adaptation_steps: 48_000
+  adaptation_epochs: 10
+  adaptation_learning_rate: 0.005
 train:
   num_envs: 32
-  max_steps: 600_000
+  max_steps: 400_000

@@ -1,12 +1,15 @@
 """The `learner` section for tasks with discrete actions. Imports no JAX."""
 
-from typing import ClassVar, Literal, Self, get_args
+from typing import Annotated, ClassVar, Literal, Self, get_args
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from agents.settings import LearnerSettings, Names, Width
 
 MAX_DIMENSIONS = 32
+LIFELONG_ADAPTATION_STEPS = 6_000
+
+AdaptationSteps = Annotated[int, Field(ge=1, le=10**8)]
 
 
 class DiscreteSettings(LearnerSettings):
@@ -21,8 +24,8 @@ class DiscreteSettings(LearnerSettings):
     order: int = Field(default=3, ge=1, le=64)
     feature_units: Width = 128
     optimiser: Literal["sgd", "adam", "rmsprop"] = "adam"
-    learning_rate: PositiveFloat = 3e-3
-    critic_learning_rate: PositiveFloat = 3e-2
+    learning_rate: PositiveFloat = 1.5e-3
+    critic_learning_rate: PositiveFloat = 0.01
     feature_learning_rate: PositiveFloat = 1e-3
     discount: float = Field(default=0.99, ge=0, le=1)
 
@@ -43,9 +46,9 @@ class Embedded(DiscreteSettings):
     embedding_decay: NonNegativeFloat = 0.5
     representation_weight: NonNegativeFloat = 0.0
     representation_learning_rate: PositiveFloat = 1e-4
-    adaptation_steps: int = Field(default=96_000, ge=1, le=10**8)
+    adaptation_steps: AdaptationSteps = 96_000
     adaptation_batch: int = Field(default=32, ge=1, le=65_536)
-    adaptation_epochs: int = Field(default=50, ge=1, le=10_000)
+    adaptation_epochs: int = Field(default=25, ge=1, le=10_000)
     adaptation_learning_rate: PositiveFloat = 2e-3
     stop_after_adapting: bool = False
 
@@ -71,11 +74,11 @@ class Embedded(DiscreteSettings):
 
 class Lifelong(Embedded, Changing):
     kl_weight: NonNegativeFloat = 0.01
-    adaptation_steps: int = Field(default=4_000, ge=1, le=10**8)
+    adaptation_steps: AdaptationSteps = LIFELONG_ADAPTATION_STEPS
 
 
 class Gaussian(Embedded):
-    deviation: PositiveFloat = 1.0
+    deviation: PositiveFloat = 0.6
     learn_deviation: bool = False
 
 
@@ -89,14 +92,19 @@ class Traced(OnPolicy):
 
 
 class MonteCarlo(OnPolicy):
+    learning_rate: PositiveFloat = 3e-3
+    critic_learning_rate: PositiveFloat = 0.1
     max_gradient_norm: PositiveFloat = 10.0
 
 
 class Deterministic(Embedded):
+    learning_rate: PositiveFloat = 5e-4
+    critic_learning_rate: PositiveFloat = 3e-3
+    discount: float = Field(default=0.98, ge=0, le=1)
     max_gradient_norm: PositiveFloat = 10.0
     critic_units: Width = 64
     target_rate: float = Field(default=0.05, gt=0, le=1)
-    exploration_noise: NonNegativeFloat = 0.2
+    exploration_noise: NonNegativeFloat = 0.35
     noise_correlation: float = Field(default=0.85, ge=0, lt=1)
     replay_size: int = Field(default=100_000, ge=1, le=10**9)
     batch: int = Field(default=64, ge=1, le=65_536)
@@ -126,22 +134,26 @@ class LifelongActorCriticSettings(Lifelong, Gaussian, Traced):
     name: Literal["lifelong_actor_critic"] = "lifelong_actor_critic"
 
 
-class LifelongDpgSettings(Lifelong, Deterministic):
+class LifelongDpgSettings(Deterministic, Lifelong):
     name: Literal["lifelong_dpg"] = "lifelong_dpg"
-    max_gradient_norm: PositiveFloat = 10.0
-    noise_steps: int = Field(default=500_000, ge=1, le=10**13)
+    adaptation_steps: AdaptationSteps = LIFELONG_ADAPTATION_STEPS
+    noise_steps: int = Field(default=600_000, ge=1, le=10**13)
 
 
 class SoftmaxActorCriticSettings(Changing, Traced):
     name: Literal["softmax_actor_critic"] = "softmax_actor_critic"
+    learning_rate: PositiveFloat = 0.01
+    critic_learning_rate: PositiveFloat = 0.03
 
 
 class SoftmaxReinforceSettings(MonteCarlo, Changing):
     name: Literal["softmax_reinforce"] = "softmax_reinforce"
+    learning_rate: PositiveFloat = 0.01
 
 
 class PerElectrodeSettings(Changing, Traced):
     name: Literal["per_electrode"] = "per_electrode"
+    learning_rate: PositiveFloat = 3e-3
 
 
 AnyDiscrete = (
