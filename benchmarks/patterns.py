@@ -10,13 +10,15 @@ import numpy as np
 from matplotlib.figure import Figure
 
 SOFTMAX = "learner.name=softmax_actor_critic"
+# Like the shipped settings, the baselines' were chosen on seeds 100 and up.
+FAST_SOFTMAX = [SOFTMAX, "learner.learning_rate=0.01"]
 FIXED = {
     "actor_critic": [],
     "reinforce": ["learner.name=reinforce"],
     "dpg": ["learner.name=dpg"],
-    "softmax, 16 actions": [SOFTMAX, "task.actuators=4"],
-    "softmax, 256 actions": [SOFTMAX, "task.actuators=8"],
-    "softmax, 4,096 actions": [SOFTMAX],
+    "softmax, 16 actions": [*FAST_SOFTMAX, "task.actuators=4"],
+    "softmax, 256 actions": [*FAST_SOFTMAX, "task.actuators=8"],
+    "softmax, 4,096 actions": FAST_SOFTMAX,
     "per_electrode": ["learner.name=per_electrode"],
 }
 GROWING = {
@@ -27,8 +29,12 @@ GROWING = {
 }
 ARM = {
     "lifelong_actor_critic": [],
-    "per_electrode": ["learner.name=per_electrode"],
-}
+    "per_electrode": [
+        "learner.name=per_electrode", "learner.features=learned", "learner.learning_rate=0.001",
+        "learner.feature_learning_rate=0.003", "learner.discount=0.9", "learner.trace=0.5",
+        "learner.decay_updates=12000",
+    ],
+}  # fmt: skip
 
 
 class Group:
@@ -58,16 +64,22 @@ class Group:
 
     def summary(self) -> dict[str, str]:
         r2 = self.curve("embedding_r2")[1]
-        total = self.total_return / 1000
+        total, success = self.total_return / 1000, self.curve("success")[1]
+        losses = np.flatnonzero(np.diff(self.curve("actions")[1][0]) < 0)
+        around = {
+            f"Success just {when} the loss": span(success[:, loss + lag])
+            for loss in losses
+            for lag, when in enumerate(("before", "after"))
+        }
         return {
             "Test success of the best checkpoint": span(self.scores("test")),
-            "Success at the end": span(self.curve("success")[1][:, -1]),
+            **around,
+            "Success at the end": span(success[:, -1]),
             "Total return (thousands), mean ± SE": (
                 f"{total.mean():,.0f} ± {total.std(ddof=1) / len(total) ** 0.5:,.0f}"
             ),
             "Embedding R²": span(r2[:, -1]) if r2.size else "",
             "Masked actions run": str(self.curve("learner/masked_count")[1][:, -1].sum()),
-            "All seeds": f"{self.seconds:.0f} s",
         }
 
 
@@ -97,9 +109,10 @@ PARTS = {
 }
 
 
-def separate_runs(out: Path, together: Group) -> None:
+def compare_with_separate_runs(out: Path) -> None:
+    together = Group("maze_embedding", [], range(10), out / "maze_embedding" / "actor_critic")
     seconds = [
-        harness.train("maze_embedding", [f"seed={seed}"], out / f"seed={seed}").seconds
+        harness.train("maze_embedding", [f"seed={seed}"], out / f"alone-{seed}").seconds
         for seed in range(len(together.trials))
     ]
     row = (
@@ -116,6 +129,8 @@ def main() -> None:
     parser.add_argument("--configs", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--separately", action="store_true", help="also time ten single runs")
     options, parts = parser.parse_args(), {}
+    if options.separately:
+        compare_with_separate_runs(options.out)
     for config in options.configs:
         settings, seeds = PARTS[config]
         parts[config] = groups = {
@@ -126,8 +141,6 @@ def main() -> None:
         headers = [config, *next(iter(rows.values()))]
         harness.print_table(headers, [[name, *row.values()] for name, row in rows.items()])
     plot(parts, options.out / "patterns.png")
-    if options.separately:
-        separate_runs(options.out / "separately", parts["maze_embedding"]["actor_critic"])
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ task:
   reward_widths: [0.02, 0.008]
   electrodes:
     - {muscles: [shoulder_flexor], levels: [0.04]}
-    - {muscles: [shoulder_flexor], levels: [0.08], lost: 240_000}
+    - {muscles: [shoulder_flexor], levels: [0.08], lost: 239_000}
     - {muscles: [shoulder_extensor], levels: [0.06]}
     - {muscles: [shoulder_extensor], levels: [0.12]}
     - {muscles: [elbow_flexor], levels: [0.04]}
@@ -27,6 +27,7 @@ learner:
   features: learned
   learning_rate: 3e-4
   feature_learning_rate: 3e-3
+  decay_updates: 12_000
   discount: 0.9
   trace: 0.5
   dimensions: 6

@@ -6,8 +6,6 @@ task:
 learner:
   name: lifelong_actor_critic
   order: 6
-  critic_learning_rate: 0.03
-  discount: 0.98
   trace: 0.7
   # Embeddings that lie close together let the policy's mean outgrow its noise.
   sharpness: 32
@@ -15,7 +13,7 @@ learner:
   deviation: 0.3
   kl_weight: 0.003
   adaptation_steps: 2_400
-  adaptation_epochs: 30
+  adaptation_epochs: 80
   adaptation_learning_rate: 0.003
 train:
   max_steps: 500_000

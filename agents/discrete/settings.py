@@ -142,7 +142,7 @@ class LifelongDpgSettings(Deterministic, Lifelong):
 
 class SoftmaxActorCriticSettings(Changing, Traced):
     name: Literal["softmax_actor_critic"] = "softmax_actor_critic"
-    learning_rate: PositiveFloat = 0.01
+    learning_rate: PositiveFloat = 3e-3
     critic_learning_rate: PositiveFloat = 0.03
 
 
