@@ -13,19 +13,24 @@ RUNS = sorted(path.parent for path in Path(__file__).parent.glob("*/*/run.json")
 
 
 def test_the_current_format_has_fixtures():
-    assert {run.name for run in RUNS if run.parent.name == str(FORMAT)} == {"sac", "bptt"}
+    assert {run.name for run in RUNS if run.parent.name == str(FORMAT)} == {
+        "sac",
+        "bptt",
+        "patterns",
+    }
 
 
 @pytest.mark.parametrize("stored", RUNS, ids=lambda run: f"{run.parent.name}-{run.name}")
 def test_an_old_run_gives_its_old_results_and_resumes(stored, tmp_path):
     run = shutil.copytree(stored, tmp_path / "run")
-    rollout, opened = np.load(stored / "eval" / "cycle_3hz.npz"), motorloop.load_run(run)
+    rollout, opened = np.load(max(stored.glob("eval/*.npz"))), motorloop.load_run(run)
     ctrl, _ = opened.policy(rollout["obs"][1:], rollout["hidden"][:-1])
     np.testing.assert_allclose(ctrl, rollout["ctrl"][1:], atol=1e-5)
 
     before = json.loads((stored / "eval" / "metrics.json").read_text())["conditions"]
     for name, scores in motorloop.evaluate(run)["conditions"].items():
-        assert scores["rmse_mm"] == pytest.approx(before[name]["rmse_mm"], rel=1e-3)
+        score = "rmse_mm" if "rmse_mm" in scores else "return"
+        assert scores[score] == pytest.approx(before[name][score], rel=1e-3)
 
     steps = opened.config["train"]["max_steps"]
     motorloop.train(overrides=[f"train.max_steps={2 * steps}"], out=run, resume=True)
