@@ -30,7 +30,7 @@ GROWING = {
 ARM = {
     "lifelong_actor_critic": [],
     "per_electrode": [
-        "learner.name=per_electrode", "learner.features=learned", "learner.learning_rate=0.001",
+        "learner.name=per_electrode", "learner.learning_rate=0.001",
         "learner.feature_learning_rate=0.003", "learner.discount=0.9", "learner.trace=0.5",
         "learner.decay_updates=12000",
     ],

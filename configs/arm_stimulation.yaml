@@ -24,7 +24,6 @@ task:
     - {muscles: [shoulder_flexor, biarticular_flexor], levels: [0.06, 0.02]}
 learner:
   name: lifelong_actor_critic
-  features: learned
   learning_rate: 3e-4
   feature_learning_rate: 3e-3
   decay_updates: 12_000

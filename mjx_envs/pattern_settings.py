@@ -2,15 +2,16 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
-from mjx_envs.settings import NamedTask, Settings, Share, TaskSettings
+from mjx_envs.settings import NamedTask, Settings, Share, TaskSettings, listed
 
 MAX_SWITCHES = 16
 MAX_ARRIVALS = 64
 LAST_CHANGE = 10**9
 
 Step = Annotated[int, Field(ge=0, le=LAST_CHANGE)]
+Level = Annotated[float, Field(gt=0, le=1)]
 
 
 def too_many(count: int, what: str) -> str:
@@ -54,8 +55,8 @@ class MazeSettings(PatternTask):
 
 
 class Electrode(Settings):
-    muscles: tuple[str, ...] = Field(min_length=1)
-    levels: tuple[Annotated[float, Field(gt=0, le=1)], ...] | None = None
+    muscles: Annotated[tuple[str, ...], BeforeValidator(listed)] = Field(min_length=1)
+    levels: Annotated[tuple[Level, ...] | None, BeforeValidator(listed)] = None
     added: Step = 0
     lost: Step | None = None
 
@@ -75,7 +76,7 @@ class StimulationSettings(TaskSettings, PatternTask):
     name: Literal["stimulation"] = "stimulation"
     action_repeat: int = Field(default=20, ge=1, le=1000)
     electrodes: tuple[Electrode, ...] | None = None
-    level: float = Field(default=0.05, gt=0, le=1)
+    level: Level = 0.05
     sees_activation: bool = True
     success_radius: PositiveFloat = 0.01
 

@@ -52,6 +52,11 @@ class RewardSettings(Settings):
         return name
 
 
+def listed(value: Any) -> Any:
+    """Lets a list of one be written as that one."""
+    return [value] if isinstance(value, str | int | float) else value
+
+
 def _name_alone(value: Any) -> Any:
     return {"name": value} if isinstance(value, str) else value
 

@@ -5,13 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, field_validator
 
-from mjx_envs.settings import Settings, Vector
+from mjx_envs.settings import Settings, Vector, listed
 
 UNMEASURED_AXIS = "none"
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | int) else value
 
 
 def _alone_as(key: str) -> BeforeValidator:
@@ -22,8 +18,8 @@ def _alone_as(key: str) -> BeforeValidator:
 
 
 Name = Annotated[str, Field(coerce_numbers_to_str=True, min_length=1)]
-Names = Annotated[tuple[Name, ...], BeforeValidator(_listed)]
-Split = Annotated[tuple[int | str, ...], BeforeValidator(_listed)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(listed)]
+Split = Annotated[tuple[int | str, ...], BeforeValidator(listed)]
 Hertz = Annotated[float, Field(ge=1e-3, le=1e6)]
 
 
@@ -118,7 +114,7 @@ class Attachment(Settings):
 class MarkerData(RecordedData):
     source: Literal["markers"] = "markers"
     markers: Annotated[
-        tuple[Annotated[Attachment, _alone_as("marker")], ...], BeforeValidator(_listed)
+        tuple[Annotated[Attachment, _alone_as("marker")], ...], BeforeValidator(listed)
     ] = ()
     unit: Literal["m", "cm", "mm"] | PositiveFloat | None = None
     min_confidence: float | None = None
@@ -126,7 +122,7 @@ class MarkerData(RecordedData):
     scale: float = Field(default=1.0, ge=1e-9, le=1e9)
     origin: Vector = (0.0, 0.0, 0.0)
     fit: Annotated[
-        tuple[Literal["axes", "scale", "origin", "offsets"], ...], BeforeValidator(_listed)
+        tuple[Literal["axes", "scale", "origin", "offsets"], ...], BeforeValidator(listed)
     ] = ()
 
     @field_validator("unit", mode="before")
@@ -161,7 +157,7 @@ class Joint(Settings):
 class AngleData(RecordedData):
     source: Literal["angles"] = "angles"
     joints: Annotated[
-        tuple[Annotated[Joint, _alone_as("column")], ...], BeforeValidator(_listed)
+        tuple[Annotated[Joint, _alone_as("column")], ...], BeforeValidator(listed)
     ] = ()
     markers: Names = ()
     unit: Literal["deg", "rad"] | None = None

@@ -9,7 +9,12 @@ import yaml
 from mjx_envs.errors import MotorloopError, unknown_name
 from motorloop.config.parsing import Flat, read_file
 from motorloop.config.schema import SECTIONS, BaseConfig
-from motorloop.config.sizing import RECORDED_SOURCES, device_defaults, source_defaults
+from motorloop.config.sizing import (
+    RECORDED_SOURCES,
+    device_defaults,
+    source_defaults,
+    task_defaults,
+)
 from motorloop.config.validation import KINDS, to_flat, validate
 from motorloop.tasks.registry import task_kind
 
@@ -121,11 +126,11 @@ class Request:
         return config
 
     def _sized_for_body(self, config: Any) -> BaseConfig:
-        from motorloop.preparation.body import BODY_KEYS, body_defaults
+        from motorloop.preparation.body import SIZED_KEYS, body_defaults
 
         given = {key.removeprefix(ACCELERATOR_PREFIX) for key in self.file | self.overrides}
         # A run's own config has them all, and must not need the original model.
-        if config.task.name != "tracking" or given.issuperset(BODY_KEYS):
+        if given.issuperset(SIZED_KEYS.get(config.task.name, ())):
             return config
         defaults = {key: value for key, value in body_defaults(config).items() if key not in given}
         return validate(to_flat(config) | defaults)
@@ -150,7 +155,8 @@ class Request:
                     k: v for k, v in given.items() if k == "data.root" or not k.startswith(sections)
                 }
         given = _layered(given, self.overrides)
-        defaults = device_defaults(given["learner.name"], accelerator) | source_defaults(given)
+        defaults = device_defaults(given["learner.name"], accelerator)
+        defaults |= source_defaults(given) | task_defaults(given)
         try:
             return validate(defaults | given)
         except MotorloopError as error:

@@ -92,7 +92,9 @@ class BaseConfig(Settings):
 
     @property
     def total_updates(self) -> int:
-        return self.train.max_steps // self.steps_per_iteration * self.learner.updates_per_iteration
+        return (
+            self.budget.max_steps // self.steps_per_iteration * self.learner.updates_per_iteration
+        )
 
     def is_traced(self, key: str) -> bool:
         """Whether a sweep can vary this dotted key within one compilation."""

@@ -1,4 +1,4 @@
-"""Defaults that depend on the learner, the device and the source of the data."""
+"""Defaults that depend on the learner, the task, the device and the source of the data."""
 
 from typing import Any
 
@@ -46,3 +46,10 @@ def source_defaults(given: dict[str, Any]) -> dict[str, Any]:
     if any(key.startswith("data.stimulus") and value for key, value in given.items()):
         senses.append("stimulus")
     return {"task.loop": False, "task.senses": senses}
+
+
+def task_defaults(given: dict[str, Any]) -> dict[str, Any]:
+    """A body has too many senses for Fourier features."""
+    is_stimulated = given["task.name"] == "stimulation"
+    chooses_patterns = given["learner.name"] in DISCRETE_LEARNERS
+    return {"learner.features": "learned"} if is_stimulated and chooses_patterns else {}

@@ -18,16 +18,17 @@ MAX_REPORTED = 8
 def _models(annotation: Any) -> Iterator[type[BaseModel]]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation
-    for argument in get_args(annotation):
-        yield from _models(argument)
+    # The entries of a list have no dotted keys.
+    if get_origin(annotation) is not tuple:
+        for argument in get_args(annotation):
+            yield from _models(argument)
 
 
 def _keys_of(model: type[BaseModel], prefix: str) -> Iterator[str]:
     for name, field in model.model_fields.items():
         yield prefix + name
-        if get_origin(field.annotation) is not tuple:
-            for part in _models(field.annotation):
-                yield from _keys_of(part, f"{prefix}{name}.")
+        for part in _models(field.annotation):
+            yield from _keys_of(part, f"{prefix}{name}.")
 
 
 def _valid_keys(schema: type[BaseConfig], flat: Flat) -> list[str]:
@@ -84,6 +85,8 @@ def _describe(problem: Any, schema: type[BaseConfig], flat: Flat) -> str:
         return f"{key}{place} has an unknown key '{parts[-1]}'"
     if problem["type"] == "missing" and isinstance(parts[-1], str):
         return f"{key}{place} needs the key '{parts[-1]}'"
+    if key == "task.electrodes":
+        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts[2:])
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     return f"{key}{place}={problem['input']!r:.80}: {reason.replace('valid tuple', '[list]')}"
 

@@ -16,6 +16,8 @@ BUILTIN_PREFIX = "builtin:"
 BODY_KEYS = (
     "task.reward_widths", "task.difference_width", "task.error_bound", "task.action_repeat",
 )  # fmt: skip
+SIZED_KEYS = {"tracking": BODY_KEYS, "stimulation": (*BODY_KEYS, "task.success_radius")}
+COMMANDS_PER_PATTERN = 4  # muscles lag, so a pattern is held for longer than a command
 LARGEST_LIMB = 0.6  # m; a whole body is tracked as finely as its limbs
 SMALL_LIMB = 0.05  # m; below this, a limb swings fast enough to need more commands
 
@@ -48,7 +50,10 @@ def limb_size(model: mujoco.MjModel) -> float:
 def body_defaults(config: Config) -> dict[str, Any]:
     model = load_body(config).model
     size = limb_size(model)
-    wide, narrow, sensed, bound = (float(f"{size * x:.2g}") for x in (0.06, 0.012, 0.05, 0.4))
+    shares = (0.06, 0.012, 0.05, 0.4, 0.03)
+    wide, narrow, sensed, bound, radius = (float(f"{size * x:.2g}") for x in shares)
     period = 0.005 if size < SMALL_LIMB else 0.01
+    period *= COMMANDS_PER_PATTERN if config.task.name == "stimulation" else 1
     repeat = min(max(1, round(period / model.opt.timestep)), 1000)
-    return dict(zip(BODY_KEYS, ([wide, narrow], sensed, bound, repeat), strict=True))
+    values = [wide, narrow], sensed, bound, repeat, radius
+    return dict(zip(SIZED_KEYS[config.task.name], values, strict=False))

@@ -92,8 +92,8 @@ class RunFolder:
         config = self.read_config()
         if not isinstance(config, Config) or config.task.name != "tracking":
             raise MotorloopError(
-                f"this needs a run that tracks a movement, and {self.path} has "
-                f"task.name={config.task.name}; `evaluate` and `report` work on it"
+                f"this needs a run that tracks a movement with a recurrent controller, and "
+                f"{self.path} has task.name={config.task.name}; `evaluate` and `report` work on it"
             )
         return config
 

@@ -58,7 +58,8 @@ def save_embeddings(embeddings: np.ndarray | None, folder: Path) -> None:
 def explained_share(embeddings: np.ndarray, effects: np.ndarray) -> float:
     """R² of the best affine map from embeddings to effects, over all axes together."""
     inputs, outputs = (x - x.mean(0, dtype=float) for x in (embeddings, effects))
-    if not (np.isfinite(inputs).all() and outputs.any()):
+    fits_anything = len(inputs) <= inputs.shape[1] + 1
+    if fits_anything or not (np.isfinite(inputs).all() and outputs.any()):
         return float("nan")
     residual = outputs - inputs @ np.linalg.lstsq(inputs, outputs)[0]
     return float(1 - np.sum(residual**2) / np.sum(outputs**2))

@@ -13,8 +13,14 @@ from mjx_envs.protocol import switches_of
 from motorloop.config.schema import MazeConfig
 from motorloop.tasks.embeddings import given_embeddings, save_embeddings
 from motorloop.tasks.pattern_episodes import PatternEvaluator
-from motorloop.tasks.patterns import check_learner
+from motorloop.tasks.patterns import check_learner, schedule_notices
 from motorloop.tasks.problem import Engine
+
+# Drawn around the square.
+EDGES = (
+    ((-0.01, -0.01), (0, 1.01)), ((1, -0.01), (1.01, 1.01)),
+    ((0, -0.01), (1, 0)), ((0, 1), (1, 1.01)),
+)  # fmt: skip
 
 
 class MazeProblem:
@@ -24,13 +30,15 @@ class MazeProblem:
         self.maze = make_maze(config.task)
         self.spec = self.maze.spec
         check_learner(config, self.spec)
+        for notice in () if stored else schedule_notices(config, self.spec):
+            say(notice)
         self.start = given_embeddings(config, self.spec, stored)
 
     def env(self, config: Any) -> GoalEnv:
         return self.maze
 
     def evaluator(self, actor: Acting) -> PatternEvaluator:
-        return PatternEvaluator(self.maze, actor, self.engine, self.to_ctrl, walls=WALLS)
+        return PatternEvaluator(self.maze, actor, self.engine, self.to_ctrl, walls=WALLS + EDGES)
 
     def to_ctrl(self, action: jax.Array) -> jax.Array:
         return switches_of(action, self.spec.action_size).astype(float)

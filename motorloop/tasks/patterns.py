@@ -1,6 +1,7 @@
-"""Checks that a learner can take on a task's set of on/off patterns."""
+"""Checks that a learner can take on a task's set of on/off patterns, and says how it will."""
 
 import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from mjx_envs.protocol import ActionSet, EnvSpec, switches_of
 from motorloop.config.schema import BaseConfig
 
 MAX_FEATURES = 8192
+LEAST_STEPS_PER_PATTERN = 5
 
 
 def _check_stages(config: BaseConfig, settings: DiscreteSettings, actions: ActionSet) -> None:
@@ -59,4 +61,26 @@ def check_learner(config: BaseConfig, spec: EnvSpec) -> None:
         raise MotorloopError(
             "learner.name=per_electrode sets each switch on its own, but this task allows only "
             "some of their combinations"
+        )
+
+
+def schedule_notices(config: BaseConfig, spec: EnvSpec) -> Iterator[str]:
+    settings, actions, envs = config.learner, spec.actions, config.train.num_envs
+    assert isinstance(settings, DiscreteSettings) and actions is not None
+    timetable, counts = Timetable(actions, settings, envs), actions.available.sum(1)
+    stages = (f"{n:,} from step {step:,}" for n, step in zip(counts, actions.starts, strict=True))
+    yield f"Patterns: {'; '.join(stages)}."
+    if not (steps := timetable.adaptation * envs):
+        return
+    yield f"Adapting takes {steps:,} steps of random patterns, in which the policy does not learn."
+    if timetable.improves_from[0] * envs > config.train.max_steps:
+        yield (
+            f"Warning: train.max_steps={config.train.max_steps} ends before the first adaptation "
+            "does, so the embeddings and the policy will be untrained. Lower "
+            "learner.adaptation_steps, or resume with more steps."
+        )
+    if steps < LEAST_STEPS_PER_PATTERN * counts.max():
+        yield (
+            f"Warning: that tries each of {counts.max():,} patterns about "
+            f"{steps / counts.max():.2g} times, which is too few; raise learner.adaptation_steps."
         )

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 import jax
+import numpy as np
 
 from agents.learner import Acting
 from mjx_envs.stimulation import Montage, Stimulated, WholeTrials
 from motorloop.config.schema import StimulationConfig
 from motorloop.tasks.embeddings import given_embeddings, save_embeddings
 from motorloop.tasks.pattern_episodes import PatternEvaluator
-from motorloop.tasks.patterns import check_learner
+from motorloop.tasks.patterns import check_learner, schedule_notices
 from motorloop.tasks.problem import Engine
 from motorloop.tasks.tracking import TrackingProblem
 
@@ -23,7 +24,16 @@ class StimulationProblem:
         self.montage = Montage(inputs.scenario, inputs.calibration, config.task)
         self.spec = self.montage.spec(self.tracking.spec)
         check_learner(config, self.spec)
+        for notice in () if stored else (*schedule_notices(config, self.spec), self._strength()):
+            say(notice)
         self.start = given_embeddings(config, self.spec, stored)
+
+    def _strength(self) -> str:
+        shares = np.minimum(self.montage.levels.sum(0), 1)
+        return (
+            f"The electrodes reach {np.count_nonzero(shares)} of {len(shares)} muscles, with at "
+            f"most {shares.max():.1%} of a full command; the check of strength assumes all of it."
+        )
 
     @property
     def engine(self) -> Engine:

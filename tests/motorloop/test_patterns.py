@@ -2,6 +2,7 @@
 
 import json
 
+import jax
 import mujoco
 import numpy as np
 import pytest
@@ -9,9 +10,12 @@ from gymnasium.utils.env_checker import check_env
 from scipy import stats
 
 import motorloop
+from mjx_envs.maze import motions
 from motorloop import MotorloopError
+from motorloop.config.loading import Request
 from motorloop.reporting import charts
 from motorloop.tasks.embeddings import explained_share
+from motorloop.tasks.registry import open_problem
 from tests.mjx_envs.small_task import ARM
 from tests.motorloop.tiny import assert_same_state, log_rows
 
@@ -23,7 +27,7 @@ MAZE = [
 ]  # fmt: skip
 ELECTRODES = (
     "task.electrodes=[{muscles: [shoulder_flexor, elbow_flexor], levels: [0.1, 0.02]},"
-    " {muscles: [elbow_flexor], added: 80}, {muscles: [elbow_extensor], lost: 160}]"
+    " {muscles: elbow_flexor, added: 80}, {muscles: [elbow_extensor], lost: 160}]"
 )
 
 
@@ -65,7 +69,14 @@ def test_the_explained_share_of_one_axis_is_the_squared_correlation():
     assert explained_share(x, 3 + x + noise) == pytest.approx(expected)
 
 
-def test_embeddings_are_learned_alone_and_then_loaded_for_a_sweep(tmp_path):
+def test_a_sweep_compiles_once_for_all_action_sets_and_repeats_the_lone_run(run, tmp_path, caplog):
+    with jax.log_compiles():
+        runs = motorloop.sweep("maze_lifelong", [*MAZE, "seed=1,0"], out=tmp_path)
+    assert caplog.text.count("Compiling jit(_advance)") == 1
+    assert_same_state(runs[1], run, tolerance=1e-3)
+
+
+def test_embeddings_are_learned_alone_and_then_loaded(tmp_path):
     fixed = [setting for setting in MAZE if "arriv" not in setting]
     source = motorloop.train(
         "maze_embedding", [*fixed, "learner.stop_after_adapting=true"], out=tmp_path / "source"
@@ -73,22 +84,50 @@ def test_embeddings_are_learned_alone_and_then_loaded_for_a_sweep(tmp_path):
     assert log_rows(source)[-1]["step"] == 160
     file = source / "eval" / "embeddings.npy"
     learned = np.load(file)
-    loading = ["learner.embeddings=loaded", f"learner.embeddings_from={file}", "seed=0,1"]
-    runs = motorloop.sweep("maze_embedding", [*fixed, *loading], out=tmp_path / "sweep")
+    loading = ["learner.embeddings=loaded", f"learner.embeddings_from={file}"]
+    heir = motorloop.train("maze_embedding", [*fixed, *loading], out=tmp_path / "heir")
     file.unlink()
-    motorloop.evaluate(runs[1])
-    np.testing.assert_allclose(np.load(runs[1] / "eval" / "embeddings.npy"), learned, atol=1e-6)
-    assert log_rows(runs[1])[-1]["learner/update_count"] == 100
+    motorloop.evaluate(heir)
+    np.testing.assert_allclose(np.load(heir / "eval" / "embeddings.npy"), learned, atol=1e-6)
+    assert log_rows(heir)[-1]["learner/update_count"] == 100
+
+
+def test_too_short_a_budget_or_adaptation_is_warned_of():
+    notices = motorloop.check("maze_embedding", ["task.actuators=15", "train.max_steps=5000"])
+    said = " ".join(notices["notices"])
+    assert "will be untrained" in said and "32,768 patterns about 2.9 times" in said
+
+
+def test_stimulation_of_a_recorded_body_is_sized_to_it(data_root):
+    settings = {"task.name": "stimulation", "learner.name": "per_electrode"}
+    tracked, stimulated = (
+        Request.read("mouse_reaching", {"data.root": str(data_root / "mouse")} | more).resolve(
+            False
+        )
+        for more in ({}, settings)
+    )
+    assert stimulated.task.error_bound == tracked.task.error_bound
+    assert stimulated.task.success_radius < 0.001
+
+
+def test_true_embeddings_are_the_displacements_within_one():
+    config = Request.read("maze_embedding", {"learner.embeddings": "displacements"}).resolve(False)
+    np.testing.assert_allclose(
+        open_problem(config, None, print).start, motions(12) / np.cos(np.pi / 12), atol=1e-5
+    )
 
 
 def test_stimulation_follows_its_schedule_and_replays_in_plain_mujoco(tmp_path):
+    # An untrained policy aims at the origin, so it takes pattern 7 or, failing that, 3.
+    np.save(tmp_path / "given.npy", [[1, 1]] * 3 + [[0.1, 0]] + [[1, 1]] * 3 + [[0, 0]])
     settings = [
-        ELECTRODES, "task.motor_noise=0", "data.train_degrees=[0]", "data.test_degrees=[90]",
-        "learner.learning_rate=0.1",
-        "learner.embeddings=displacements", "learner.dimensions=2", "train.num_envs=8",
-        "train.max_steps=240", "train.evaluate_every=80", "physics.backend=mujoco",
+        ELECTRODES, "task.motor_noise=0", "task.success_radius=0.10", "physics.backend=mujoco",
+        "data.train_degrees=[0]", "data.test_degrees=[45, 225]", "learner.dimensions=2",
+        "learner.embeddings=loaded", f"learner.embeddings_from={tmp_path / 'given.npy'}",
+        "learner.adaptation_steps=40", "learner.adaptation_epochs=1", "train.num_envs=8",
+        "learner.adaptation_learning_rate=1e-6", "train.max_steps=240", "train.evaluate_every=80",
     ]  # fmt: skip
-    run = motorloop.train("arm_stimulation", settings, out=tmp_path)
+    run = motorloop.train("arm_stimulation", settings, out=tmp_path / "run")
     assert [row["actions"] for row in log_rows(run)] == [4, 4, 8, 4]
     assert list(np.flatnonzero(np.load(run / "eval" / "available.npy"))) == [0, 1, 2, 3]
 
@@ -97,7 +136,7 @@ def test_stimulation_follows_its_schedule_and_replays_in_plain_mujoco(tmp_path):
     shoulder, elbow = (model.actuator(name).id for name in ("shoulder_flexor", "elbow_flexor"))
     levels[0, shoulder], levels[0, elbow], levels[1, elbow] = 0.1, 0.02, 0.05
     data.qpos = saved["qpos"][0, 0]
-    assert saved["action"][0].any()
+    assert (saved["action"] == 3).all()
     for row, action in enumerate(saved["action"][0, :10]):
         data.ctrl = np.array([action & 1, action >> 1]) @ levels
         mujoco.mj_forward(model, data)
@@ -106,7 +145,7 @@ def test_stimulation_follows_its_schedule_and_replays_in_plain_mujoco(tmp_path):
         mujoco.mj_step(model, data, 20)
     miss = np.linalg.norm(saved["position"] - saved["goal"], axis=-1)[:, -1]
     scores = json.loads((run / "eval" / "metrics.json").read_text())["conditions"]
-    assert scores["test"]["success"] == np.mean(miss <= 0.01)
+    assert 0 < scores["test"]["success"] == np.mean(miss <= 0.1) < 1
 
 
 def test_gymnasium_gets_a_discrete_space_and_a_mask():
@@ -133,6 +172,8 @@ def test_gymnasium_gets_a_discrete_space_and_a_mask():
         ("arm_stimulation", ["task.electrodes=[]"], "action set is empty"),
         ("arm_stimulation", ["task.electrodes=[{muscles: [a], lost: 9}]"], "at step 9, so the"),
         ("arm_stimulation", ["task.electrodes=[{muscles: [elbow_flexer]}]"], "'elbow_flexor'"),
+        ("arm_stimulation", ["task.electrodes=[{muscles: a, levels: 5}]"], r"\[0\].levels\[0\]=5"),
+        ("arm_stimulation", ["task.electrodes.1.lost=9"], "holds no keys"),
         ("arm_stimulation", ["learner.features=coupled"], "use learner.features=learned"),
     ],
 )

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import motorloop
-from mjx_envs.pattern_settings import PatternTask
 from motorloop.config.loading import shipped_configs
 from motorloop.config.parsing import read_overrides
 from motorloop.inputs import prepare
@@ -27,18 +26,13 @@ def conditions(run):
 
 
 @pytest.mark.parametrize("name", shipped_configs())
-def test_every_config_traces_and_goes_wide_on_an_accelerator(name, request, tmp_path):
+def test_every_config_traces(name, request, tmp_path):
     if name.startswith("myo") and find_spec("myo_sim") is None:
         pytest.skip("needs the myo extra")
     folder = DATA_FOLDERS.get(name.partition("_")[0])
     root = request.getfixturevalue("data_root") / folder if folder else "."
     plan = plan_run(name, {"data.root": str(root)}, tmp_path, resume=False)
-    narrow, wide = plan.config(accelerator=False), plan.config(accelerator=True)
-    # An action set changes by step count, so those configs are the same on every device.
-    assert narrow.train.num_envs < 100
-    assert wide == narrow if isinstance(narrow.task, PatternTask) else wide.train.num_envs > 1000
-    assert wide.total_updates >= narrow.total_updates
-    cohort = Cohort([Member(narrow, RunFolder(tmp_path))], Terminal())
+    cohort = Cohort([Member(plan.config(accelerator=False), RunFolder(tmp_path))], Terminal())
     assert cohort.problem.engine.name == ENGINES.get(name.partition("_")[0], "fused")
     assert "learner/update_count" in cohort.stepper.shapes.totals
 

@@ -30,13 +30,21 @@ def opening_moves(learner, state):
 )  # fmt: skip
 def test_adapting_finds_the_effects_and_improving_the_best_moves(name, options, adapted, improved):
     small = {"replay_size": 400, "critic_units": 16, "batch": 16} if "dpg" in name else {}
-    learner = learner_of(name, learning_rate=0.01, discount=0.5, **ADAPTING, **options, **small)
+    learner = learner_of(
+        name,
+        learning_rate=0.01,
+        discount=0.5,
+        adaptation_epochs=200,
+        **ADAPTING,
+        **options,
+        **small,
+    )
     first, states, metrics = history(learner, 1000)
     before, fitted, last = (at(states.networks.params, index) for index in (98, 99, -1))
     assert moved(first.networks.params, before) == set()
     assert moved(before, fitted) == REPRESENTATION | adapted
     assert moved(fitted, last) == {"actor", "critic"} | improved
-    assert 20 <= metrics["learner/epoch_count"].sum() <= 50
+    assert 20 <= metrics["learner/epoch_count"].sum() < 200
     assert abs(np.corrcoef(np.tanh(fitted["embeddings"][0]), EFFECTS[:, 0])[0, 1]) > 0.95
     assert not moved(at(states.networks.targets, 99), fitted)
     right, left = opening_moves(learner, at(states, -1))

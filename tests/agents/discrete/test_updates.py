@@ -85,8 +85,17 @@ def test_reinforce_weighs_each_log_density_by_its_advantage(scored, weighting, t
     weight = {"none": 1, "joint": ratio.prod(1, keepdims=True), "per_dimension": ratio}[weighting]
     scores = np.sum(weight * (chosen if scored == "chosen" else executed), 1)
 
-    loss, _ = jax.jit(lambda p: learner.loss(p, episode, learner.timetable.at(0), None))(params)
+    def own_loss(params):
+        return learner.loss(params, episode, learner.timetable.at(0), None)[0]
+
+    loss, slopes = jax.jit(jax.value_and_grad(own_loss))(params)
     assert loss == pytest.approx(np.mean(advantage**2 - advantage * scores), rel=1e-4)
+    # Returns, advantages, weights and embeddings are all held.
+    np.testing.assert_allclose(flat(slopes["critic"]), -advantage @ basis(path[1:3]), atol=1e-4)
+    aimed = points if scored == "chosen" else np.tanh(weights).T[actions]
+    pulls = advantage[:, None] * weight * ((aimed - mean) / 4 * (1 - mean**2))[1:]
+    np.testing.assert_allclose(slopes["actor"]["bias"], -pulls.mean(0), atol=1e-4)
+    assert not slopes["embeddings"].any()
 
 
 def test_dpg_fits_its_critic_to_the_targets_and_climbs_it():
@@ -126,3 +135,14 @@ def test_dpg_fits_its_critic_to_the_targets_and_climbs_it():
     followed = 0.75 * flat(targets["actor"]) + 0.25 * climbed
     np.testing.assert_allclose(flat(new.targets["actor"]), followed, atol=1e-5)
     assert moved(params, new.params) == {"actor", "critic"}
+
+
+def test_lifelong_dpg_explores_with_correlated_noise_that_fades():
+    settings = {"exploration_noise": 0.2, "noise_steps": 6400, "replay_size": 64, "batch": 1}
+    learner = learner_of("lifelong_dpg", 64, learning_rate=1e-12, **settings, **PLAIN)
+    _, states, _ = history(learner, 110)
+    noise, steps = states.experience.carry[..., 0], at(states.experience.memory, np.s_[:, :, 0])
+    kicks = noise[1:] - 0.85 * noise[:-1] * steps.valid[1:]
+    assert stats.kstest(kicks.ravel(), stats.norm(0, 0.2).cdf).pvalue > 0.001
+    share = np.maximum(0, 1 - np.arange(1, 110) / 100)[:, None]
+    np.testing.assert_allclose(steps.choice.point[1:, :, 0], share * noise[:-1], atol=1e-5)
