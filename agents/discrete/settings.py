@@ -100,11 +100,10 @@ class MonteCarlo(OnPolicy):
 class Deterministic(Embedded):
     learning_rate: PositiveFloat = 5e-4
     critic_learning_rate: PositiveFloat = 3e-3
-    discount: float = Field(default=0.98, ge=0, le=1)
     max_gradient_norm: PositiveFloat = 10.0
     critic_units: Width = 64
     target_rate: float = Field(default=0.05, gt=0, le=1)
-    exploration_noise: NonNegativeFloat = 0.35
+    exploration_noise: NonNegativeFloat = 0.5
     noise_correlation: float = Field(default=0.85, ge=0, lt=1)
     replay_size: int = Field(default=100_000, ge=1, le=10**9)
     batch: int = Field(default=64, ge=1, le=65_536)
