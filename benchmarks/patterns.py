@@ -77,6 +77,7 @@ class Group:
             "Success at the end": span(success[:, -1]),
             "Total return (thousands), mean ± SE": (
                 f"{total.mean():,.0f} ± {total.std(ddof=1) / len(total) ** 0.5:,.0f}"
+                * bool(total.any())
             ),
             "Embedding R²": span(r2[:, -1]) if r2.size else "",
             "Masked actions run": str(self.curve("learner/masked_count")[1][:, -1].sum()),
