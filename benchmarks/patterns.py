@@ -17,7 +17,7 @@ FIXED = {
     "reinforce": ["learner.name=reinforce"],
     "dpg": ["learner.name=dpg"],
     "softmax, 16 actions": [*FAST_SOFTMAX, "task.actuators=4"],
-    "softmax, 256 actions": [SOFTMAX, "task.actuators=8"],
+    "softmax, 256 actions": [*FAST_SOFTMAX, "task.actuators=8"],
     "softmax, 4,096 actions": FAST_SOFTMAX,
     "per_electrode": ["learner.name=per_electrode"],
 }
