@@ -89,7 +89,7 @@ def span(values: np.ndarray) -> str:
 
 
 def plot(parts: dict[str, dict[str, Group]], path: Path) -> None:
-    figure = Figure(figsize=(5 * len(parts), 4), layout="constrained")
+    figure = Figure(figsize=(5 * len(parts), 4.8), layout="constrained")
     panels = figure.subplots(1, len(parts), squeeze=False)[0]
     for axes, (title, groups) in zip(panels, parts.items(), strict=True):
         for name, group in groups.items():
@@ -97,9 +97,9 @@ def plot(parts: dict[str, dict[str, Group]], path: Path) -> None:
             axes.plot(steps / 1000, success.mean(0), label=name)
             axes.fill_between(steps / 1000, *np.percentile(success, [25, 75], 0), alpha=0.15)
         for change in np.flatnonzero(np.diff(group.curve("actions")[1][0])):
-            axes.axvline(steps[change] / 1000, color="0.5", linestyle="--", linewidth=1)
+            axes.axvspan(*steps[change : change + 2] / 1000, color="0.9", zorder=0)
         axes.set(title=title, xlabel="thousands of steps, adaptation included", ylabel="success")
-        axes.legend(fontsize="small")
+        axes.legend(fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2)
     figure.savefig(path, dpi=80)
 
 

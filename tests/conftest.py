@@ -10,7 +10,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 # Most of the tests' time is compiling. These also hold for the commands that tests start.
-os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=1 {os.environ.get('XLA_FLAGS', '')}"
+QUICK_COMPILING = "--xla_backend_optimization_level=1 --xla_cpu_parallel_codegen_split_count=1"
+os.environ["XLA_FLAGS"] = f"{QUICK_COMPILING} {os.environ.get('XLA_FLAGS', '')}"
 os.environ["JAX_NUM_CPU_DEVICES"] = "1"
 jax.config.update("jax_num_cpu_devices", 1)
 
