@@ -6,6 +6,7 @@ import shlex
 import shutil
 
 import numpy as np
+import pytest
 
 from motorloop.cli import main
 from motorloop.config.loading import Request
@@ -18,6 +19,7 @@ def blocks(language):
     return re.findall(f"```{language}\n(.*?)\n```", PAGE, re.DOTALL)
 
 
+@pytest.mark.long
 def test_the_tutorial(data_root, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     folder = tmp_path / "arm26"

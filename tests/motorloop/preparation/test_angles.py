@@ -32,6 +32,7 @@ def test_a_missing_unit_is_asked_for_and_a_wrong_one_is_named(lab):
         lab.prepare(**ANGLES, unit="rad")
 
 
+@pytest.mark.long
 def test_a_run_on_angles_learns_and_needs_none_of_the_labs_files_afterwards(lab, tmp_path_factory):
     time = np.arange(60) / RATE
     (lab.folder / "signals").mkdir()
