@@ -9,6 +9,7 @@ from mjx_envs.physics.base import Point
 _KINDS = {
     mujoco.mjtObj.mjOBJ_ACTUATOR: ("actuator", "nu"),
     mujoco.mjtObj.mjOBJ_BODY: ("body", "nbody"),
+    mujoco.mjtObj.mjOBJ_CAMERA: ("camera", "ncam"),
     mujoco.mjtObj.mjOBJ_EQUALITY: ("equality", "neq"),
     mujoco.mjtObj.mjOBJ_FLEX: ("flex", "nflex"),
     mujoco.mjtObj.mjOBJ_GEOM: ("geom", "ngeom"),
