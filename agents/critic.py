@@ -7,21 +7,29 @@ import jax.numpy as jnp
 
 
 class Critics(nn.Module):
-    """Independent multi-layer perceptrons with LayerNorm; values come back [count, ...]."""
+    """Independent multi-layer perceptrons; values come back [count, ...].
+
+    They have LayerNorm and start at zero or, if `plain`, have none and start orthogonal.
+    """
 
     layers: tuple[int, ...]
     count: int = 2
+    plain: bool = False
 
     @nn.compact
     def __call__(self, inputs: jax.Array, action: jax.Array) -> jax.Array:
         joined = jnp.concatenate([inputs, action], -1)
+        inits = nn.initializers
+        inner, last = (
+            [inits.orthogonal()] * 2 if self.plain else (inits.lecun_normal(), inits.zeros)
+        )
         values = []
         for twin in range(self.count):
             x = joined
             for depth, width in enumerate(self.layers):
-                x = nn.Dense(width, name=f"q{twin}_dense{depth}")(x)
-                x = nn.relu(nn.LayerNorm(name=f"q{twin}_norm{depth}")(x))
-            head = nn.Dense(1, kernel_init=nn.initializers.zeros, name=f"q{twin}_value")
+                x = nn.Dense(width, kernel_init=inner, name=f"q{twin}_dense{depth}")(x)
+                x = nn.relu(x if self.plain else nn.LayerNorm(name=f"q{twin}_norm{depth}")(x))
+            head = nn.Dense(1, kernel_init=last, name=f"q{twin}_value")
             values.append(head(x)[..., 0])
         return jnp.stack(values)
 

@@ -1,6 +1,7 @@
 """What SAC, TD3 and DDPG share: collect a step, store it, and update from replay."""
 
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import jax
@@ -53,6 +54,7 @@ class Choice(NamedTuple):
 
 class OffPolicy(ABC, Generic[S]):
     critic_count = 2
+    lead = 0  # rows before each window that only fill its stacks of frames
 
     def __init__(
         self,
@@ -74,7 +76,8 @@ class OffPolicy(ABC, Generic[S]):
         self.head_start = HEAD_START * (start is not None) if asked is None else asked
         whole = settings.sample == "episodes"
         self.burn_in = 0 if whole else settings.burn_in
-        self.batch_rows = 1 + (env.spec.episode_steps if whole else self.burn_in + settings.window)
+        steps = env.spec.episode_steps if whole else self.lead + self.burn_in + settings.window
+        self.batch_rows = 1 + steps
         self.replay_length = max(settings.replay_size // num_envs, 2 * self.batch_rows)
         self.warmup_rows = max(
             -(-settings.warmup_steps // num_envs), 2 if whole else self.batch_rows
@@ -101,21 +104,24 @@ class OffPolicy(ABC, Generic[S]):
     def init(self, key: jax.Array) -> State:
         key, env_key, actor_key, critic_key, noise_key = jax.random.split(key, 5)
         env, timestep = self.env.reset(env_key, self.num_envs)
-        hidden = jnp.zeros((self.num_envs, self.actor.settings.units))
+        hidden = jnp.zeros((self.num_envs, self.actor.state_size))
         noise = jax.random.normal(noise_key, (self.num_envs, self.env.spec.action_size))
         row = self._row(timestep, hidden, noise)
+        networks = self._new_networks(actor_key, critic_key, row)
+        memory = replay.empty(row, self.replay_length)
+        return State(
+            networks, Experience(env, timestep._replace(metrics={}), hidden, noise, memory), key
+        )
+
+    def _new_networks(self, actor_key: jax.Array, critic_key: jax.Array, row: Any) -> Networks:
         actor = self.start or self.actor.new_params(actor_key, self.env.spec.obs_size)
         critics = self.critics.init(critic_key, self._critic_input(row), row.action)
-        networks = Networks(
+        return Networks(
             optimiser.start(actor),
             optimiser.start(critics),
             critics,
             self._new_extra(actor),
             jnp.zeros((), jnp.int32),
-        )
-        memory = replay.empty(row, self.replay_length)
-        return State(
-            networks, Experience(env, timestep._replace(metrics={}), hidden, noise, memory), key
         )
 
     def policy(self, state: State) -> Params:
@@ -132,7 +138,7 @@ class OffPolicy(ABC, Generic[S]):
             return self.update(networks, self.sample(experience.replay, sample_key), noise_key)
 
         no_metrics = optax.tree.zeros_like(learn.eval_shape(state.networks, update_key)[1])
-        updates = jnp.where(experience.replay.written >= self.warmup_rows, self.settings.updates, 0)
+        updates = self._updates_due(experience.replay.written)
         networks, metrics = jax.lax.fori_loop(
             0,
             updates,
@@ -142,6 +148,17 @@ class OffPolicy(ABC, Generic[S]):
         metrics = {**env_metrics, **metrics, "learner/update_count": updates}
         return State(networks, experience, key), metrics
 
+    def _updates_due(self, written: jax.Array) -> jax.Array:
+        return jnp.where(written >= self.warmup_rows, self.settings.updates, 0)
+
+    def _act(
+        self, params: Params, before: Experience, noise: jax.Array, key: jax.Array
+    ) -> tuple[jax.Array, jax.Array, jax.Array]:
+        """The action to try, and the actor's state before and after it."""
+        timestep = before.timestep
+        activity = self.actor.step(params, timestep.obs, before.hidden, timestep.first)
+        return self._explore(activity, noise), activity.previous, activity.hidden
+
     def collect(
         self, params: Params, before: Experience, key: jax.Array
     ) -> tuple[Experience, Metrics]:
@@ -150,18 +167,18 @@ class OffPolicy(ABC, Generic[S]):
         noise = kept * before.noise + (1 - kept**2) ** 0.5 * jax.random.normal(
             noise_key, before.noise.shape
         )
-        activity = self.actor.step(params, timestep.obs, before.hidden, timestep.first)
-        action = self._explore(activity, noise)
+        action, previous, hidden = self._act(params, before, noise, jax.random.fold_in(key, 2))
         with jax.named_scope("replay"):
-            memory = replay.add(before.replay, self._row(timestep, activity.previous, action))
+            memory = replay.add(before.replay, self._row(timestep, previous, action))
         with jax.named_scope("task"):
             env, timestep = self.env.step(before.env, action, env_key)
-        after = Experience(env, timestep._replace(metrics={}), activity.hidden, noise, memory)
+        after = Experience(env, timestep._replace(metrics={}), hidden, noise, memory)
         return after, timestep.metrics
 
     def sample(self, memory: replay.Replay, key: jax.Array) -> replay.Batch:
-        whole = self.settings.sample == "episodes"
-        draw = replay.sample_episodes if whole else replay.sample_windows
+        draw: Any = partial(replay.sample_windows, lead=self.lead)
+        if self.settings.sample == "episodes":
+            draw = replay.sample_episodes
         with jax.named_scope("replay"):
             return replay.stratified(draw, memory, key, self.settings.batch, self.batch_rows)
 
@@ -217,13 +234,13 @@ class OffPolicy(ABC, Generic[S]):
             "learner/gradient_norm": norm
         }
 
-    def _step_critics(
-        self, networks: Networks, batch: replay.Batch, following: Choice
-    ) -> tuple[Networks, Metrics]:
-        settings, rows, inputs = self.settings, batch.rows, self._critic_input(batch.rows)
-        value_t = self._value(networks.target_critics, inputs[1:], following.action[1:])
+    def _returns(
+        self, batch: replay.Batch, value_t: jax.Array, bonus_t: jax.Array
+    ) -> tuple[jax.Array, jax.Array]:
+        """The critics' targets for all rows but the last, and which of them count."""
+        settings, rows = self.settings, batch.rows
         # The bonus of the next choice is earned however far the return goes on.
-        bonus_t = jnp.where(rows.terminated, 0, settings.discount * following.bonus)[1:]
+        bonus_t = jnp.where(rows.terminated[1:], 0, settings.discount * bonus_t)
         # Padding ends a return as a time limit does.
         last_t = rows.last[1:] | ~jnp.concatenate([batch.valid[2:], batch.valid[-1:]])
         returns = lambda_returns(
@@ -234,7 +251,14 @@ class OffPolicy(ABC, Generic[S]):
             settings.discount,
             settings.trace,
         )
-        acted = batch.valid[1:] & ~rows.last[:-1]
+        return returns, batch.valid[1:] & ~rows.last[:-1]
+
+    def _step_critics(
+        self, networks: Networks, batch: replay.Batch, following: Choice
+    ) -> tuple[Networks, Metrics]:
+        settings, rows, inputs = self.settings, batch.rows, self._critic_input(batch.rows)
+        value_t = self._value(networks.target_critics, inputs[1:], following.action[1:])
+        returns, acted = self._returns(batch, value_t, following.bonus[1:])
 
         def loss(params: Params) -> jax.Array:
             values = self.values(params, inputs[:-1], rows.action[:-1])
@@ -263,10 +287,12 @@ class OffPolicy(ABC, Generic[S]):
         """Refresh the stored hidden state over the leading rows, and drop them."""
         if not self.burn_in:
             return batch
-        rows, count = batch.rows, self.burn_in
-        warmed = self.actor.unroll(params, rows.obs[:count], rows.hidden, rows.first[:count])
-        rest = jax.tree.map(lambda x: x[count:], batch)
-        return rest._replace(rows=rest.rows._replace(hidden=warmed.hidden[-1]))
+        hidden = self._warmed(params, replay.during(batch, slice(self.burn_in)).rows)
+        rest = replay.during(batch, slice(self.burn_in, None))
+        return rest._replace(rows=rest.rows._replace(hidden=hidden))
+
+    def _warmed(self, params: Params, rows: replay.Row) -> jax.Array:
+        return self.actor.unroll(params, rows.obs, rows.hidden, rows.first).hidden[-1]
 
     def _critic_input(self, rows: replay.Row) -> jax.Array:
         return rows.state if self.settings.critic_input == "state" else rows.obs

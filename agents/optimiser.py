@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax.flatten_util import ravel_pytree
+from jax.typing import ArrayLike
 
 from agents.settings import LearnerSettings
 
-ADAM = optax.scale_by_adam()
 EASING_UPDATES = 50
 
 
@@ -19,7 +19,7 @@ class Trained(NamedTuple):
 
 
 def start(params: Any) -> Trained:
-    return Trained(params, ADAM.init(ravel_pytree(params)[0]))
+    return Trained(params, optax.scale_by_adam().init(ravel_pytree(params)[0]))
 
 
 def decay(settings: LearnerSettings, updates: jax.Array) -> jax.Array:
@@ -36,13 +36,18 @@ def ease_in(updates: jax.Array) -> jax.Array:
 
 
 def descend(
-    trained: Trained, gradients: Any, rate: jax.Array, max_norm: float = jnp.inf
+    trained: Trained,
+    gradients: Any,
+    rate: ArrayLike,
+    max_norm: float = jnp.inf,
+    momentum: float = 0.9,
 ) -> tuple[Trained, jax.Array]:
     """One step, and the gradient's norm before clipping."""
     gradient, as_tree = ravel_pytree(gradients)
     norm = jnp.linalg.norm(gradient)
     finite = jnp.isfinite(norm)
     shrink = jnp.minimum(1, max_norm / (norm + 1e-12))
-    direction, adam = ADAM.update(jnp.where(finite, gradient * shrink, 0), trained.adam)
-    step = jax.lax.optimization_barrier(jnp.where(finite, -rate, 0) * direction)
+    clipped = jnp.where(finite, gradient * shrink, 0)
+    direction, adam = optax.scale_by_adam(momentum).update(clipped, trained.adam)
+    step = jax.lax.optimization_barrier(-jnp.where(finite, rate, 0) * direction)
     return Trained(optax.apply_updates(trained.params, as_tree(step)), adam), norm

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,6 +21,7 @@ class Row(NamedTuple):
     terminated: jax.Array
     neurons: jax.Array
     has_neurons: jax.Array
+    frame: Any = None  # an image as bytes, which `obs` then leaves out
 
 
 class Replay(NamedTuple):
@@ -56,10 +57,16 @@ def add(replay: Replay, row: Row) -> Replay:
     return Replay(rows, replay.written + 1)
 
 
-def _gather(replay: Replay, env: jax.Array, start: jax.Array, rows: int) -> Row:
+def during(batch: Batch, time: slice) -> Batch:
+    """Part of each window. `hidden` is left as it is."""
+    part = jax.tree.map(lambda x: x[time], batch)
+    return part._replace(rows=part.rows._replace(hidden=batch.rows.hidden))
+
+
+def _gather(replay: Replay, env: jax.Array, start: jax.Array, rows: int, lead: int = 0) -> Row:
     places = (start + jnp.arange(rows)[:, None]) % replay.length
     window = jax.tree.map(lambda stored: stored[env, places], replay.rows)
-    return window._replace(hidden=replay.rows.hidden[env, places[0]])
+    return window._replace(hidden=replay.rows.hidden[env, places[lead]])
 
 
 def _below(key: jax.Array, batch: int, *limits: jax.Array | int) -> jax.Array:
@@ -68,11 +75,14 @@ def _below(key: jax.Array, batch: int, *limits: jax.Array | int) -> jax.Array:
     return (bits % jnp.array(limits, jnp.uint32)[:, None]).astype(jnp.int32)
 
 
-def sample_windows(replay: Replay, key: jax.Array, batch: int, rows: int) -> Batch:
-    """Consecutive rows, which may span episodes but never the ring's seam."""
+def sample_windows(replay: Replay, key: jax.Array, batch: int, rows: int, lead: int = 0) -> Batch:
+    """Consecutive rows, which may span episodes but never the ring's seam.
+
+    The first `lead` of them are there only for their frames, so `hidden` is that of the next.
+    """
     env, offset = _below(key, batch, len(replay.rows.first), replay.filled - rows + 1)
     start = replay.written - replay.filled + offset
-    return Batch(_gather(replay, env, start, rows), jnp.ones((rows, batch), bool))
+    return Batch(_gather(replay, env, start, rows, lead), jnp.ones((rows, batch), bool))
 
 
 def sample_episodes(replay: Replay, key: jax.Array, batch: int, rows: int) -> Batch:
@@ -102,5 +112,5 @@ def stratified(
     # The first two axes are [time, group], except in `hidden`, which has no time axis.
     rest = drawn._replace(rows=drawn.rows._replace(hidden=drawn.valid))
     merged = jax.tree.map(lambda x: x.reshape(rows, batch, *x.shape[3:]), rest)
-    hidden = drawn.rows.hidden.swapaxes(0, 1).reshape(batch, -1)
+    hidden = drawn.rows.hidden.swapaxes(0, 1).reshape(batch, drawn.rows.hidden.shape[-1])
     return merged._replace(rows=merged.rows._replace(hidden=hidden))

@@ -30,10 +30,15 @@ def squashed_gaussian(
 class Sac(OffPolicy[SacSettings]):
     """Its `extra` is the logarithm of the temperature."""
 
-    def _sample(self, activity: Activity, noise: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def _log_std(self, spread: jax.Array) -> jax.Array:
         low, high = self.settings.log_std_range
-        log_std = low + (high - low) * jax.nn.sigmoid(activity.spread + INITIAL_SPREAD)
-        return squashed_gaussian(activity.mean, log_std, noise)
+        return low + (high - low) * jax.nn.sigmoid(spread + INITIAL_SPREAD)
+
+    def _sample(self, activity: Activity, noise: jax.Array) -> tuple[jax.Array, jax.Array]:
+        return squashed_gaussian(activity.mean, self._log_std(activity.spread), noise)
+
+    def _step_temperature(self, log_temperature: Trained, surplus: jax.Array) -> Trained:
+        return optimiser.descend(log_temperature, surplus, self.settings.critic_learning_rate)[0]
 
     def _new_extra(self, actor: Params) -> Trained:
         return optimiser.start(jnp.log(jnp.float32(self.settings.temperature)))
@@ -52,9 +57,7 @@ class Sac(OffPolicy[SacSettings]):
         log_temperature = networks.extra
         if self.settings.tune_temperature:
             surplus = entropy - self.settings.target_entropy * self.env.spec.action_size
-            log_temperature, _ = optimiser.descend(
-                log_temperature, surplus, jnp.asarray(self.settings.critic_learning_rate)
-            )
+            log_temperature = self._step_temperature(log_temperature, surplus)
         metrics = {
             "learner/temperature": jnp.exp(log_temperature.params),
             "learner/entropy": entropy,

@@ -1,5 +1,6 @@
 """The environment seam: all that a learner knows of a task."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -17,6 +18,17 @@ class ActionSet:
     available: np.ndarray  # [stages, patterns]
 
 
+class ImageSpec(NamedTuple):
+    """Where an image lies among the observations, flat and within [0, 1]."""
+
+    shape: tuple[int, int, int] = (0, 0, 0)  # height, width, channels
+    start: int = 0
+
+    @property
+    def columns(self) -> slice:
+        return slice(self.start, self.start + math.prod(self.shape))
+
+
 @dataclass(frozen=True)
 class EnvSpec:
     obs_size: int
@@ -27,6 +39,7 @@ class EnvSpec:
     episode_steps: int  # no episode has more actions than this
     actions: ActionSet | None = None  # if given, an action is a pattern of `action_size` switches
     obs_range: tuple[float, float] = (-3.0, 3.0)  # where observations mostly lie
+    image: ImageSpec = ImageSpec()  # noqa: RUF009
 
 
 class Timestep(NamedTuple):

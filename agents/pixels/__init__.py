@@ -1,0 +1,1 @@
+"""Soft actor-critic with an autoencoder, which learns from images."""
