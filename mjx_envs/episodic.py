@@ -11,7 +11,10 @@ from mjx_envs.protocol import Env, EnvSpec, Timestep, select
 
 
 class Rules(Protocol):
-    """Pure functions of one environment, whose state is any pytree."""
+    """Pure functions of one environment, whose state is any pytree.
+
+    Critics and decoders read `simulator_state(state)` if there is one, and otherwise `observe`.
+    """
 
     @property
     def action_size(self) -> int: ...
@@ -48,13 +51,13 @@ class Episodic:
     def __init__(self, rules: Rules, **spec: Any):
         """`spec` gives any of the optional fields of `EnvSpec`."""
         self.rules = rules
-        key = np.zeros(2, np.uint32)
-        seen = jax.eval_shape(lambda: rules.observe(rules.reset(jnp.asarray(key))))
-        if "success" not in jax.eval_shape(lambda: rules.describe(rules.reset(jnp.asarray(key)))):
+        self._simulator_state = getattr(rules, "simulator_state", rules.observe)
+        world = jax.eval_shape(rules.reset, np.zeros(2, np.uint32))
+        if "success" not in jax.eval_shape(rules.describe, world):
             raise MotorloopError("a task's `describe` must give a dict that holds 'success'")
         self.spec = EnvSpec(
-            obs_size=seen.size,
-            state_size=seen.size,
+            obs_size=jax.eval_shape(rules.observe, world).size,
+            state_size=jax.eval_shape(self._simulator_state, world).size,
             action_size=rules.action_size,
             action_leverage=np.eye(rules.action_size, dtype=np.float32),
             neuron_count=0,
@@ -83,10 +86,13 @@ class Episodic:
         self, world: Any, age: jax.Array, reward: jax.Array, terminated: jax.Array
     ) -> tuple[EpisodicState, Timestep]:
         state = EpisodicState(world, age, terminated | (age >= self.spec.episode_steps))
-        obs = jax.vmap(self.rules.observe)(world).reshape(len(age), -1).astype(float)
+        obs, known = (
+            jax.vmap(read)(world).reshape(len(age), -1).astype(float)
+            for read in (self.rules.observe, self._simulator_state)
+        )
         return state, Timestep(
             obs=obs,
-            state=obs,
+            state=known,
             reward=reward,
             cost=-reward,
             first=age == 0,

@@ -31,13 +31,17 @@ class Noisy:
         state, timestep = self.env.step(state, shaken, env_key)
         return state, self._blur(timestep, sensory_key)
 
+    def describe(self, state: Any) -> dict[str, jax.Array]:
+        return self.env.describe(state)  # type: ignore[attr-defined]
+
     def _blur(self, timestep: Timestep, key: jax.Array) -> Timestep:
         noise = self.sensory * jax.random.normal(key, timestep.obs.shape)
         return timestep._replace(obs=timestep.obs + noise)
 
 
 def with_noise(env: Env, scenario: Scenario, settings: TaskSettings) -> Env:
-    levels = [settings.sensory_noise if s.noise is None else s.noise for s in settings.senses]
+    usual = {sense.name: settings.sensory_noise for sense in settings.senses} | {"camera": 0}
+    levels = [usual[s.name] if s.noise is None else s.noise for s in settings.senses]
     if all(map(is_off, [*levels, settings.motor_noise])):
         return env
     per_sense = zip(scenario.senses, levels, strict=True)

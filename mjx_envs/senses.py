@@ -70,6 +70,7 @@ class Anatomy:
     def __init__(self, model: mujoco.MjModel, movements: Movements, task: TaskSettings):
         self.model = model
         self.task = task
+        self.notices: list[str] = []
         self.markers = list(movements.marker_names)
         self.muscles = names(model, mujoco.mjtObj.mjOBJ_ACTUATOR)
         self.joints = names(model, mujoco.mjtObj.mjOBJ_JOINT)
@@ -228,6 +229,14 @@ def go(_: Anatomy, __: SenseSettings) -> Channel:
     return Channel(["signal"], lambda scene: scene.cue.go[:, None].astype(float), standardise=False)
 
 
+def camera(anatomy: Anatomy, _: SenseSettings) -> Channel:
+    from mjx_envs.vision.sight import Sight
+
+    sight = Sight(anatomy.model, anatomy.task.camera, len(anatomy.markers))
+    anatomy.notices += sight.camera.notices
+    return Channel(sight.names, lambda s: sight(s.body.qpos, s.cue.target), standardise=False)
+
+
 def added(anatomy: Anatomy, settings: SenseSettings) -> Channel:
     model, read = anatomy.model, ADDED_SENSES[settings.name]
     shapes = [model.nq, model.nv, model.na, *[model.nu] * 3, *[(len(anatomy.markers), 3)] * 4]
@@ -253,6 +262,7 @@ SENSES: dict[str, Callable[[Anatomy, SenseSettings], Channel]] = {
     "condition": condition,
     "goal": goal,
     "go": go,
+    "camera": camera,
 }
 SENSES_OF_POINTS = ("position", "difference", "velocity")
 

@@ -40,6 +40,30 @@ class SenseSettings(Settings):
     noise: NonNegativeFloat | None = None
 
 
+class CameraSettings(Settings):
+    """One of the model's cameras, by default its first, or one placed at `position`."""
+
+    name: str | None = None
+    position: Vector | None = None
+    look_at: Vector = (0.0, 0.0, 0.0)
+    up: Vector = (0.0, 0.0, 1.0)
+    fovy: float = Field(default=45.0, gt=0, lt=180)
+    size: int = Field(default=32, ge=4, le=256)
+    samples: int = Field(default=4, ge=1, le=64)
+    depth: PositiveFloat | None = None
+    target_radius: PositiveFloat = 0.015
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.size, self.size, 3 + (self.depth is not None)
+
+    @model_validator(mode="after")
+    def _is_one_camera(self) -> Self:
+        if self.name is not None and self.position is not None:
+            raise ValueError("give the camera a `name` or a `position`, not both")
+        return self
+
+
 class RewardSettings(Settings):
     name: str
     weight: float = 1.0
@@ -56,6 +80,11 @@ def _name_alone(value: Any) -> Any:
     return {"name": value} if isinstance(value, str) else value
 
 
+Senses = Annotated[
+    tuple[Annotated[SenseSettings, BeforeValidator(_name_alone)], ...], Field(min_length=1)
+]
+
+
 class TaskSettings(NamedTask):
     traced = ("effort_cost", "sensory_noise", "motor_noise", "random_start")
 
@@ -69,13 +98,11 @@ class TaskSettings(NamedTask):
     initial_pose: tuple[float, ...] | None = None
     conditions: Literal["round_robin", "need"] = "round_robin"
 
-    senses: tuple[Annotated[SenseSettings, BeforeValidator(_name_alone)], ...] = Field(
-        default=tuple(
-            SenseSettings(name=name)
-            for name in ("muscle_length", "muscle_velocity", "difference", "condition")
-        ),
-        min_length=1,
+    senses: Senses = tuple(
+        SenseSettings(name=name)
+        for name in ("muscle_length", "muscle_velocity", "difference", "condition")
     )
+    camera: CameraSettings = CameraSettings()
     condition_scalar: Literal["duration", "index"] = "duration"
     difference_width: PositiveFloat = 0.01
     preview: tuple[Annotated[float, Field(gt=0, le=60)], ...] = Field(

@@ -107,16 +107,7 @@ class Stimulated:
         return self._sensed(*self.env.step(state, 2 * share - 1, key))
 
     def describe(self, state: TrackingState) -> dict[str, jax.Array]:
-        scene, envs = self.task.scene(state.episodes), len(state.ended)
-        miss = jnp.linalg.norm(scene.error, axis=-1).max(-1)
-        return {
-            "position": scene.marker.reshape(envs, -1),
-            "goal": scene.cue.target.reshape(envs, -1),
-            "qpos": scene.body.qpos,
-            "activation": self._activation(state),
-            "condition": state.episodes.condition,
-            "success": (miss <= self.radius) & (state.steps_left <= 0),
-        }
+        return self.task.outcome(state, self.radius) | {"condition": state.episodes.condition}
 
     def _activation(self, state: TrackingState) -> jax.Array:
         episodes = state.episodes

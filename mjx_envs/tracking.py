@@ -12,7 +12,7 @@ from mjx_envs.calibration import Calibration
 from mjx_envs.forces import Forces, step_with_forces
 from mjx_envs.motion import PHASES
 from mjx_envs.physics.base import Physics, PhysicsState
-from mjx_envs.protocol import EnvSpec, Timestep, select
+from mjx_envs.protocol import EnvSpec, ImageSpec, Timestep, select
 from mjx_envs.scenario import Scenario, activations, read_channels, to_ctrl
 from mjx_envs.senses import Scene
 from mjx_envs.settings import TaskSettings
@@ -34,6 +34,7 @@ class Episodes(NamedTuple):
     clock: jax.Array  # physics steps since the start of the hold
     age: jax.Array  # physics steps since the episode began
     push: Push | None = None
+    target: jax.Array | None = None  # [envs, markers, 3]; still, in place of the movement
 
     def body(self, lag: int = 0) -> PhysicsState:
         return jax.tree.map(lambda past: past[:, -1 - lag], self.past)
@@ -49,7 +50,9 @@ class TrackingState(NamedTuple):
 
 def tracking_spec(scenario: Scenario, calibration: Calibration, settings: TaskSettings) -> EnvSpec:
     period = settings.action_repeat * scenario.playback.timestep
+    pixels = [index for index, name in enumerate(scenario.obs_names) if name.startswith("camera/")]
     return EnvSpec(
+        image=ImageSpec(settings.camera.shape, pixels[0]) if pixels else ImageSpec(),
         obs_size=len(scenario.obs_names),
         state_size=len(calibration.state.center) + scenario.model.nu,
         action_size=scenario.model.nu,
@@ -149,6 +152,8 @@ class TrackingTask:
         cue = self.scenario.playback.at(
             episodes.condition, episodes.clock - lag, episodes.age - lag
         )
+        if (target := episodes.target) is not None:
+            cue = cue._replace(target=target, target_velocity=jnp.zeros_like(target))
         return Scene(body, readout, cue)
 
     def observe(self, episodes: Episodes, present: Scene, delays: Sequence[int] = ()) -> jax.Array:
@@ -190,6 +195,20 @@ class TrackingTask:
         )
         merged = TrackingState(episodes, steps_left, returns, new.ended, new.rota)
         return self._judge(merged, first=state.ended, diverged=diverged)
+
+    def outcome(self, state: TrackingState, radius: float) -> dict[str, jax.Array]:
+        """What an episode's evaluation saves. It succeeds by ending within `radius`."""
+        episodes, envs = state.episodes, len(state.ended)
+        scene = self.scene(episodes)
+        miss = jnp.linalg.norm(scene.error, axis=-1).max(-1)
+        ctrl = episodes.past_ctrl[:, -1]
+        return {
+            "position": scene.marker.reshape(envs, -1),
+            "goal": scene.cue.target.reshape(envs, -1),
+            "qpos": scene.body.qpos,
+            "activation": activations(self.scenario.model, scene.body.act, ctrl),
+            "success": (miss <= radius) & (state.steps_left <= 0),
+        }
 
     def _draw(self, current: rota.Rota, starting: jax.Array, key: jax.Array) -> TrackingState:
         playback, timing = self.scenario.playback, self.scenario.timing

@@ -10,17 +10,24 @@ from agents.discrete.policies import make_policy
 from agents.discrete.reinforce import Reinforce
 from agents.discrete.settings import DiscreteSettings
 from agents.learner import Acting, Learner
+from agents.pixels.actor import SeeingActor
+from agents.pixels.sac_ae import SacAe
+from agents.pixels.settings import SacAeSettings
 from agents.sac import Sac
 from agents.td3 import Ddpg, Td3
 from mjx_envs.protocol import EnvSpec
-from motorloop.config.schema import BaseConfig
+from mjx_envs.tracking import tracking_spec
+from motorloop.config.schema import BaseConfig, Config
+from motorloop.inputs import Inputs
 from motorloop.tasks.problem import Problem
 
+Controller = Actor | SeeingActor
 LEARNERS: dict[str, Callable[..., Learner]] = {
     "sac": Sac,
     "td3": Td3,
     "ddpg": Ddpg,
     "bptt": Bptt,
+    "sac_ae": SacAe,
     "actor_critic": ActorCritic,
     "reinforce": Reinforce,
     "dpg": Dpg,
@@ -36,7 +43,16 @@ def make_actor(config: BaseConfig, spec: EnvSpec) -> Acting:
     """The learner's own, without its environment."""
     if isinstance(config.learner, DiscreteSettings):
         return make_policy(config.learner, spec)
+    if isinstance(config.learner, SacAeSettings):
+        return SeeingActor(config.learner, config.controller, spec)
     return Actor(config.controller, spec.action_size)
+
+
+def make_controller(config: Config, inputs: Inputs) -> Controller:
+    """The actor of a tracking run."""
+    actor = make_actor(config, tracking_spec(inputs.scenario, inputs.calibration, config.task))
+    assert isinstance(actor, Controller)
+    return actor
 
 
 def make_learner(config: BaseConfig, problem: Problem) -> Learner:

@@ -10,13 +10,15 @@ import jax.numpy as jnp
 import mujoco
 import numpy as np
 
-from agents.actor import Actor, Params
+from agents.actor import Params
 from mjx_envs.rollout import roll_out
 from mjx_envs.scenario import Scenario
 from mjx_envs.tracking import TrackingTask
 from mjx_envs.trials import Trial
 from motorloop import scores
+from motorloop.assembly import Controller
 from motorloop.compilation import compile_program
+from motorloop.reporting.sight import film_strip, save_film_strip
 from motorloop.runs.log import finite_or_none
 from motorloop.runs.rollouts import write_metrics
 from motorloop.tasks.problem import Assessment
@@ -123,7 +125,7 @@ def write_outcomes(
 
 
 class Evaluator:
-    def __init__(self, task: TrackingTask, actor: Actor):
+    def __init__(self, task: TrackingTask, actor: Controller):
         self.task = task
         self.actor = actor
 
@@ -136,7 +138,7 @@ class Evaluator:
         actor, task = self.actor, self.task
 
         def evaluate(params: Params) -> dict[str, jax.Array]:
-            return roll_out([task], partial(actor.act, params), jnp.zeros(actor.settings.units))
+            return roll_out([task], partial(actor.act, params), jnp.zeros(actor.state_size))
 
         lowered = jax.jit(evaluate).lower(self.policy_shapes)
         return compile_program(lowered, task.physics.cpu_options, optimisation=1)
@@ -148,7 +150,11 @@ class Evaluator:
         outcomes = self(params)
         errors = worst_errors(outcomes)
         activity = {name: outcomes[0].arrays[name] for name in ("hidden", "ctrl")}
-        return Assessment(errors, errors["rmse_mm"], activity)
+        strip = film_strip(self.actor, params, outcomes[0].arrays["obs"])
+        return Assessment(errors, errors["rmse_mm"], activity, strip=strip)
 
     def export(self, params: Params, step: int, folder: Path) -> dict[str, Any]:
-        return write_outcomes(self.task, self(params), {"step": step}, folder)
+        outcomes = self(params)
+        metrics = write_outcomes(self.task, outcomes, {"step": step}, folder)
+        save_film_strip(self.actor, params, outcomes[0].arrays["obs"], folder)
+        return metrics

@@ -102,6 +102,8 @@ def prepare(config: Config, say: Callable[[str], None]) -> Inputs:
     prepared = _prepared(config, model, cache(lambda notice: say(notice)))
     _check_names(config, prepared.model, prepared.movements)
     scenario = make_scenario(config, prepared.model, prepared.movements)
+    for notice in scenario.anatomy.notices:
+        say(notice)
     _check_neurons(config, scenario)
     motions = fit_motions(scenario, config.task, dense=isinstance(config.data, RecordedData))
     found = audit(scenario, motions, prepared)

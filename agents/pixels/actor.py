@@ -6,9 +6,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from agents.actor import Activity, Actor, Params
+from agents.actor import Activity, Actor, Params, UnitChanges
 from agents.pixels import frames
-from agents.pixels.networks import Head, Projection, Trunk
+from agents.pixels.networks import Decoder, Head, Projection, Trunk
 from agents.pixels.settings import SacAeSettings
 from agents.settings import ControllerSettings
 from mjx_envs.protocol import EnvSpec
@@ -28,6 +28,10 @@ class SeeingActor:
         height, width, channels = spec.image.shape
         self.stack_shape = (height, width, channels * self.count)
         self.past_shape = (height, width, channels * (self.count - 1))
+        self.decodes = settings.decoder
+        self.decoder: Any = Head(settings.layers, spec.state_size)
+        if settings.decoder == "pixels":
+            self.decoder = Decoder(settings, self.stack_shape)
         self.state_size = self.units + math.prod(self.past_shape) + 1
 
     def features(self, trunk: Params, stack: jax.Array, vector: jax.Array) -> jax.Array:
@@ -38,10 +42,11 @@ class SeeingActor:
         """The other senses join an image's latent."""
         return jnp.concatenate([latent, vector], -1) if self.sees else latent
 
-    def new_params(self, key: jax.Array) -> Params:
-        keys = jax.random.split(key, 3)
+    def new_params(self, key: jax.Array, obs_size: int) -> Params:
+        """`params` acts. `autoencoder` holds the critics' projection, and the decoder."""
+        keys = jax.random.split(key, 5)
         stack = jnp.zeros((1, *self.stack_shape), jnp.uint8)
-        _, vector = frames.split(self.spec, jnp.zeros((1, self.spec.obs_size)))
+        _, vector = frames.split(self.spec, jnp.zeros((1, obs_size)))
         trunk = self.trunk.init(keys[0], stack) if self.sees else {}
         features = self.features(trunk, stack, vector)
         latent, projection = self.projection.init_with_output(keys[1], features)
@@ -50,10 +55,15 @@ class SeeingActor:
             head = self.head.init(keys[2], inputs)
         else:
             head = self.controller.new_params(keys[2], inputs.shape[-1])
-        return {"params": {"trunk": trunk, "projection": projection, "head": head}}
+        autoencoder = {
+            "projection": self.projection.init(keys[3], features),
+            "decoder": {} if self.decodes == "none" else self.decoder.init(keys[4], latent.mean),
+        }
+        own = {"trunk": trunk, "projection": projection, "head": head}
+        return {"params": own, "autoencoder": autoencoder}
 
     def param_shapes(self, obs_size: int) -> Params:
-        return jax.eval_shape(lambda: self.new_params(jax.random.key(0)))
+        return jax.eval_shape(lambda: self.new_params(jax.random.key(0), obs_size))
 
     def unroll(
         self,
@@ -73,22 +83,52 @@ class SeeingActor:
         return Activity(inputs, inputs[..., :0], inputs, mean, spread)
 
     def step(
-        self, params: Params, obs: jax.Array, state: jax.Array, key: jax.Array | None = None
+        self,
+        params: Params,
+        obs: jax.Array,
+        state: jax.Array,
+        key: jax.Array | None = None,
     ) -> tuple[Activity, jax.Array]:
         """One moment, and the next state. A state of zeros begins an episode."""
-        own, (frame, vector) = params["params"], frames.split(self.spec, obs)
-        hidden, first = state[:, : self.units], state[:, -1] == 0
-        past = state[:, self.units : -1].reshape(len(obs), *self.past_shape).astype(jnp.uint8)
-        past = jnp.where(first[:, None, None, None], jnp.tile(frame, self.count - 1), past)
-        stack = jnp.concatenate([past, frame], -1)
-        features = self.features(own["trunk"], stack, vector)
-        unrolled = self.unroll(own, features[None], vector[None], hidden, first[None], key)
+        features, vector, past = self._look(params, obs, state)
+        hidden, unbroken = state[:, : self.units], jnp.zeros((1, len(obs)), bool)
+        unrolled = self.unroll(
+            params["params"], features[None], vector[None], hidden, unbroken, key
+        )
         activity = jax.tree.map(lambda x: x[0], unrolled)
-        kept = stack[..., frame.shape[-1] :].reshape(len(obs), math.prod(self.past_shape))
-        parts = activity.hidden[:, : self.units], kept, jnp.ones((len(obs), 1))
-        return activity, jnp.concatenate(parts, -1)
+        return activity, jnp.hstack([activity.hidden[:, : self.units], past])
 
-    def act(self, params: Params, obs: jax.Array, hidden: jax.Array) -> Any:
+    def act(
+        self, params: Params, obs: jax.Array, hidden: jax.Array, changes: UnitChanges | None = None
+    ) -> Any:
         with jax.default_matmul_precision("highest"):
-            activity, state = self.step(params, obs, hidden)
-        return jnp.tanh(activity.mean), activity.hidden, state
+            if self.controller is None:
+                activity, state = self.step(params, obs, hidden)
+                return jnp.tanh(activity.mean), activity.hidden, state
+            own, (features, vector, past) = params["params"], self._look(params, obs, hidden)
+            latent: Any = self.projection.apply(own["projection"], features)
+            inputs, units = self.joined(latent.mean, vector), hidden[:, : self.units]
+            action, seen, units = self.controller.act(own["head"], inputs, units, changes)
+        return action, seen, jnp.hstack([units, past])
+
+    def reconstruct(self, params: Params, obs: jax.Array) -> list[jax.Array]:
+        """From `obs` [batch, frames, inputs]: the newest frames, and any pixel decoder's."""
+        each, vector = frames.split(self.spec, obs)
+        newest = each[:, -1] / 255
+        if self.decodes != "pixels":
+            return [newest]
+        stack, parts = jnp.concatenate(each.swapaxes(0, 1), -1), params["autoencoder"]
+        features = self.features(params["params"]["trunk"], stack, vector)
+        latent: Any = self.projection.apply(parts["projection"], features)
+        rebuilt = self.decoder.apply(parts["decoder"], latent.mean) + 0.5
+        return [newest, rebuilt[..., -newest.shape[-1] :]]
+
+    def _look(self, params: Params, obs: jax.Array, state: jax.Array) -> tuple[jax.Array, ...]:
+        """The trunk's features, the other senses, and the part of the next state after the units."""
+        (frame, vector), is_first = frames.split(self.spec, obs), state[:, -1] == 0
+        past = state[:, self.units : -1].reshape(len(obs), *self.past_shape).astype(jnp.uint8)
+        past = jnp.where(is_first[:, None, None, None], jnp.tile(frame, self.count - 1), past)
+        stack = jnp.concatenate([past, frame], -1)
+        kept = stack[..., frame.shape[-1] :].reshape(len(obs), math.prod(self.past_shape))
+        features = self.features(params["params"]["trunk"], stack, vector)
+        return features, vector, jnp.hstack([kept, jnp.ones((len(obs), 1))])

@@ -20,7 +20,7 @@ from agents.optimiser import Trained
 from agents.penalties import penalise
 from agents.pixels import frames
 from agents.pixels.actor import SeeingActor
-from agents.pixels.networks import Decoder, Head, Latent, bounded
+from agents.pixels.networks import Head, Latent, bounded
 from agents.pixels.settings import SacAeSettings
 from agents.sac import Sac
 from agents.settings import ControllerSettings, PenaltySettings
@@ -71,32 +71,34 @@ class SacAe(Sac):
         self.critics = Critics(settings.critic_layers, plain=True)
         latent = env.spec.obs_size if settings.encoder == "identity" else settings.latent
         self.dynamics = Head(settings.critic_layers, latent)
-        self.decoder: Any = Head(settings.layers, env.spec.state_size)
-        if settings.decoder == "pixels":
-            self.decoder = Decoder(settings, actor.stack_shape)
 
     def policy(self, state: Any) -> Params:
-        return {"params": self._acting(state.networks)}
+        networks = state.networks
+        autoencoder = {
+            "projection": networks.critics.params["projection"],
+            "decoder": networks.extra.decoder.params,
+        }
+        return {"params": self._acting(networks), "autoencoder": autoencoder}
 
     def _acting(self, networks: Networks) -> Params:
         """The critics' encoder, with whatever of it the actor has its own copy of."""
         return _encoder(networks.critics.params) | networks.actor.params
 
     def _new_networks(self, actor_key: jax.Array, critic_key: jax.Array, row: Any) -> Networks:
-        settings, keys = self.settings, jax.random.split(critic_key, 4)
-        actor = self.actor.new_params(actor_key)["params"]
-        critics = _encoder(self.actor.new_params(keys[0])["params"])
+        settings, keys = self.settings, jax.random.split(critic_key)
+        new = self.actor.new_params(actor_key, self.env.spec.obs_size)
+        actor, autoencoder = new["params"], new["autoencoder"]
+        critics = {"trunk": actor["trunk"], "projection": autoencoder["projection"]}
         stacks = row._replace(frame=jnp.tile(row.frame, self.actor.count))
         latent = self._encode(critics, stacks).mean
         inputs = self.actor.joined(latent, row.obs)
-        critics["values"] = self.critics.init(keys[1], inputs, row.action)
+        critics["values"] = self.critics.init(keys[0], inputs, row.action)
         if settings.latent_dynamics:
-            critics["dynamics"] = self.dynamics.init(keys[2], jnp.hstack([inputs, row.action]))
-        decoder = {} if settings.decoder == "none" else self.decoder.init(keys[3], latent)
+            critics["dynamics"] = self.dynamics.init(keys[1], jnp.hstack([inputs, row.action]))
         own = ("head",) if settings.block_reward_gradients else ("head", "projection")
         extra = Extra(
             self._new_extra(actor),
-            optimiser.start(decoder),
+            optimiser.start(autoencoder["decoder"]),
             optimiser.start(_encoder(critics)).adam,
         )
         actor = optimiser.start({part: actor[part] for part in own})
@@ -271,7 +273,7 @@ class SacAe(Sac):
         def loss(decoder: Params, projection: Params, features: jax.Array) -> Any:
             latent = self._project({"projection": projection}, features)
             code = latent.sample(latent_key)
-            error = jnp.mean((self.decoder.apply(decoder, code) - goal) ** 2)
+            error = jnp.mean((self.actor.decoder.apply(decoder, code) - goal) ** 2)
             penalty = settings.latent_penalty * jnp.sum(code**2, -1) / 2
             if latent.log_std is not None:
                 spread = jnp.exp(2 * latent.log_std) - 1 - 2 * latent.log_std

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from agents.actor import Actor, Params
+from agents.actor import Params
 from mjx_envs.errors import MotorloopError
 from motorloop.analysis.arrays import Traces, stacked
 from motorloop.analysis.comparison import SHOWN_CHANNELS
@@ -95,8 +95,9 @@ class Population:
 
         @jax.jit
         def step(params: Params, obs: jax.Array, hidden: jax.Array) -> Any:
-            inputs = actor.step(params, obs[None], hidden[None], jnp.zeros(1, bool)).inputs[0]
-            return actor.apply(params, inputs, hidden, method=Actor.transition)
+            # Whatever else the state holds starts afresh, so a stack of frames repeats this one.
+            state = jnp.zeros(actor.state_size).at[: len(hidden)].set(hidden)
+            return actor.act(params, obs[None], state[None])[1][0]
 
         found = {}
         for name, (held, visited) in searches.items():

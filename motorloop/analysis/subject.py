@@ -1,14 +1,15 @@
 """What the analyses need from a run folder: its rollouts, its recordings and its network."""
 
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import jax
 import numpy as np
 
-from agents.actor import Actor, Params
+from agents.actor import Params
 from mjx_envs.errors import MotorloopError
 from motorloop.analysis.arrays import Traces, resample
+from motorloop.assembly import Controller, make_controller
 from motorloop.compilation import compile_program
 from motorloop.runs.folder import RunFolder
 from motorloop.runs.rollouts import read_metrics, read_rollouts
@@ -18,16 +19,25 @@ COMPARED_CYCLE = 2  # the third, as in µSim
 
 
 @cache
-def _initialiser(actor: Actor, obs_size: int) -> Any:
+def _initialiser(actor: Controller, obs_size: int) -> Any:
     def draw(seed: jax.Array) -> Params:
         return actor.new_params(jax.random.split(jax.random.PRNGKey(seed), 3)[2], obs_size)
 
     return compile_program(jax.jit(draw).lower(np.uint32(0)), optimisation=0)
 
 
-def initial_params(actor: Actor, seed: int, obs_size: int) -> Params:
+def initial_params(actor: Controller, seed: int, obs_size: int) -> Params:
     """The weights that training starts from: every learner draws them from its third key."""
     return _initialiser(actor, obs_size)(np.uint32(seed))
+
+
+@partial(jax.jit, static_argnums=0)
+def _driven(actor: Controller, params: Params, obs: jax.Array, start: jax.Array) -> jax.Array:
+    def step(state: jax.Array, seen: jax.Array) -> tuple[jax.Array, jax.Array]:
+        _, activity, state = actor.act(params, seen, state)
+        return state, activity
+
+    return jax.lax.scan(step, start, obs)[1]
 
 
 class Subject:
@@ -37,7 +47,7 @@ class Subject:
         scenario = inputs.scenario
         self.playback = scenario.playback
         self.dt = self.playback.repeat * self.playback.timestep
-        self.actor = Actor(self.config.controller, scenario.model.nu)
+        self.actor = make_controller(self.config, inputs)
         self.obs_size = len(scenario.obs_names)
         self.conditions = {condition.name: condition for condition in scenario.movements.conditions}
         rollouts = read_rollouts(folder.evaluation)
@@ -70,11 +80,8 @@ class Subject:
         for index, values in enumerate(seen.values()):
             obs[: len(values), index] = values
         params = initial_params(self.actor, self.config.seed, self.obs_size)
-        start = np.zeros((len(seen), self.actor.settings.units), np.float32)
-        unroll = jax.jit(Actor.unroll, static_argnums=0)
-        with jax.default_matmul_precision("highest"):
-            activity = unroll(self.actor, params, obs, start, np.zeros(obs.shape[:2], bool))
-        hidden = np.asarray(activity.hidden)
+        start = np.zeros((len(seen), self.actor.state_size), np.float32)
+        hidden = np.asarray(_driven(self.actor, params, obs, start))
         return {name: hidden[: len(seen[name]), index] for index, name in enumerate(seen)}
 
     def movement_rows(self, name: str) -> tuple[float, float]:

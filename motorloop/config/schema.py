@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from agents.discrete.settings import DISCRETE_LEARNERS, AnyDiscrete, DiscreteSettings
+from agents.pixels.settings import SacAeSettings
 from agents.settings import (
     BpttSettings,
     ControllerSettings,
@@ -15,8 +16,9 @@ from agents.settings import (
     Td3Settings,
 )
 from mjx_envs.pattern_settings import MazeSettings, PatternTask, StimulationSettings
+from mjx_envs.reach_settings import ReacherSettings, ReachSettings
 from mjx_envs.settings import NamedTask, Settings, TaskSettings
-from motorloop.config.data import AnyData
+from motorloop.config.data import AnyData, CentreOutData
 
 Steps = Annotated[int, Field(ge=1, le=10**13)]
 
@@ -54,7 +56,7 @@ class BaseConfig(Settings):
     controller: ControllerSettings = ControllerSettings()
     penalties: PenaltySettings = PenaltySettings()
     learner: Annotated[
-        SacSettings | Td3Settings | DdpgSettings | BpttSettings | AnyDiscrete,
+        SacSettings | Td3Settings | DdpgSettings | BpttSettings | SacAeSettings | AnyDiscrete,
         Field(discriminator="name"),
     ]
     train: TrainSettings
@@ -77,6 +79,20 @@ class BaseConfig(Settings):
             raise ValueError(
                 f"{learner} has no recurrent controller, so `controller` and `penalties` "
                 "must be left unset"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _controller_is_there(self) -> Self:
+        if not isinstance(self.learner, SacAeSettings):
+            return self
+        if self.controller.start_from is not None:
+            raise ValueError("learner.name=sac_ae cannot take controller.start_from")
+        is_set = (self.controller, self.penalties) != (ControllerSettings(), PenaltySettings())
+        if not self.learner.recurrent and (is_set or self.task.name == "tracking"):
+            raise ValueError(
+                "`controller`, `penalties` and task.name=tracking need a recurrent controller, "
+                "which learner.name=sac_ae has with learner.recurrent=true"
             )
         return self
 
@@ -120,6 +136,24 @@ class Config(BaseConfig):
 
 class StimulationConfig(Config):
     task: StimulationSettings
+
+
+class ReachConfig(Config):
+    task: ReachSettings
+
+    @model_validator(mode="after")
+    def _has_a_ring(self) -> Self:
+        if not isinstance(self.data, CentreOutData):
+            raise ValueError("task.name=reach draws its targets around data.source=centre_out")
+        if self.task.nearest > self.data.distance:
+            raise ValueError(
+                f"task.nearest={self.task.nearest} is beyond data.distance={self.data.distance}"
+            )
+        return self
+
+
+class ReacherConfig(BaseConfig):
+    task: ReacherSettings
 
 
 class MazeConfig(BaseConfig):

@@ -11,9 +11,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from agents.actor import Actor, Params
+from agents.actor import Params
 from mjx_envs.errors import MotorloopError
 from mjx_envs.rollout import Changes, roll_out
+from motorloop.assembly import make_controller
 from motorloop.compilation import compile_program
 from motorloop.config.schema import Config
 from motorloop.evaluation import Outcome, outcomes_of, scores_of, write_outcomes
@@ -47,7 +48,7 @@ class Bench:
     """Making one checks every experiment against the run, before anything is compiled."""
 
     def __init__(self, config: Config, inputs: Inputs, experiments: Experiments):
-        self.actor = Actor(config.controller, inputs.scenario.model.nu)
+        self.actor = make_controller(config, inputs)
         self.experiments = {BASELINE: [], **experiments}
         self.stage = Stage(config, inputs, self.experiments.values())
         self.variants = {k: _variants(self.stage, items) for k, items in self.experiments.items()}
@@ -84,7 +85,7 @@ class Bench:
 
     def _compile(self, params: Params, changes: Changes, mapped: bool) -> Any:
         def run(params: Params, changes: Changes) -> dict[str, jax.Array]:
-            start = jnp.zeros(self.actor.settings.units)
+            start = jnp.zeros(self.actor.state_size)
             controller = partial(self.actor.act, params)
             return roll_out(self.tasks, controller, start, changes, self.stage.delays)
 

@@ -20,7 +20,7 @@ from motorloop.preparation.attachment import with_markers_of
 
 MAX_BODIES = 16
 GROUPS = {
-    "vision": ("position", "velocity", "difference"),
+    "vision": ("position", "velocity", "difference", "camera"),
     "cues": ("goal", "go"),
     "proprioception": (
         "muscle_length", "muscle_velocity", "muscle_force", "joint_angle", "joint_velocity",

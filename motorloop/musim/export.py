@@ -53,6 +53,8 @@ def _rollouts(folder: RunFolder, scenario: Scenario, step: int) -> list[Arrays]:
 def _weights(params: Params, inputs: Inputs) -> dict[str, Any]:
     """Matrices are [to, from], as PyTorch keeps them."""
     layers = params["params"]
+    if "trunk" in layers:
+        raise MotorloopError("µSim's files have no place for the encoder of learner.name=sac_ae")
     arrays = {"W_h": layers["recurrent"].T}
     for layer, suffix in LAYER_SUFFIXES.items():
         arrays[f"W_{suffix}"] = layers[layer]["kernel"].T

@@ -130,11 +130,18 @@ def _embeddings(run: RunFolder, metrics: dict[str, Any]) -> list[Html]:
     return [tag("p", caption), *_pictures(run.evaluation, "embeddings")]
 
 
+def _sight(run: RunFolder) -> list[Html]:
+    pictures = _pictures(run.evaluation, "frames")
+    caption = "Frames of one episode and, below them, what any pixel decoder rebuilds."
+    return [tag("p", caption), *pictures] if pictures else []
+
+
 def _episode_sections(run: RunFolder) -> dict[str, list[Html]]:
     metrics = read_metrics(run.evaluation)
     return {
         "Episodes": [*_summary(run.read_config(), metrics), *_pictures(run.evaluation, "episodes")],
         "Learning": [_learning({"": run})],
+        "Sight": _sight(run),
         "Embeddings": _embeddings(run, metrics),
         "Config": [tag("pre", run.config.read_text(encoding="utf-8"))],
     }
@@ -155,6 +162,7 @@ def _run_sections(run: RunFolder) -> dict[str, list[Html]]:
         "Tracking": [*_summary(config, metrics), *_pictures(run.evaluation, "tracking")],
         "Motion": [player(frames)] if frames else [],
         "Learning": [image(charts.learning_curves({"": read_log(run)}), "learning curves")],
+        "Sight": _sight(run),
         "Muscles": [
             image(charts.muscle_traces(dict(rollouts)), "muscle activation"),
             *_score_tables(analysis.get("emg", {}), conditions),

@@ -45,5 +45,8 @@ class Log:
                 name = jax.tree_util.keystr(path, simple=True, separator="/")
                 self.board.add_histogram(name, np.asarray(values, float), step, bins=48)
 
+    def image(self, step: int, name: str, pixels: np.ndarray) -> None:
+        self.board.add_image(name, pixels, step, dataformats="HWC")
+
     def close(self) -> None:
         self.board.close()

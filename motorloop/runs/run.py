@@ -7,10 +7,10 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agents.actor import Actor, Params
+from agents.actor import Params
 from agents.learner import Acting
 from mjx_envs.errors import MotorloopError
-from motorloop.assembly import make_actor
+from motorloop.assembly import make_actor, make_controller
 from motorloop.config.schema import BaseConfig, Config
 from motorloop.inputs import Inputs
 from motorloop.runs.checkpoints import Checkpoints
@@ -78,10 +78,7 @@ def open_run(folder: RunFolder) -> tuple[Config, Inputs, Params, int]:
     """Of a tracking run: the config, the stored inputs, and the best policy with its step."""
     config = folder.read_tracking_config()
     inputs = load_inputs(config, folder.inputs)
-    actor, obs_size = (
-        Actor(config.controller, inputs.scenario.model.nu),
-        len(inputs.scenario.obs_names),
-    )
+    actor, obs_size = make_controller(config, inputs), len(inputs.scenario.obs_names)
     checkpoints = Checkpoints(folder.checkpoints)
     params = checkpoints.best_policy(actor.param_shapes(obs_size))
     return config, inputs, params, checkpoints.best.step or 0

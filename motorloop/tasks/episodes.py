@@ -1,6 +1,6 @@
 """Evaluates a task that tracks no movement, by its return and its success."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,15 @@ from agents.actor import Params
 from agents.learner import Acting
 from mjx_envs.episodic import GoalEnv
 from motorloop.compilation import compile_program
+from motorloop.reporting.sight import film_strip, save_film_strip
 from motorloop.runs.log import finite_or_none
 from motorloop.runs.rollouts import write_metrics
 from motorloop.tasks.problem import Assessment, Engine
 
 EPISODES = 100
+FILMED_EPISODES = 4  # images are large, so `obs` is then kept for only these
 # The best checkpoint is chosen on one fixed draw of episodes, so the other is the fair score.
-SEEDS = {"train": 1_000_003, "test": 2_000_003}
+SEEDS = {"train": 1_000_003, "test": 2_000_003, "blanked": 2_000_003}
 
 Arrays = dict[str, np.ndarray]
 
@@ -30,7 +32,16 @@ def _scores(arrays: Arrays) -> dict[str, float]:
 
 
 class EpisodeEvaluator:
-    def __init__(self, env: GoalEnv, actor: Acting, engine: Engine, walls: Sequence[Any] = ()):
+    def __init__(
+        self,
+        env: GoalEnv,
+        actor: Acting,
+        engine: Engine,
+        walls: Sequence[Any] = (),
+        to_ctrl: Callable[[jax.Array], jax.Array] = jnp.asarray,
+    ):
+        self.to_ctrl = to_ctrl
+        self.sees = env.spec.image.shape[0] > 0
         self.walls = walls
         self.env = env
         self.actor = actor
@@ -45,27 +56,33 @@ class EpisodeEvaluator:
         return self._compile(self.env)
 
     def _compile(self, env: GoalEnv) -> Any:
-        lowered = jax.jit(partial(self._roll_out, env)).lower(self.policy_shapes, np.uint32(0))
+        lowered = jax.jit(partial(self._roll_out, env)).lower(
+            self.policy_shapes, np.uint32(0), np.False_
+        )
         return compile_program(lowered, self.engine.cpu_options, optimisation=1)
 
     def _program(self, split: str) -> Any:
         return self.compiled
 
     def _commands(self, action: jax.Array) -> dict[str, jax.Array]:
-        return {"ctrl": action}
+        return {"ctrl": self.to_ctrl(action)}
 
     def _extras(self, params: Params, folder: Path) -> dict[str, Any]:
         """Write whatever else belongs to the evaluation, and give more for `metrics.json`."""
         return {}
 
-    def _roll_out(self, env: GoalEnv, params: Params, seed: jax.Array) -> dict[str, jax.Array]:
+    def _roll_out(
+        self, env: GoalEnv, params: Params, seed: jax.Array, blanked: jax.Array
+    ) -> dict[str, jax.Array]:
         """[episodes, time, ...]: a state, the reward for arriving there, and the action from it."""
         keys = jax.random.split(jax.random.PRNGKey(seed))
 
         def control_step(carry: Any, key: jax.Array) -> Any:
             state, seen, hidden = carry
-            action, activity, hidden = self.actor.act(params, seen.obs, hidden)
-            row = {"obs": seen.obs, "hidden": activity, "reward": seen.reward, "last": seen.last}
+            obs = seen.obs.at[:, env.spec.image.columns].multiply(~blanked)
+            action, activity, hidden = self.actor.act(params, obs, hidden)
+            obs = obs[:FILMED_EPISODES] if self.sees else obs
+            row = {"obs": obs, "hidden": activity, "reward": seen.reward, "last": seen.last}
             after = (*env.step(state, action, key), hidden)
             return after, env.describe(state) | row | self._commands(action)
 
@@ -77,11 +94,12 @@ class EpisodeEvaluator:
 
     def __call__(self, params: Params, split: str) -> Arrays:
         """After its `steps`, an episode repeats its last row, with no reward."""
-        rows = jax.device_get(self._program(split)(params, np.uint32(SEEDS[split])))
+        seed, blanked = np.uint32(SEEDS[split]), np.bool_(split == "blanked")
+        rows = jax.device_get(self._program(split)(params, seed, blanked))
         steps = rows.pop("last").argmax(1)
         time = np.arange(rows["reward"].shape[1])
-        held = np.arange(EPISODES)[:, None], np.minimum(time, steps[:, None])
-        arrays = {name: values[held] for name, values in rows.items()}
+        held = np.minimum(time, steps[:, None])
+        arrays = {name: x[np.arange(len(x))[:, None], held[: len(x)]] for name, x in rows.items()}
         arrays["reward"] *= time <= steps[:, None]
         return arrays | {"steps": steps, "success": arrays["success"][:, -1]}
 
@@ -89,18 +107,23 @@ class EpisodeEvaluator:
         arrays = self(params, "train")
         scores = _scores(arrays)
         loss = float(np.nan_to_num(-scores["return"], nan=np.inf))
-        return Assessment(scores, loss, {name: arrays[name] for name in ("hidden", "ctrl")})
+        activity = {name: arrays[name] for name in ("hidden", "ctrl")}
+        strip = film_strip(self.actor, params, arrays["obs"][0])
+        return Assessment(scores, loss, activity, strip=strip)
 
     def export(self, params: Params, step: int, folder: Path) -> dict[str, Any]:
         from motorloop.figures import draw_episodes
 
         folder.mkdir(parents=True, exist_ok=True)
-        splits: dict[str, Any] = {split: self(params, split) for split in SEEDS}
+        splits: dict[str, Any] = {
+            split: self(params, split) for split in SEEDS if self.sees or split != "blanked"
+        }
         conditions = {}
         for split, arrays in splits.items():
             np.savez_compressed(folder / f"{split}.npz", **arrays)
             scores = {name: finite_or_none(score) for name, score in _scores(arrays).items()}
             conditions[split] = {"split": split, **scores}
         draw_episodes(splits["test"], folder / "episodes.png", self.walls)
+        save_film_strip(self.actor, params, splits["test"]["obs"][0], folder)
         about = {"backend": self.engine.name, "step": step, **self._extras(params, folder)}
         return write_metrics(about | {"conditions": conditions}, folder)

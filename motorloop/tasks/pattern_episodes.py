@@ -34,10 +34,9 @@ class PatternEvaluator(EpisodeEvaluator):
         held_out: GoalEnv | None = None,
         walls: Sequence[Any] = (),
     ):
-        super().__init__(env, actor, engine, walls)
+        super().__init__(env, actor, engine, walls, to_ctrl)
         assert env.spec.actions is not None
         self.effects = env.spec.actions.effects
-        self.to_ctrl = to_ctrl
         self.held_out = held_out
 
     @cached_property
@@ -48,7 +47,7 @@ class PatternEvaluator(EpisodeEvaluator):
         return self._compiled_test if split == "test" else self.compiled
 
     def _commands(self, action: jax.Array) -> dict[str, jax.Array]:
-        return {"action": action, "ctrl": self.to_ctrl(action)}
+        return {"action": action} | super()._commands(action)
 
     def _about_actions(self, params: Params) -> dict[str, float]:
         embeddings, available = _embeddings(params), params["available"]

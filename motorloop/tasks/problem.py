@@ -15,6 +15,7 @@ class Assessment(NamedTuple):
     loss: float  # the checkpoint with the lowest is the best; test conditions have no say
     activity: dict[str, Any]  # arrays, for histograms
     since: int = 0  # checkpoints from before this step faced another task, and do not compete
+    strip: Any = None  # an image of frames and their reconstructions
 
 
 class Evaluator(Protocol):

@@ -5,8 +5,16 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple
 
+from agents.pixels.settings import SacAeSettings
 from mjx_envs.errors import MotorloopError, unknown_name
-from motorloop.config.schema import BaseConfig, Config, MazeConfig, StimulationConfig
+from motorloop.config.schema import (
+    BaseConfig,
+    Config,
+    MazeConfig,
+    ReachConfig,
+    ReacherConfig,
+    StimulationConfig,
+)
 
 if TYPE_CHECKING:
     from motorloop.tasks.problem import Problem
@@ -20,6 +28,8 @@ class TaskKind(NamedTuple):
 TASKS = {
     "tracking": TaskKind(Config, "motorloop.tasks.tracking:TrackingProblem"),
     "stimulation": TaskKind(StimulationConfig, "motorloop.tasks.stimulation:StimulationProblem"),
+    "reach": TaskKind(ReachConfig, "motorloop.tasks.reach:ReachProblem"),
+    "reacher": TaskKind(ReacherConfig, "motorloop.tasks.reach:ReacherProblem"),
     "maze": TaskKind(MazeConfig, "motorloop.tasks.maze:MazeProblem"),
 }
 
@@ -35,4 +45,9 @@ def task_kind(name: str) -> TaskKind:
 
 def open_problem(config: BaseConfig, stored: Path | None, say: Callable[[str], None]) -> "Problem":
     """From a run's `stored` inputs or, if there are none yet, from the user's files."""
-    return resolve_name(task_kind(config.task.name).problem)(config, stored, say)
+    problem = resolve_name(task_kind(config.task.name).problem)(config, stored, say)
+    if isinstance(config.learner, SacAeSettings):
+        from motorloop.tasks.sight import check_sight
+
+        check_sight(config.learner, problem.spec)
+    return problem

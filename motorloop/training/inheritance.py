@@ -18,6 +18,8 @@ def with_start(config: Config, inputs: Inputs) -> Inputs:
         their_config, theirs, params, _ = open_run(RunFolder(Path(source)))
     except MotorloopError as error:
         raise MotorloopError(f"controller.start_from: {error}") from error
+    if their_config.learner.name == "sac_ae":
+        raise MotorloopError(f"controller.start_from cannot take the encoder of {source}")
     pairs = {
         "controller.cell": (their_config.controller.cell, config.controller.cell),
         "controller.units": (their_config.controller.units, config.controller.units),

@@ -11,7 +11,7 @@ from jax.profiler import ProfileData
 from motorloop.training.devices import largest_over_processes
 from motorloop.training.stepper import Progress, Stepper
 
-SCOPES = ("physics", "actor", "critic", "replay", "task")
+SCOPES = ("physics", "actor", "critic", "replay", "task", "rendering", "encoder", "decoder")
 TRACED_SECONDS = 0.25
 # Their events span those of the operations inside them.
 CONTROL_FLOW = re.compile(r" (while|conditional|call)\(")
@@ -45,4 +45,8 @@ def profile_shares(stepper: Stepper, progress: Progress, folder: Path) -> dict[s
         for event in line.events:
             if scope := scopes.get(dict(event.stats).get("hlo_op", "")):
                 spent[scope] += event.duration_ns
-    return {scope: spent[scope] / max(spent.total(), 1) for scope in (*SCOPES, "other")}
+    return {
+        scope: spent[scope] / max(spent.total(), 1)
+        for scope in (*SCOPES, "other")
+        if scope in scopes.values()
+    }

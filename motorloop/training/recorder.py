@@ -21,12 +21,15 @@ class RunRecorder:
         self._log = Log(folder, resumed_at)
 
     def evaluate(self, step: int, params: Any) -> dict[str, float]:
-        metrics, loss, activity, since = self.evaluator.assess(params)
+        metrics, loss, activity, since, strip = self.evaluator.assess(params)
         is_outdated = (self.checkpoints.best.step or 0) < since
         if self.best_loss is None or is_outdated or loss < self.best_loss:
             self.checkpoints.save_best(step, params, loss)
             self.best_loss = loss
-        self._log.histograms(step, {"actor": params["params"], "activity": activity})
+        weights = {"actor": params["params"], "autoencoder": params.get("autoencoder", {})}
+        self._log.histograms(step, weights | {"activity": activity})
+        if strip is not None:
+            self._log.image(step, "reconstructions", strip)
         return metrics
 
     def log(self, step: int, seconds: float, metrics: dict[str, float]) -> None:

@@ -8,8 +8,8 @@ from contextlib import suppress
 
 import mujoco
 
-from agents.actor import Actor
 from mjx_envs.errors import MotorloopError
+from motorloop.assembly import make_controller
 from motorloop.compilation import cache_on_disk
 from motorloop.evaluation import Evaluator, Outcome, worst_errors
 from motorloop.runs.checkpoints import Checkpoints
@@ -28,7 +28,7 @@ class Follower:
         config, inputs, params, step = open_run(folder)
         self.scenario, self.say = inputs.scenario, say
         self.checkpoints = Checkpoints(folder.checkpoints)
-        actor = Actor(config.controller, self.scenario.model.nu)
+        actor = make_controller(config, inputs)
         self.evaluator = Evaluator(make_task(config, inputs), actor)
         self._take(params, step)
 

@@ -1,0 +1,54 @@
+"""Reaches to random targets: by a body of the user's choice, and by the reacher."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from agents.learner import Acting
+from mjx_envs.episodic import GoalEnv
+from mjx_envs.noise import with_noise
+from mjx_envs.reach import Reach, Ring
+from mjx_envs.reacher import make_reacher
+from motorloop.config.schema import ReachConfig, ReacherConfig
+from motorloop.tasks.episodes import EpisodeEvaluator
+from motorloop.tasks.problem import Engine
+from motorloop.tasks.tracking import TrackingProblem
+
+
+class ReachProblem(TrackingProblem):
+    def env(self, config: Any, evaluating: bool = False) -> Any:
+        data = config.data
+        ring = Ring(np.array(data.center), np.array(data.axes), data.distance)
+        reach = Reach(self.task(config), ring, evaluating)
+        return with_noise(reach, self.inputs.scenario, config.task)
+
+    def evaluator(self, actor: Any) -> Any:
+        assert isinstance(self.config, ReachConfig)
+        env = self.env(self.config, evaluating=True)
+        return EpisodeEvaluator(env, actor, self.engine, to_ctrl=self.to_ctrl)
+
+
+class ReacherProblem:
+    start = None
+
+    def __init__(self, config: ReacherConfig, stored: Path | None, say: Callable[[str], None]):
+        self.reacher = make_reacher(config.task)
+        self.spec = self.reacher.spec
+        physics = self.reacher.rules.physics  # type: ignore[attr-defined]
+        self.engine = Engine(physics.name, "fused (the reacher's own)", physics.cpu_options)
+
+    def env(self, config: Any) -> GoalEnv:
+        return self.reacher
+
+    def evaluator(self, actor: Acting) -> EpisodeEvaluator:
+        return EpisodeEvaluator(self.reacher, actor, self.engine)
+
+    def to_ctrl(self, action: jax.Array) -> jax.Array:
+        return jnp.clip(action, -1, 1)
+
+    def save(self, folder: Path) -> None:
+        """The config says it all."""

@@ -1,0 +1,29 @@
+"""Checks that a learner's encoder and decoder suit what the task shows it."""
+
+from agents.pixels.networks import trunk_side
+from agents.pixels.settings import SacAeSettings
+from mjx_envs.errors import MotorloopError
+from mjx_envs.protocol import EnvSpec
+
+
+def check_sight(settings: SacAeSettings, spec: EnvSpec) -> None:
+    side = spec.image.shape[0]
+    if settings.encoder != "pixels":
+        if side:
+            raise MotorloopError(
+                f"task.senses has a camera, which learner.encoder={settings.encoder} cannot use"
+            )
+        return
+    if not side:
+        raise MotorloopError("learner.encoder=pixels needs `camera` among task.senses")
+    count = settings.convolutions
+    if trunk_side(side, count) < 1:
+        raise MotorloopError(
+            f"learner.convolutions={count} leave nothing of a {side}×{side} image; "
+            f"they need task.camera.size={4 * count} or more"
+        )
+    if settings.decoder == "pixels" and side % 2:
+        raise MotorloopError(
+            f"the decoder would rebuild a {side}×{side} image as {side + 1}×{side + 1}; "
+            f"use task.camera.size={side - 1} or {side + 1}"
+        )
