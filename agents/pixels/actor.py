@@ -124,7 +124,7 @@ class SeeingActor:
         return [newest, rebuilt[..., -newest.shape[-1] :]]
 
     def _look(self, params: Params, obs: jax.Array, state: jax.Array) -> tuple[jax.Array, ...]:
-        """The trunk's features, the other senses, and the part of the next state after the units."""
+        """The trunk's features, the other senses, and the next state without its units."""
         (frame, vector), is_first = frames.split(self.spec, obs), state[:, -1] == 0
         past = state[:, self.units : -1].reshape(len(obs), *self.past_shape).astype(jnp.uint8)
         past = jnp.where(is_first[:, None, None, None], jnp.tile(frame, self.count - 1), past)

@@ -18,7 +18,8 @@ MAX_VALUES = 50_000
 CHOICE_KEYS = {
     "axes", "backend", "cell", "condition_scalar", "conditions", "critic_input", "error_bound",
     "fit", "name", "reward", "rewards", "sample", "senses", "source", "twin", "unit",
-    "decoder", "embeddings", "encoder", "features", "optimiser", "reset", "scored", "traces", "weighting",
+    "decoder", "embeddings", "encoder", "features", "optimiser", "reset", "scored", "traces",
+    "weighting",
 }  # fmt: skip
 
 
