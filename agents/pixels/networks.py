@@ -96,6 +96,10 @@ class Decoder(nn.Module):
         x = nn.relu(nn.Dense(math.prod(inner), kernel_init=ORTHOGONAL)(latent))
         x = x.reshape(*latent.shape[:-1], *inner)
         for _ in range(count - 1):
-            x = nn.relu(nn.ConvTranspose(channels, (3, 3), 1, "VALID", kernel_init=centre_tap)(x))
-        last = nn.ConvTranspose(self.shape[2], (3, 3), 2, ((2, 3), (2, 3)), kernel_init=centre_tap)
+            x = nn.relu(
+                nn.ConvTranspose(channels, (3, 3), (1, 1), "VALID", kernel_init=centre_tap)(x)
+            )
+        last = nn.ConvTranspose(
+            self.shape[2], (3, 3), (2, 2), ((2, 3), (2, 3)), kernel_init=centre_tap
+        )
         return last(x)

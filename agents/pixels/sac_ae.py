@@ -203,7 +203,7 @@ class SacAe(Sac):
             if settings.latent_dynamics:
                 known = [self.actor.joined(latent.mean, before.obs), before.action]
                 goal = self._project(online, features).mean
-                guess = self.dynamics.apply(params["dynamics"], jnp.concatenate(known, -1))
+                guess: Any = self.dynamics.apply(params["dynamics"], jnp.concatenate(known, -1))
                 terms["learner/dynamics_loss"] = masked_mean(((guess - goal) ** 2).mean(-1), acted)
             return sum(terms.values(), jnp.zeros(())), terms
 
