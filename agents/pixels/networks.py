@@ -1,12 +1,15 @@
 """The encoder's trunk and projection, the decoder, and plain heads."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from agents.pixels.convolution import convolve, doubled, spread
 from agents.pixels.settings import SacAeSettings
 
 ORTHOGONAL = nn.initializers.orthogonal()
@@ -28,6 +31,18 @@ def bounded(values: jax.Array, bounds: tuple[float, float]) -> jax.Array:
     return low + (high - low) * (jnp.tanh(values) + 1) / 2
 
 
+class Convolution(nn.Module):
+    apply_kernel: Callable[[jax.Array, jax.Array], jax.Array]
+    channels: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        kernel = self.param("kernel", centre_tap, (3, 3, x.shape[-1], self.channels))
+        bias = self.param("bias", nn.initializers.zeros, (self.channels,))
+        images = self.apply_kernel(x.reshape(-1, *x.shape[-3:]), kernel) + bias
+        return images.reshape(*x.shape[:-3], *images.shape[1:])
+
+
 class Trunk(nn.Module):
     """From bytes [..., height, width, channels] to flat features."""
 
@@ -37,9 +52,8 @@ class Trunk(nn.Module):
     def __call__(self, images: jax.Array) -> jax.Array:
         x = images / 255
         for depth in range(self.settings.convolutions):
-            stride = 1 if depth else 2
-            layer = nn.Conv(self.settings.channels, (3, 3), stride, "VALID", kernel_init=centre_tap)
-            x = nn.relu(layer(x))
+            strided = partial(convolve, stride=1 if depth else 2)
+            x = nn.relu(Convolution(strided, self.settings.channels)(x))
         return x.reshape(*x.shape[:-3], -1)
 
 
@@ -68,8 +82,8 @@ class Projection(nn.Module):
         mean = nn.relu(mean) if settings.encoder == "vector" else jnp.tanh(nn.LayerNorm()(mean))
         if not settings.kl_weight:
             return Latent(mean)
-        spread = nn.Dense(settings.latent, kernel_init=ORTHOGONAL)(features)
-        return Latent(mean, bounded(spread, settings.log_std_range))
+        log_std = nn.Dense(settings.latent, kernel_init=ORTHOGONAL)(features)
+        return Latent(mean, bounded(log_std, settings.log_std_range))
 
 
 class Head(nn.Module):
@@ -96,10 +110,5 @@ class Decoder(nn.Module):
         x = nn.relu(nn.Dense(math.prod(inner), kernel_init=ORTHOGONAL)(latent))
         x = x.reshape(*latent.shape[:-1], *inner)
         for _ in range(count - 1):
-            x = nn.relu(
-                nn.ConvTranspose(channels, (3, 3), (1, 1), "VALID", kernel_init=centre_tap)(x)
-            )
-        last = nn.ConvTranspose(
-            self.shape[2], (3, 3), (2, 2), ((2, 3), (2, 3)), kernel_init=centre_tap
-        )
-        return last(x)
+            x = nn.relu(Convolution(spread, channels)(x))
+        return Convolution(doubled, self.shape[2])(x)
