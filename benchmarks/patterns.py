@@ -30,7 +30,7 @@ GROWING = {
 ARM = {
     "lifelong_actor_critic": [],
     "per_electrode": [
-        "learner.name=per_electrode", "learner.features=learned", "learner.learning_rate=0.001",
+        "learner.name=per_electrode", "learner.learning_rate=0.001",
         "learner.feature_learning_rate=0.003", "learner.discount=0.9", "learner.trace=0.5",
         "learner.decay_updates=12000",
     ],
@@ -77,6 +77,7 @@ class Group:
             "Success at the end": span(success[:, -1]),
             "Total return (thousands), mean ± SE": (
                 f"{total.mean():,.0f} ± {total.std(ddof=1) / len(total) ** 0.5:,.0f}"
+                * bool(total.any())
             ),
             "Embedding R²": span(r2[:, -1]) if r2.size else "",
             "Masked actions run": str(self.curve("learner/masked_count")[1][:, -1].sum()),
@@ -88,7 +89,7 @@ def span(values: np.ndarray) -> str:
 
 
 def plot(parts: dict[str, dict[str, Group]], path: Path) -> None:
-    figure = Figure(figsize=(5 * len(parts), 4), layout="constrained")
+    figure = Figure(figsize=(5 * len(parts), 4.8), layout="constrained")
     panels = figure.subplots(1, len(parts), squeeze=False)[0]
     for axes, (title, groups) in zip(panels, parts.items(), strict=True):
         for name, group in groups.items():
@@ -96,9 +97,9 @@ def plot(parts: dict[str, dict[str, Group]], path: Path) -> None:
             axes.plot(steps / 1000, success.mean(0), label=name)
             axes.fill_between(steps / 1000, *np.percentile(success, [25, 75], 0), alpha=0.15)
         for change in np.flatnonzero(np.diff(group.curve("actions")[1][0])):
-            axes.axvline(steps[change] / 1000, color="0.5", linestyle="--", linewidth=1)
+            axes.axvspan(*steps[change : change + 2] / 1000, color="0.9", zorder=0)
         axes.set(title=title, xlabel="thousands of steps, adaptation included", ylabel="success")
-        axes.legend(fontsize="small")
+        axes.legend(fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2)
     figure.savefig(path, dpi=80)
 
 
