@@ -139,12 +139,12 @@ class OffPolicy(ABC, Generic[S]):
 
         no_metrics = optax.tree.zeros_like(learn.eval_shape(state.networks, update_key)[1])
         updates = self._updates_due(experience.replay.written)
-        networks, metrics = jax.lax.fori_loop(
-            0,
-            updates,
-            lambda index, carry: learn(carry[0], jax.random.fold_in(update_key, index)),
-            (state.networks, no_metrics),
-        )
+
+        def accumulate(index: jax.Array, carry: Any) -> tuple[Networks, Metrics]:
+            networks, metrics = learn(carry[0], jax.random.fold_in(update_key, index))
+            return networks, optax.tree.add_scale(carry[1], 1 / updates, metrics)
+
+        networks, metrics = jax.lax.fori_loop(0, updates, accumulate, (state.networks, no_metrics))
         metrics = {**env_metrics, **metrics, "learner/update_count": updates}
         return State(networks, experience, key), metrics
 

@@ -10,12 +10,12 @@ learner:
   name: sac_ae
   frames: 1
   convolutions: 2
-  channels: 16
+  channels: 8
   layers: [256, 256]
   critic_layers: [256, 256]
   discount: 0.8
   temperature: 0.01
-  batch: 64
+  batch: 32
   updates: 2
 train:
   num_envs: 8

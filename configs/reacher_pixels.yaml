@@ -4,10 +4,11 @@ task:
 learner:
   name: sac_ae
   convolutions: 2
-  channels: 16
+  channels: 8
+  frames: 2
   layers: [256, 256]
   critic_layers: [256, 256]
-  batch: 64
+  batch: 32
   updates: 2
   replay_size: 125_000
 train:
@@ -19,6 +20,7 @@ accelerator:
   learner:
     convolutions: 4
     channels: 32
+    frames: 3
     layers: [1024, 1024]
     critic_layers: [1024, 1024]
     batch: 128

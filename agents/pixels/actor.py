@@ -121,7 +121,7 @@ class SeeingActor:
         features = self.features(params["params"]["trunk"], stack, vector)
         latent: Any = self.projection.apply(parts["projection"], features)
         rebuilt = self.decoder.apply(parts["decoder"], latent.mean) + 0.5
-        return [newest, rebuilt[..., -newest.shape[-1] :]]
+        return [newest, rebuilt[-newest.shape[-1] :].transpose(3, 1, 2, 0)]
 
     def _look(self, params: Params, obs: jax.Array, state: jax.Array) -> tuple[jax.Array, ...]:
         """The trunk's features, the other senses, and the next state without its units."""

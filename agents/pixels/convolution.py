@@ -1,16 +1,22 @@
-"""3×3 convolutions as matrix products.
+"""3×3 convolutions over planes, [channels, height, width, batch].
 
-Inside a loop, XLA's own run tens of times slower on a CPU; elsewhere they are used as they are.
+Inside a loop, the gradients of XLA's own take 30 times as long on a CPU as matrix products do.
+With the batch last, gathering the patches for those products copies long runs of memory.
 """
 
 import jax
 import jax.numpy as jnp
 
 
+def as_planes(images: jax.Array) -> jax.Array:
+    """From [..., height, width, channels]."""
+    return images.reshape(-1, *images.shape[-3:]).transpose(3, 1, 2, 0)
+
+
 def convolve(x: jax.Array, kernel: jax.Array, stride: int = 1) -> jax.Array:
-    """Unpadded, over `x` [batch, height, width, in] with `kernel` [rows, columns, in, out]."""
+    """Unpadded, with `kernel` [rows, columns, in, out]."""
     if jax.default_backend() != "cpu":
-        layout = ("NHWC", "HWIO", "NHWC")
+        layout = ("CHWN", "HWIO", "CHWN")
         return jax.lax.conv_general_dilated(x, kernel, (stride,) * 2, "VALID", None, None, layout)
     rows, columns = kernel.shape[:2]
     height, width = x.shape[1] - rows + 1, x.shape[2] - columns + 1
@@ -21,9 +27,9 @@ def convolve(x: jax.Array, kernel: jax.Array, stride: int = 1) -> jax.Array:
         for i in range(rows)
         for j in range(columns)
     ]
-    joined = jnp.concatenate(patches, -1)
-    flat = joined.reshape(-1, joined.shape[-1]) @ kernel.reshape(-1, kernel.shape[-1])
-    return flat.reshape(*joined.shape[:-1], -1)
+    joined = jnp.concatenate(patches)
+    flat = kernel.reshape(len(joined), -1).T @ joined.reshape(len(joined), -1)
+    return flat.reshape(-1, *joined.shape[1:])
 
 
 def spread(x: jax.Array, kernel: jax.Array) -> jax.Array:
@@ -32,14 +38,20 @@ def spread(x: jax.Array, kernel: jax.Array) -> jax.Array:
 
 
 def doubled(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    """Transposed, with stride 2 and one more row and column: a side of n becomes 2n + 2.
+    """Transposed, with stride 2 and one more row and column: a side of n becomes 2n + 2."""
+    _, height, width, batch = x.shape
+    taps = kernel.swapaxes(2, 3).reshape(-1, len(x)) @ x.reshape(len(x), -1)
+    taps = taps.reshape(3, 3, -1, height, width, batch)
+    return _interleaved(_interleaved(taps, -3), -2)
 
-    Each of the four places in a 2×2 block of the result is a 2×2 convolution of its own.
-    """
-    inputs, outputs = kernel.shape[2:]
-    taps = jnp.pad(kernel, ((1, 0), (1, 0), (0, 0), (0, 0))).reshape(2, 2, 2, 2, inputs, outputs)
-    phases = taps[:, ::-1, :, ::-1].transpose(0, 2, 4, 1, 3, 5).reshape(2, 2, inputs, -1)
-    blocks = convolve(jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0))), phases)
-    batch, height, width, _ = blocks.shape
-    blocks = blocks.reshape(batch, height, width, 2, 2, outputs).swapaxes(2, 3)
-    return blocks.reshape(batch, 2 * height, 2 * width, outputs)
+
+def _interleaved(taps: jax.Array, axis: int) -> jax.Array:
+    """Along `axis`, tap t of the three sends place m to 2m + 2 − t."""
+
+    def padded(tap: jax.Array, before: int) -> jax.Array:
+        widths = [(0, 0)] * tap.ndim
+        widths[axis] = (before, 1 - before)
+        return jnp.pad(tap, widths)
+
+    even, odd = padded(taps[0], 1) + padded(taps[2], 0), padded(taps[1], 0)
+    return jnp.stack([even, odd], axis).reshape(*even.shape[:axis], -1, *even.shape[axis + 1 :])

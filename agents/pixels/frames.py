@@ -43,4 +43,7 @@ def shifted(images: jax.Array, most: int, key: jax.Array) -> jax.Array:
 def dithered(images: jax.Array, key: jax.Array) -> jax.Array:
     """The decoder's target: (⌊b/8⌋ + u)/32 − ½, with u ~ U[0, 1)."""
     coarse = images >> (8 - KEPT_BITS)
-    return (coarse + jax.random.uniform(key, images.shape)) / 2**KEPT_BITS - 0.5
+    # A byte is fine enough for u, and each word drawn gives four.
+    words = jax.random.bits(key, (-(-images.size // 4),))
+    noise = jax.lax.bitcast_convert_type(words, jnp.uint8).ravel()[: images.size]
+    return (coarse + (noise.reshape(images.shape) + 0.5) / 256) / 2**KEPT_BITS - 0.5

@@ -9,7 +9,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from agents.pixels.convolution import convolve, doubled, spread
+from agents.pixels.convolution import as_planes, convolve, doubled, spread
 from agents.pixels.settings import SacAeSettings
 
 ORTHOGONAL = nn.initializers.orthogonal()
@@ -37,10 +37,9 @@ class Convolution(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        kernel = self.param("kernel", centre_tap, (3, 3, x.shape[-1], self.channels))
+        kernel = self.param("kernel", centre_tap, (3, 3, len(x), self.channels))
         bias = self.param("bias", nn.initializers.zeros, (self.channels,))
-        images = self.apply_kernel(x.reshape(-1, *x.shape[-3:]), kernel) + bias
-        return images.reshape(*x.shape[:-3], *images.shape[1:])
+        return self.apply_kernel(x, kernel) + bias[:, None, None, None]
 
 
 class Trunk(nn.Module):
@@ -50,11 +49,11 @@ class Trunk(nn.Module):
 
     @nn.compact
     def __call__(self, images: jax.Array) -> jax.Array:
-        x = images / 255
+        x = as_planes(images) / 255
         for depth in range(self.settings.convolutions):
             strided = partial(convolve, stride=1 if depth else 2)
             x = nn.relu(Convolution(strided, self.settings.channels)(x))
-        return x.reshape(*x.shape[:-3], -1)
+        return x.reshape(-1, x.shape[-1]).T.reshape(*images.shape[:-3], -1)
 
 
 class Latent(NamedTuple):
@@ -98,7 +97,7 @@ class Head(nn.Module):
 
 
 class Decoder(nn.Module):
-    """Mirrors the trunk. The last layer's extra row and column make an even side."""
+    """Mirrors the trunk, and gives planes. The last layer's extra row and column make an even side."""
 
     settings: SacAeSettings
     shape: tuple[int, int, int]
@@ -106,9 +105,9 @@ class Decoder(nn.Module):
     @nn.compact
     def __call__(self, latent: jax.Array) -> jax.Array:
         channels, count = self.settings.channels, self.settings.convolutions
-        inner = (*(trunk_side(side, count) for side in self.shape[:2]), channels)
-        x = nn.relu(nn.Dense(math.prod(inner), kernel_init=ORTHOGONAL)(latent))
-        x = x.reshape(*latent.shape[:-1], *inner)
+        inner = (channels, *(trunk_side(side, count) for side in self.shape[:2]))
+        x = nn.Dense(math.prod(inner), kernel_init=ORTHOGONAL)(latent)
+        x = nn.relu(x.reshape(-1, x.shape[-1]).T).reshape(*inner, -1)
         for _ in range(count - 1):
             x = nn.relu(Convolution(spread, channels)(x))
         return Convolution(doubled, self.shape[2])(x)

@@ -20,6 +20,7 @@ from agents.optimiser import Trained
 from agents.penalties import penalise
 from agents.pixels import frames
 from agents.pixels.actor import SeeingActor
+from agents.pixels.convolution import as_planes
 from agents.pixels.networks import Head, Latent, bounded
 from agents.pixels.settings import SacAeSettings
 from agents.sac import Sac
@@ -266,9 +267,9 @@ class SacAe(Sac):
         settings, extra, critics = self.settings, networks.extra, networks.critics
         latent_key, dither_key = jax.random.split(key)
         rows = batch.rows
-        goal = (
-            rows.state if settings.decoder == "state" else frames.dithered(rows.frame, dither_key)
-        )
+        goal = rows.state
+        if settings.decoder == "pixels":
+            goal = frames.dithered(as_planes(rows.frame), dither_key)
 
         def loss(decoder: Params, projection: Params, features: jax.Array) -> Any:
             latent = self._project({"projection": projection}, features)

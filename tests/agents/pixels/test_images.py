@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agents.pixels import frames
-from agents.pixels.convolution import convolve, doubled, spread
+from agents.pixels.convolution import as_planes, convolve, doubled, spread
 
 stacked = jax.jit(frames.stacked, static_argnums=2)
 
@@ -27,7 +27,7 @@ def test_convolutions_agree_with_xlas(ours, stride, padding, dilation):
     expected = jax.lax.conv_general_dilated(
         x, kernel, [stride] * 2, [padding] * 2, [dilation] * 2, None, ("NHWC", "HWIO", "NHWC")
     )
-    np.testing.assert_allclose(jax.jit(ours)(x, kernel), expected, atol=1e-5)
+    np.testing.assert_allclose(jax.jit(ours)(as_planes(x), kernel), as_planes(expected), atol=1e-5)
 
 
 @given(st.lists(st.booleans(), min_size=7, max_size=7), st.sampled_from([1, 3, 4]))
