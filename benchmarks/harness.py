@@ -9,11 +9,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
+import numpy as np
 import psutil
 
 REPOSITORY = Path(__file__).resolve().parent.parent
@@ -21,6 +24,7 @@ sys.path.insert(0, str(REPOSITORY))
 
 Row = dict[str, Any]
 SAMPLE_SECONDS = 0.25
+TIMING = "seconds.json"
 
 
 @dataclass(frozen=True)
@@ -53,8 +57,8 @@ def first_within(rows: Iterable[Row], mm: float) -> Row | None:
     return next((row for row in rows if worst_error(row) <= mm), None)
 
 
-def measure(words: Sequence[str], out: Path) -> Trial:
-    """`motorloop WORDS --out OUT`."""
+def measure(words: Sequence[str], out: Path, core: int | None = None) -> Trial:
+    """`motorloop WORDS --out OUT`, on all cores or on one."""
     print(f"motorloop {' '.join(words)}", file=sys.stderr)
     command = [sys.executable, "-m", "motorloop", *words, "--out", str(out)]
     with tempfile.TemporaryDirectory() as cache:
@@ -62,6 +66,8 @@ def measure(words: Sequence[str], out: Path) -> Trial:
         began, memory = time.monotonic(), []
         process = subprocess.Popen(command, env=os.environ | settings, stdout=sys.stderr)
         watched = psutil.Process(process.pid)
+        if core is not None:
+            watched.cpu_affinity([core])
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             memory.append((time.monotonic() - began, watched.memory_info().rss))
             time.sleep(SAMPLE_SECONDS)
@@ -74,6 +80,43 @@ def measure(words: Sequence[str], out: Path) -> Trial:
 
 def train(config: str, overrides: Sequence[str], out: Path) -> Trial:
     return measure(["train", config, *overrides], out)
+
+
+def measure_on_one_core_each(jobs: dict[Path, Sequence[str]]) -> None:
+    """Keeps every core busy with a job of its own. Those that have finished are not run again."""
+    free: SimpleQueue[int] = SimpleQueue()
+    for core in (cores := psutil.Process().cpu_affinity()):
+        free.put(core)
+
+    def run(out: Path) -> None:
+        core = free.get()
+        try:
+            (out / TIMING).write_text(json.dumps(measure(jobs[out], out, core).seconds))
+        finally:
+            free.put(core)
+
+    with ThreadPoolExecutor(len(cores)) as pool:
+        list(pool.map(run, [out for out in jobs if not (out / TIMING).exists()]))
+
+
+class Seeds:
+    """One setting's finished runs."""
+
+    def __init__(self, folders: Iterable[Path]):
+        self.trials = [Trial(folder, 0, [], 0) for folder in folders]
+        self.logs = [trial.rows for trial in self.trials]
+
+    def curve(self, key: str) -> tuple[np.ndarray, np.ndarray]:
+        """Steps, and values [seeds, steps]."""
+        steps = np.array([row["step"] for row in self.logs[0] if key in row])
+        return steps, np.array([[row[key] for row in log if key in row] for log in self.logs])
+
+    def scores(self, split: str, score: str = "success") -> np.ndarray:
+        return np.array([trial.conditions[split][score] for trial in self.trials])
+
+
+def span(values: np.ndarray, digits: int = 2) -> str:
+    return f"{values.mean():.{digits}f} ({values.min():.{digits}f}–{values.max():.{digits}f})"
 
 
 def parser(description: str | None, config: str | None = None) -> argparse.ArgumentParser:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import harness
 import numpy as np
+from harness import span
 from matplotlib.figure import Figure
 
 SOFTMAX = "learner.name=softmax_actor_critic"
@@ -37,25 +38,16 @@ ARM = {
 }  # fmt: skip
 
 
-class Group:
+class Group(harness.Seeds):
     """One setting over its seeds. A finished sweep in `out` is read, and not trained again."""
 
     def __init__(self, config: str, overrides: Sequence[str], seeds: Sequence[int], out: Path):
-        timing = out / "seconds.json"
+        timing = out / harness.TIMING
         if not timing.exists():
             words = ["sweep", config, *overrides, f"seed={','.join(map(str, seeds))}"]
             timing.write_text(json.dumps(harness.measure(words, out).seconds))
         self.seconds = json.loads(timing.read_text())
-        self.trials = [harness.Trial(out / f"seed={seed}", 0, [], 0) for seed in seeds]
-        self.logs = [trial.rows for trial in self.trials]
-
-    def curve(self, key: str) -> tuple[np.ndarray, np.ndarray]:
-        """Steps, and values [seeds, steps]."""
-        steps = np.array([row["step"] for row in self.logs[0] if key in row])
-        return steps, np.array([[row[key] for row in log if key in row] for log in self.logs])
-
-    def scores(self, split: str) -> np.ndarray:
-        return np.array([trial.conditions[split]["success"] for trial in self.trials])
+        super().__init__(out / f"seed={seed}" for seed in seeds)
 
     @property
     def total_return(self) -> np.ndarray:
@@ -82,10 +74,6 @@ class Group:
             "Embedding R²": span(r2[:, -1]) if r2.size else "",
             "Masked actions run": str(self.curve("learner/masked_count")[1][:, -1].sum()),
         }
-
-
-def span(values: np.ndarray) -> str:
-    return f"{values.mean():.2f} ({values.min():.2f}–{values.max():.2f})"
 
 
 def plot(parts: dict[str, dict[str, Group]], path: Path) -> None:

@@ -19,6 +19,11 @@ TINY_SAC = [
     *TINY, "learner.critic_layers=[8]", "learner.batch=8", "learner.window=3",
     "learner.replay_size=256", "learner.warmup_steps=64",
 ]  # fmt: skip
+SMALL_EYES = [
+    "task.camera.size=8", "task.camera.samples=1", "learner.convolutions=1", "learner.channels=2",
+    "learner.latent=4", "learner.layers=[8]", "learner.critic_layers=[8]", "learner.batch=8",
+    "learner.replay_size=128", "learner.warmup_steps=32", "learner.warmup_updates=2",
+]  # fmt: skip
 
 
 def start(*arguments, env=None, **options):
