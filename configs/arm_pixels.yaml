@@ -20,3 +20,11 @@ learner:
 train:
   num_envs: 8
   max_steps: 100_000
+accelerator:
+  task:
+    camera: {size: 84, samples: 1}
+  learner:
+    convolutions: 4
+    channels: 32
+    batch: 128
+    updates: 8

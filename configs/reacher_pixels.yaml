@@ -8,7 +8,9 @@ learner:
   frames: 2
   layers: [256, 256]
   critic_layers: [256, 256]
-  batch: 32
+  discount: 0.95
+  window: 3
+  batch: 16
   updates: 2
   replay_size: 125_000
 train:
@@ -23,5 +25,7 @@ accelerator:
     frames: 3
     layers: [1024, 1024]
     critic_layers: [1024, 1024]
+    discount: 0.99
+    window: 1
     batch: 128
     updates: 8
