@@ -97,7 +97,7 @@ class Head(nn.Module):
 
 
 class Decoder(nn.Module):
-    """Mirrors the trunk, and gives planes. The last layer's extra row and column make an even side."""
+    """Mirrors the trunk, and gives planes. An extra last row and column make an even side."""
 
     settings: SacAeSettings
     shape: tuple[int, int, int]

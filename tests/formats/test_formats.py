@@ -13,19 +13,19 @@ RUNS = sorted(path.parent for path in Path(__file__).parent.glob("*/*/run.json")
 
 
 def test_the_current_format_has_fixtures():
-    assert {run.name for run in RUNS if run.parent.name == str(FORMAT)} == {
-        "sac",
-        "bptt",
-        "patterns",
-    }
+    current = {run.name for run in RUNS if run.parent.name == str(FORMAT)}
+    assert current == {"sac", "bptt", "patterns", "pixels"}
 
 
 @pytest.mark.parametrize("stored", RUNS, ids=lambda run: f"{run.parent.name}-{run.name}")
 def test_an_old_run_gives_its_old_results_and_resumes(stored, tmp_path):
     run = shutil.copytree(stored, tmp_path / "run")
     rollout, opened = np.load(max(stored.glob("eval/*.npz"))), motorloop.load_run(run)
-    ctrl, _ = opened.policy(rollout["obs"][1:], rollout["hidden"][:-1])
-    np.testing.assert_allclose(ctrl, rollout["ctrl"][1:], atol=1e-5)
+    rows = (0, slice(rollout["steps"][0])) if "steps" in rollout else slice(None)
+    state = opened.policy.initial_state()
+    for obs, expected in zip(rollout["obs"][rows], rollout["ctrl"][rows], strict=True):
+        ctrl, state = opened.policy(obs, state)
+        np.testing.assert_allclose(ctrl, expected, atol=1e-5)
 
     before = json.loads((stored / "eval" / "metrics.json").read_text())["conditions"]
     for name, scores in motorloop.evaluate(run)["conditions"].items():

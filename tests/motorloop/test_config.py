@@ -133,11 +133,17 @@ def test_another_learner_does_not_inherit_the_files_settings(tmp_path):
 @pytest.mark.parametrize("name", shipped_configs())
 def test_a_shipped_config_goes_wide_on_an_accelerator_and_its_dump_repeats_it(name, tmp_path):
     # Some defaults follow from the body's size, and only this one is at hand.
-    at_hand = [] if name.startswith("maze") else ["model.path=builtin:primate_arm"]
+    has_body = not name.startswith(("maze", "reacher"))
+    at_hand = ["model.path=builtin:primate_arm"] * has_body
     cpu, wide = resolve(name, *at_hand), resolve(name, *at_hand, accelerator=True)
     assert cpu.train.num_envs < 100
-    # An action set changes by step count, so those configs are the same on every device.
-    assert wide == cpu if isinstance(cpu.task, PatternTask) else wide.train.num_envs >= 1000
+    if isinstance(cpu.task, PatternTask):
+        # An action set changes by step count, so those configs are the same on every device.
+        assert wide == cpu
+    elif cpu.learner.name == "sac_ae":
+        assert (cpu.task.camera.size, wide.task.camera.size) == (32, 84)
+    else:
+        assert wide.train.num_envs >= 1000
     assert wide.total_updates >= cpu.total_updates
     assert from_text(tmp_path, to_yaml(cpu), accelerator=True) == cpu
     assert from_text(tmp_path, to_yaml(wide)) == wide
