@@ -13,8 +13,8 @@ from motorloop import MotorloopError
 from tests.motorloop.tiny import SMALL_EYES, TINY, assert_same_state
 
 REACHER = [
-    *SMALL_EYES, "task.episode_steps=6", "train.max_steps=160", "train.log_every=80",
-    "train.evaluate_every=80",
+    *SMALL_EYES, "task.episode_steps=6", "learner.frames=2", "train.max_steps=160",
+    "train.log_every=80", "train.evaluate_every=80",
 ]  # fmt: skip
 
 
