@@ -8,7 +8,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from agents.recurrence import recur
+from agents.recurrence import gru, recur
 from agents.settings import ControllerSettings
 
 Params = Any
@@ -91,10 +91,7 @@ class Actor(nn.Module):
     def _cell(self, drive: jax.Array, feedback: jax.Array, previous: jax.Array) -> jax.Array:
         if self.settings.cell == "rnn":
             return jnp.tanh(drive + feedback)
-        reset_in, update_in, candidate_in = jnp.split(drive, 3, -1)
-        reset_back, update_back, candidate_back = jnp.split(feedback, 3, -1)
-        reset, update = nn.sigmoid(reset_in + reset_back), nn.sigmoid(update_in + update_back)
-        return (1 - update) * jnp.tanh(candidate_in + reset * candidate_back) + update * previous
+        return gru(drive, feedback, previous)
 
     @nn.nowrap
     def new_params(self, key: jax.Array, obs_size: int) -> Params:

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 
 from agents.actor import Params
 
-# Scalars. Over a log period, names that end in `_count` are summed and the others averaged.
+# Over a log period, names that end in `_count` are summed and the others averaged.
+# All are scalars, but for a map of visits.
 Metrics = dict[str, jax.Array]
 
 

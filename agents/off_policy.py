@@ -1,6 +1,7 @@
 """What SAC, TD3 and DDPG share: collect a step, store it, and update from replay."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -52,8 +53,25 @@ class Choice(NamedTuple):
     entropy: jax.Array
 
 
+def every(period: int, networks: Networks, step: Callable[[], Any]) -> tuple[Networks, Metrics]:
+    """Metrics are scaled by the period, so that their mean over all updates is right."""
+    if period == 1:
+        return step()
+    step = jax.jit(step)
+    skipped = networks, optax.tree.zeros_like(jax.eval_shape(step)[1])
+    stepped, metrics = jax.lax.cond(networks.updates % period == 0, step, lambda: skipped)
+    return stepped, optax.tree.scale(period, metrics)
+
+
+def follow(networks: Networks, rate: Any) -> Networks:
+    """The target critics move that share of the way to the critics."""
+    targets = optax.incremental_update(networks.critics.params, networks.target_critics, rate)
+    return networks._replace(target_critics=targets)
+
+
 class OffPolicy(ABC, Generic[S]):
     critic_count = 2
+    over_twins = staticmethod(jnp.mean)  # of their squared errors
     lead = 0  # rows before each window that only fill its stacks of frames
 
     def __init__(
@@ -218,14 +236,19 @@ class OffPolicy(ABC, Generic[S]):
         loss = penalty - masked_mean(value + choice.bonus, batch.valid & ~rows.terminated)
         return loss, (choice, terms | {"learner/actor_loss": loss})
 
-    def _step_actor(
-        self, networks: Networks, gradients: Params, entropy: jax.Array
-    ) -> tuple[Networks, Metrics]:
+    def _descend_actor(self, networks: Networks, gradients: Params) -> tuple[Trained, jax.Array]:
         settings = self.settings
         rate = settings.learning_rate * optimiser.decay(settings, networks.updates)
         if self.head_start or self.start:
             rate *= optimiser.ease_in(networks.updates - self.head_start)
-        actor, norm = optimiser.descend(networks.actor, gradients, rate, settings.max_gradient_norm)
+        return optimiser.descend(
+            networks.actor, gradients, rate, settings.max_gradient_norm, settings.momentum
+        )
+
+    def _step_actor(
+        self, networks: Networks, gradients: Params, entropy: jax.Array
+    ) -> tuple[Networks, Metrics]:
+        settings, (actor, norm) = self.settings, self._descend_actor(networks, gradients)
         extra, metrics = self._update_extra(networks._replace(actor=actor), entropy)
         if settings.actor_period > 1:
             due = networks.updates % settings.actor_period == 0
@@ -256,29 +279,45 @@ class OffPolicy(ABC, Generic[S]):
     def _step_critics(
         self, networks: Networks, batch: replay.Batch, following: Choice
     ) -> tuple[Networks, Metrics]:
-        settings, rows, inputs = self.settings, batch.rows, self._critic_input(batch.rows)
+        rows, inputs = batch.rows, self._critic_input(batch.rows)
         value_t = self._value(networks.target_critics, inputs[1:], following.action[1:])
-        returns, acted = self._returns(batch, value_t, following.bonus[1:])
-
-        def loss(params: Params) -> jax.Array:
-            values = self.values(params, inputs[:-1], rows.action[:-1])
-            return masked_mean(jnp.mean((values - returns) ** 2, 0), acted)
-
-        error, gradients = jax.value_and_grad(loss)(networks.critics.params)
-        rate = settings.critic_learning_rate * optimiser.decay(settings, networks.updates)
-        critics, _ = optimiser.descend(networks.critics, gradients, rate)
-        targets = optax.incremental_update(
-            critics.params, networks.target_critics, settings.target_rate
+        networks, metrics = self._fit_critics(
+            networks,
+            lambda params: (self.values(params, inputs[:-1], rows.action[:-1]), {}),
+            *self._returns(batch, value_t, following.bonus[1:]),
         )
-        metrics = {"learner/critic_loss": error, "learner/value": masked_mean(returns, acted)}
-        return networks._replace(critics=critics, target_critics=targets), metrics
+        return follow(networks, self.settings.target_rate), metrics
+
+    def _fit_critics(
+        self,
+        networks: Networks,
+        estimate: Callable[[Params], tuple[jax.Array, Metrics]],
+        returns: jax.Array,
+        acted: jax.Array,
+    ) -> tuple[Networks, Metrics]:
+        """One step towards `returns`. `estimate` gives the values, and any further losses."""
+        settings = self.settings
+
+        def loss(params: Params) -> tuple[jax.Array, Metrics]:
+            values, further = estimate(params)
+            errors = self.over_twins((values - returns) ** 2, 0)
+            terms = {"learner/critic_loss": masked_mean(errors, acted)} | further
+            return sum(terms.values(), jnp.zeros(())), terms
+
+        gradients, terms = jax.grad(loss, has_aux=True)(networks.critics.params)
+        rate = settings.critic_learning_rate * optimiser.decay(settings, networks.updates)
+        critics, _ = optimiser.descend(
+            networks.critics, gradients, rate, momentum=settings.critic_momentum
+        )
+        terms["learner/value"] = masked_mean(returns, acted)
+        return networks._replace(critics=critics), terms
 
     def values(self, params: Params, inputs: jax.Array, action: jax.Array) -> jax.Array:
         """Each critic's value, [critics, ...]."""
         stretched = (action - self.actor.settings.initial_action) @ self.env.spec.action_leverage
         return jnp.asarray(self.critics.apply(params, inputs, stretched))
 
-    def _value(self, params: Params, inputs: jax.Array, action: jax.Array) -> jax.Array:
+    def _value(self, params: Params, inputs: Any, action: jax.Array) -> jax.Array:
         with jax.named_scope("critic"):
             values = self.values(params, inputs, action)
             return values.min(0) if self.settings.twin == "min" else values.mean(0)

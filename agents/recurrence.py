@@ -11,6 +11,13 @@ import jax.numpy as jnp
 Cell = Callable[[jax.Array, jax.Array, jax.Array], jax.Array]
 
 
+def gru(drive: jax.Array, feedback: jax.Array, previous: jax.Array) -> jax.Array:
+    reset_in, update_in, candidate_in = jnp.split(drive, 3, -1)
+    reset_back, update_back, candidate_back = jnp.split(feedback, 3, -1)
+    reset, update = jax.nn.sigmoid(reset_in + reset_back), jax.nn.sigmoid(update_in + update_back)
+    return (1 - update) * jnp.tanh(candidate_in + reset * candidate_back) + update * previous
+
+
 @jax.custom_jvp
 def _feedback(previous: jax.Array, weights: jax.Array, transposed: jax.Array) -> jax.Array:
     """previous @ weights. Reverse mode would transpose the weights again at every step."""

@@ -1,4 +1,4 @@
-"""A ring buffer on the device, one row per environment and control step."""
+"""Replay on the device, one row per environment and control step, and ways to draw from it."""
 
 import math
 from collections.abc import Callable
@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+
+from agents import ring
 
 
 class Row(NamedTuple):
@@ -43,18 +45,11 @@ class Batch(NamedTuple):
 
 
 def empty(example: Row, length: int) -> Replay:
-    rows = jax.tree.map(lambda x: jnp.zeros((len(x), length, *x.shape[1:]), x.dtype), example)
-    return Replay(rows, jnp.zeros((), jnp.int32))
+    return Replay(ring.empty(example, length), jnp.zeros((), jnp.int32))
 
 
 def add(replay: Replay, row: Row) -> Replay:
-    place = replay.written % replay.length
-    rows = jax.tree.map(
-        lambda stored, new: jax.lax.dynamic_update_index_in_dim(stored, new, place, 1),
-        replay.rows,
-        row,
-    )
-    return Replay(rows, replay.written + 1)
+    return Replay(ring.write(replay.rows, replay.written, row), replay.written + 1)
 
 
 def during(batch: Batch, time: slice) -> Batch:
@@ -65,7 +60,7 @@ def during(batch: Batch, time: slice) -> Batch:
 
 def _gather(replay: Replay, env: jax.Array, start: jax.Array, rows: int, lead: int = 0) -> Row:
     places = (start + jnp.arange(rows)[:, None]) % replay.length
-    window = jax.tree.map(lambda stored: stored[env, places], replay.rows)
+    window = ring.read(replay.rows, env, places)
     return window._replace(hidden=replay.rows.hidden[env, places[lead]])
 
 

@@ -37,8 +37,9 @@ class Sac(OffPolicy[SacSettings]):
     def _sample(self, activity: Activity, noise: jax.Array) -> tuple[jax.Array, jax.Array]:
         return squashed_gaussian(activity.mean, self._log_std(activity.spread), noise)
 
-    def _step_temperature(self, log_temperature: Trained, surplus: jax.Array) -> Trained:
-        return optimiser.descend(log_temperature, surplus, self.settings.critic_learning_rate)[0]
+    def _temperature_slope(self, log_temperature: jax.Array, surplus: jax.Array) -> jax.Array:
+        """Of the loss log α · (entropy − its target)."""
+        return surplus
 
     def _new_extra(self, actor: Params) -> Trained:
         return optimiser.start(jnp.log(jnp.float32(self.settings.temperature)))
@@ -54,10 +55,18 @@ class Sac(OffPolicy[SacSettings]):
         return own
 
     def _update_extra(self, networks: Networks, entropy: jax.Array) -> tuple[Trained, Metrics]:
-        log_temperature = networks.extra
-        if self.settings.tune_temperature:
-            surplus = entropy - self.settings.target_entropy * self.env.spec.action_size
-            log_temperature = self._step_temperature(log_temperature, surplus)
+        return self._tune(networks.extra, entropy)
+
+    def _tune(self, log_temperature: Trained, entropy: jax.Array) -> tuple[Trained, Metrics]:
+        settings, rate = self.settings, self.settings.temperature_learning_rate
+        if settings.tune_temperature:
+            surplus = entropy - settings.target_entropy * self.env.spec.action_size
+            log_temperature, _ = optimiser.descend(
+                log_temperature,
+                self._temperature_slope(log_temperature.params, surplus),
+                settings.critic_learning_rate if rate is None else rate,
+                momentum=settings.temperature_momentum,
+            )
         metrics = {
             "learner/temperature": jnp.exp(log_temperature.params),
             "learner/entropy": entropy,

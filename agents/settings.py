@@ -6,6 +6,9 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFlo
 
 Names = tuple[str, ...]
 Width = Annotated[int, Field(ge=1, le=8192)]
+Layers = Annotated[tuple[Width, ...], Field(min_length=1, max_length=16)]
+Period = Annotated[int, Field(ge=1, le=100)]
+Momentum = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Settings(BaseModel):
@@ -39,6 +42,7 @@ class PenaltySettings(Settings):
 class LearnerSettings(Settings):
     needs_gradients: ClassVar[bool] = False  # of the physics
     splits_environments: ClassVar[bool] = True  # whether one run gains from several CPU cores
+    has_controller: ClassVar[bool] = True  # whether `controller` and `penalties` can apply
 
     learning_rate: PositiveFloat = 1.5e-3
     decay_updates: int | None = Field(default=None, ge=1)
@@ -69,8 +73,10 @@ class OffPolicySettings(LearnerSettings):
     )
 
     critic_learning_rate: PositiveFloat = 5e-3
+    momentum: Momentum = 0.9
+    critic_momentum: Momentum = 0.9
     critic_input: Literal["state", "obs"] = "state"
-    critic_layers: tuple[Width, ...] = Field(default=(128, 128), min_length=1, max_length=16)
+    critic_layers: Layers = (128, 128)
     twin: Literal["mean", "min"] = "mean"
     discount: float = Field(default=0.9, ge=0, lt=1)
     trace: float = Field(default=0.95, ge=0, le=1)
@@ -83,7 +89,7 @@ class OffPolicySettings(LearnerSettings):
     burn_in: int = Field(default=0, ge=0, le=100_000)
     batch: int = Field(default=32, ge=1, le=1_000_000)
     updates: int = Field(default=1, ge=1, le=10_000)
-    actor_period: int = Field(default=1, ge=1, le=100)
+    actor_period: Period = 1
     critic_head_start: int | None = Field(default=None, ge=0, le=10**9)
     warmup_steps: int = Field(default=1000, ge=0, le=10**9)
 
@@ -98,6 +104,8 @@ class SacSettings(OffPolicySettings):
     name: Literal["sac"] = "sac"
     temperature: PositiveFloat = 1e-3
     tune_temperature: bool = True
+    temperature_learning_rate: PositiveFloat | None = None  # by default, the critics'
+    temperature_momentum: Momentum = 0.9
     target_entropy: float = -1.0
     log_std_range: tuple[float, float] = (-5.0, 0.0)
 
@@ -124,7 +132,7 @@ class DdpgSettings(DeterministicSettings):
 class Td3Settings(DeterministicSettings):
     name: Literal["td3"] = "td3"
     twin: Literal["mean", "min"] = "min"
-    actor_period: int = Field(default=2, ge=1, le=100)
+    actor_period: Period = 2
     target_noise: NonNegativeFloat = 0.2
 
 

@@ -41,6 +41,11 @@ class EnvSpec:
     obs_range: tuple[float, float] = (-3.0, 3.0)  # where observations mostly lie
     image: ImageSpec = ImageSpec()  # noqa: RUF009
 
+    @property
+    def vector_size(self) -> int:
+        """The observations that are not pixels."""
+        return self.obs_size - math.prod(self.image.shape)
+
 
 class Timestep(NamedTuple):
     """One moment of every environment, and the reward for arriving there."""
@@ -54,7 +59,7 @@ class Timestep(NamedTuple):
     terminated: jax.Array  # [envs]; it ends by failure and not by a time limit
     neurons: jax.Array  # [envs, neuron_count]; recorded at this moment of the movement
     has_neurons: jax.Array  # [envs]
-    metrics: dict[str, jax.Array]  # scalars; names that end in `_count` add up over a log period
+    metrics: dict[str, jax.Array]  # names that end in `_count` add up over a log period
 
 
 class Env(Protocol):

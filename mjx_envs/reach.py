@@ -42,12 +42,17 @@ class Reach(TrackingTask):
 
     def _draw(self, current: rota.Rota, starting: jax.Array, key: jax.Array) -> TrackingState:
         start_key, goal_key = jax.random.split(key)
-        state, nearest = super()._draw(current, starting, start_key), self.settings.nearest
-        turn, share = jax.random.uniform(goal_key, (2, len(starting), 1))
-        across, along = self.ring.axes
-        direction = jnp.cos(2 * jnp.pi * turn) * across + jnp.sin(2 * jnp.pi * turn) * along
-        goal = self.ring.center + (nearest + (self.ring.furthest - nearest) * share) * direction
+        state, goal = (
+            super()._draw(current, starting, start_key),
+            self._goals(goal_key, len(starting)),
+        )
         return state._replace(
             episodes=state.episodes._replace(target=goal[:, None]),
             steps_left=jnp.full_like(state.steps_left, self.spec.episode_steps),
         )
+
+    def _goals(self, key: jax.Array, count: int) -> jax.Array:
+        turn, share = jax.random.uniform(key, (2, count, 1))
+        (across, along), nearest = self.ring.axes, self.settings.nearest
+        direction = jnp.cos(2 * jnp.pi * turn) * across + jnp.sin(2 * jnp.pi * turn) * along
+        return self.ring.center + (nearest + (self.ring.furthest - nearest) * share) * direction

@@ -1,6 +1,6 @@
 """The `task` section of reaches to targets drawn at random. Imports no JAX."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
 
@@ -15,6 +15,8 @@ class ReacherCamera(CameraSettings):
 
 
 class ReacherSettings(NamedTask):
+    is_smooth: ClassVar[bool] = False
+
     name: Literal["reacher"] = "reacher"
     senses: tuple[Literal["camera", "joints", "target"], ...] = Field(("camera",), min_length=1)
     camera: ReacherCamera = ReacherCamera()

@@ -29,6 +29,8 @@ class Settings(BaseModel):
 
 
 class NamedTask(Settings):
+    is_smooth: ClassVar[bool] = True  # whether its reward has a gradient to follow
+
     name: str
 
 

@@ -4,6 +4,9 @@ from collections.abc import Callable
 
 from agents.actor import Actor
 from agents.bptt import Bptt
+from agents.curiosity.actor import CuriousActor
+from agents.curiosity.learner import Curious
+from agents.curiosity.settings import CuriositySettings
 from agents.discrete.actor_critic import ActorCritic
 from agents.discrete.dpg import Dpg
 from agents.discrete.policies import make_policy
@@ -21,13 +24,15 @@ from motorloop.config.schema import BaseConfig, Config
 from motorloop.inputs import Inputs
 from motorloop.tasks.problem import Problem
 
-Controller = Actor | SeeingActor
+Controller = Actor | SeeingActor | CuriousActor
 LEARNERS: dict[str, Callable[..., Learner]] = {
     "sac": Sac,
     "td3": Td3,
     "ddpg": Ddpg,
     "bptt": Bptt,
     "sac_ae": SacAe,
+    "bayesian_curiosity": Curious,
+    "latent_curiosity": Curious,
     "actor_critic": ActorCritic,
     "reinforce": Reinforce,
     "dpg": Dpg,
@@ -45,6 +50,8 @@ def make_actor(config: BaseConfig, spec: EnvSpec) -> Acting:
         return make_policy(config.learner, spec)
     if isinstance(config.learner, SacAeSettings):
         return SeeingActor(config.learner, config.controller, spec)
+    if isinstance(config.learner, CuriositySettings):
+        return CuriousActor(config.learner, spec)
     return Actor(config.controller, spec.action_size)
 
 

@@ -156,5 +156,5 @@ class Evaluator:
     def export(self, params: Params, step: int, folder: Path) -> dict[str, Any]:
         outcomes = self(params)
         metrics = write_outcomes(self.task, outcomes, {"step": step}, folder)
-        save_film_strip(self.actor, params, outcomes[0].arrays["obs"], folder)
+        save_film_strip(film_strip(self.actor, params, outcomes[0].arrays["obs"]), folder)
         return metrics

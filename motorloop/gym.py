@@ -57,7 +57,8 @@ class GymEnv(gymnasium.Env):
         return self.np_random.integers(2**32, size=2, dtype=np.uint32)
 
     def _seen(self, timestep: Timestep) -> tuple[np.ndarray, dict[str, Any]]:
-        return np.array(timestep.obs[0]), {k: v.item() for k, v in timestep.metrics.items()}
+        info = {name: value.item() for name, value in timestep.metrics.items() if not value.ndim}
+        return np.array(timestep.obs[0]), info
 
 
 class PatternGymEnv(GymEnv):

@@ -7,9 +7,9 @@ import optax
 from agents.actor import Params
 from agents.discrete.base import DiscreteLearner, Experience, Improvement
 from agents.discrete.descent import Networks, only
-from agents.discrete.memory import Transition
 from agents.discrete.settings import Traced
 from agents.discrete.timetable import Phase
+from agents.discrete.transition import Transition
 from agents.learner import masked_mean
 
 TRACED_GROUPS = ("actor", "critic", "features")

@@ -6,15 +6,15 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 
+from agents import ring
 from agents.actor import Params
-from agents.discrete import memory
 from agents.discrete.descent import Descent, Networks
 from agents.discrete.layers import affine, zero_layer
-from agents.discrete.memory import Transition
 from agents.discrete.policies import Choice, make_policy
 from agents.discrete.representation import Representation
 from agents.discrete.settings import Changing, DiscreteSettings, Embedded
 from agents.discrete.timetable import Phase, Timetable, shared
+from agents.discrete.transition import Transition
 from agents.learner import Metrics
 from agents.settings import ControllerSettings, PenaltySettings
 from mjx_envs.protocol import Env, Timestep
@@ -115,7 +115,7 @@ class DiscreteLearner(ABC, Generic[S]):
         networks = self._new_networks(network_key)
         choice = self._unaimed(jnp.zeros(self.num_envs, int))
         length = max(self.remembered, self.timetable.adaptation)
-        stored = memory.empty(_transition(seen, choice, seen), length)
+        stored = ring.empty(_transition(seen, choice, seen), length)
         experience = Experience(
             env, seen._replace(metrics={}), stored, self._new_carry(networks.params)
         )
@@ -141,7 +141,7 @@ class DiscreteLearner(ABC, Generic[S]):
             env, seen = self.env.step(before.env, choice.action, env_key)
         latest = _transition(before.timestep, choice, seen)
         with jax.named_scope("replay"):
-            stored = memory.write(before.memory, phase.now, latest)
+            stored = ring.write(before.memory, phase.now, latest)
         experience = Experience(env, seen._replace(metrics={}), stored, before.carry)
         with jax.named_scope("critic"):
             improved = self._by_phase(

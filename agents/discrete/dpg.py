@@ -7,15 +7,15 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from agents import ring
 from agents.actor import Params
-from agents.discrete import memory
 from agents.discrete.base import DiscreteLearner, Experience, Improvement
 from agents.discrete.descent import Networks, only
 from agents.discrete.layers import affine, new_layer, zero_layer
-from agents.discrete.memory import Transition
 from agents.discrete.policies import Choice, EmbeddingPolicy
 from agents.discrete.settings import Deterministic, LifelongDpgSettings
 from agents.discrete.timetable import Phase
+from agents.discrete.transition import Transition
 from agents.learner import masked_mean
 
 REFIT_PERIOD, REFIT_LEAST_GAIN, REFIT_MAX_STEPS = 101, 1e-3, 100
@@ -74,7 +74,7 @@ class Dpg(DiscreteLearner[Deterministic]):
         filled = jnp.minimum(phase.now + 1 - phase.improves_from, self.remembered)
         places = jax.random.randint(key, (self.settings.batch,), 0, filled * self.num_envs)
         with jax.named_scope("replay"):
-            return memory.read(stored, places % self.num_envs, phase.now - places // self.num_envs)
+            return ring.read(stored, places % self.num_envs, phase.now - places // self.num_envs)
 
     def _improve(
         self,

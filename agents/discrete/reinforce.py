@@ -5,14 +5,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from agents import ring
 from agents.actor import Params
-from agents.discrete import memory
 from agents.discrete.base import DiscreteLearner, Experience, Improvement
 from agents.discrete.descent import Networks, only
-from agents.discrete.memory import Transition
 from agents.discrete.policies import EmbeddingPolicy, embeddings_of
 from agents.discrete.settings import MonteCarlo, ReinforceSettings
 from agents.discrete.timetable import Phase
+from agents.discrete.transition import Transition
 from agents.learner import masked_mean
 
 # π(eₐ|s)/π(e|s) has no bound as the deviation shrinks; this keeps its square within float32.
@@ -83,7 +83,7 @@ class Reinforce(DiscreteLearner[MonteCarlo]):
         def learn(carry: tuple[Any, ...]) -> tuple[Any, ...]:
             networks, waiting, total = carry
             env, params = waiting.argmax(), networks.params
-            episode = memory.read(experience.memory, env, phase.now - ago)
+            episode = ring.read(experience.memory, env, phase.now - ago)
             episode = episode._replace(valid=ago < lengths[env])
             gradients, loss = jax.grad(
                 lambda own: self.loss(params | own, episode, phase, key), has_aux=True

@@ -6,14 +6,14 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from agents import ring
 from agents.actor import Params
-from agents.discrete import memory
 from agents.discrete.descent import only
 from agents.discrete.layers import Features, affine, new_layer
-from agents.discrete.memory import Transition
 from agents.discrete.policies import embeddings_of
 from agents.discrete.search import squared_distances
 from agents.discrete.settings import DpgSettings, Embedded, Lifelong
+from agents.discrete.transition import Transition
 from agents.learner import masked_mean
 
 ADAM = optax.scale_by_adam()
@@ -85,7 +85,7 @@ class Representation:
 
         def descend(fit: Fit, drawn: tuple[jax.Array, jax.Array]) -> tuple[Fit, Any]:
             places, key = drawn
-            batch = memory.read(stored, places % envs, iterations[0] + places // envs)
+            batch = ring.read(stored, places % envs, iterations[0] + places // envs)
             loss, gradients = jax.value_and_grad(self.loss)(fit.params, batch, available, key)
             direction, adam = ADAM.update(gradients, fit.adam)
             moved = optax.tree.add_scale(fit.params, -settings.adaptation_learning_rate, direction)

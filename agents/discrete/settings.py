@@ -19,6 +19,7 @@ class DiscreteSettings(LearnerSettings):
         "representation_learning_rate", "adaptation_learning_rate", "sharpness",
     )  # fmt: skip
     splits_environments = False
+    has_controller = False
 
     features: Literal["coupled", "uncoupled", "learned"] = "coupled"
     order: int = Field(default=3, ge=1, le=64)

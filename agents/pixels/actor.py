@@ -111,9 +111,10 @@ class SeeingActor:
             action, seen, units = self.controller.act(own["head"], inputs, units, changes)
         return action, seen, jnp.hstack([units, past])
 
-    def reconstruct(self, params: Params, obs: jax.Array) -> list[jax.Array]:
-        """From `obs` [batch, frames, inputs]: the newest frames, and any pixel decoder's."""
-        each, vector = frames.split(self.spec, obs)
+    def film(self, params: Params, obs: jax.Array, moments: jax.Array) -> list[jax.Array]:
+        """From an episode's `obs` [time, inputs]: frames, and what any pixel decoder rebuilds."""
+        stacks = jnp.maximum(moments[:, None] + jnp.arange(1 - self.count, 1), 0)
+        each, vector = frames.split(self.spec, obs[stacks])
         newest = each[:, -1] / 255
         if self.decodes != "pixels":
             return [newest]

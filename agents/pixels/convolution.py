@@ -6,6 +6,10 @@ With the batch last, gathering the patches for those products copies long runs o
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+
+# Up to here, a banded matrix over whole columns wastes less time than gathering patches does.
+MOST_BANDED_ROWS = 8
 
 
 def as_planes(images: jax.Array) -> jax.Array:
@@ -30,6 +34,19 @@ def convolve(x: jax.Array, kernel: jax.Array, stride: int = 1) -> jax.Array:
     joined = jnp.concatenate(patches)
     flat = kernel.reshape(len(joined), -1).T @ joined.reshape(len(joined), -1)
     return flat.reshape(-1, *joined.shape[1:])
+
+
+def convolve_padded(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    """With zeros around, so that the size is kept."""
+    side, (_, height, width, batch) = len(kernel), x.shape
+    none, edge = (0, 0), (side // 2,) * 2
+    if side == 1 or height > MOST_BANDED_ROWS:
+        return convolve(jnp.pad(x, (none, edge, edge, none)), kernel)
+    padded = jnp.pad(x, (none, none, edge, none))
+    columns = jnp.concatenate([padded[:, :, j : j + width] for j in range(side)])
+    shifts = np.array([np.eye(height, k=i - side // 2, dtype=np.float32) for i in range(side)])
+    band = jnp.einsum("iyh,ijco->oyjch", shifts, kernel).reshape(-1, len(columns) * height)
+    return (band @ columns.reshape(-1, width * batch)).reshape(-1, height, width, batch)
 
 
 def spread(x: jax.Array, kernel: jax.Array) -> jax.Array:

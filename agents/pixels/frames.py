@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 
+from agents.replay import Row
 from mjx_envs.protocol import EnvSpec
 
 KEPT_BITS = 5
@@ -14,6 +15,11 @@ def split(spec: EnvSpec, obs: jax.Array) -> tuple[jax.Array, jax.Array]:
     pixels = jnp.round(255 * jnp.clip(obs[..., start:stop], 0, 1)).astype(jnp.uint8)
     rest = jnp.concatenate([obs[..., :start], obs[..., stop:]], -1)
     return pixels.reshape(*obs.shape[:-1], *spec.image.shape), rest
+
+
+def set_apart(spec: EnvSpec, row: Row) -> Row:
+    frame, vector = split(spec, row.obs)
+    return row._replace(obs=vector, frame=frame)
 
 
 def stacked(frames: jax.Array, first: jax.Array, count: int) -> jax.Array:

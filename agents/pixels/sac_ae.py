@@ -15,7 +15,7 @@ from agents import optimiser, replay
 from agents.actor import Activity, Params
 from agents.critic import Critics
 from agents.learner import Metrics, masked_mean
-from agents.off_policy import Choice, Experience, Networks
+from agents.off_policy import Choice, Experience, Networks, every
 from agents.optimiser import Trained
 from agents.penalties import penalise
 from agents.pixels import frames
@@ -40,21 +40,12 @@ def _encoder(critics: Params) -> Params:
     return {part: critics[part] for part in ENCODER}
 
 
-def _every(period: int, networks: Networks, step: Callable[[], Any]) -> tuple[Networks, Metrics]:
-    """Metrics are scaled by the period, so that their mean over all updates is right."""
-    if period == 1:
-        return step()
-    step = jax.jit(step)
-    skipped = networks, optax.tree.zeros_like(jax.eval_shape(step)[1])
-    stepped, metrics = jax.lax.cond(networks.updates % period == 0, step, lambda: skipped)
-    return stepped, optax.tree.scale(period, metrics)
-
-
 class SacAe(Sac):
     """The critics' parameters hold the encoder; the actor's, only a projection and a head."""
 
     settings: SacAeSettings
     actor: Any
+    over_twins = staticmethod(jnp.sum)
 
     def __init__(
         self,
@@ -106,10 +97,9 @@ class SacAe(Sac):
         return Networks(actor, optimiser.start(critics), critics, extra, jnp.zeros((), jnp.int32))
 
     def _row(self, timestep: Timestep, hidden: jax.Array, action: jax.Array) -> replay.Row:
-        frame, vector = frames.split(self.env.spec, timestep.obs)
         row = super()._row(timestep, hidden[:, : self.actor.units], action)
         state = timestep.state if self.settings.decoder == "state" else row.state
-        return row._replace(obs=vector, state=state, frame=frame)
+        return frames.set_apart(self.env.spec, row._replace(state=state))
 
     def _act(
         self, params: Params, before: Experience, noise: jax.Array, key: jax.Array
@@ -128,10 +118,9 @@ class SacAe(Sac):
     def _log_std(self, spread: jax.Array) -> jax.Array:
         return bounded(spread, self.settings.log_std_range)
 
-    def _step_temperature(self, log_temperature: Trained, surplus: jax.Array) -> Trained:
-        settings, slope = self.settings, jnp.exp(log_temperature.params) * surplus
-        rate, momentum = settings.temperature_learning_rate, settings.temperature_momentum
-        return optimiser.descend(log_temperature, slope, rate, momentum=momentum)[0]
+    def _temperature_slope(self, log_temperature: jax.Array, surplus: jax.Array) -> jax.Array:
+        """Of the loss α · (entropy − its target)."""
+        return jnp.exp(log_temperature) * surplus
 
     def values(self, params: Params, inputs: jax.Array, action: jax.Array) -> jax.Array:
         return jnp.asarray(self.critics.apply(params["values"], inputs, action))
@@ -161,17 +150,17 @@ class SacAe(Sac):
             networks.critics.params["trunk"],
         )
         with jax.named_scope("actor"):
-            networks, more = _every(
+            networks, more = every(
                 settings.actor_period,
                 networks,
                 lambda: self.step_actor(networks, acted, features, keys[1]),
             )
-        networks, _ = _every(
+        networks, _ = every(
             settings.target_period, networks, lambda: (self.step_targets(networks), {})
         )
         if settings.decoder != "none":
             with jax.named_scope("decoder"):
-                networks, rebuilt = _every(
+                networks, rebuilt = every(
                     settings.decoder_period,
                     networks,
                     lambda: self.step_autoencoder(networks, acted, features, pull_back, keys[2]),
@@ -195,31 +184,24 @@ class SacAe(Sac):
         value_t = self._value(targets, ahead, following.action)
         returns, acted = self._returns(batch, value_t, following.bonus)
 
-        def loss(params: Params) -> tuple[jax.Array, Metrics]:
+        def estimate(params: Params) -> tuple[jax.Array, Metrics]:
             latent = self._encode(params, before)
             inputs = self.actor.joined(latent.sample(keys[3]), before.obs)
             inputs = stop_gradient(inputs) if settings.block_reward_gradients else inputs
-            errors = jnp.sum((self.values(params, inputs, before.action) - returns) ** 2, 0)
-            terms = {"learner/critic_loss": masked_mean(errors, acted)}
+            terms = {}
             if settings.latent_dynamics:
                 known = [self.actor.joined(latent.mean, before.obs), before.action]
                 goal = self._project(online, features).mean
                 guess: Any = self.dynamics.apply(params["dynamics"], jnp.concatenate(known, -1))
                 terms["learner/dynamics_loss"] = masked_mean(((guess - goal) ** 2).mean(-1), acted)
-            return sum(terms.values(), jnp.zeros(())), terms
+            return self.values(params, inputs, before.action), terms
 
-        gradients, terms = jax.grad(loss, has_aux=True)(online)
-        rate = settings.critic_learning_rate * optimiser.decay(settings, networks.updates)
-        critics, _ = optimiser.descend(
-            networks.critics, gradients, rate, momentum=settings.critic_momentum
-        )
-        terms["learner/value"] = masked_mean(returns, acted)
-        return networks._replace(critics=critics), terms
+        return self._fit_critics(networks, estimate, returns, acted)
 
     def step_actor(
         self, networks: Networks, batch: replay.Batch, features: jax.Array, key: jax.Array
     ) -> tuple[Networks, Metrics]:
-        settings, rows, keys = self.settings, batch.rows, jax.random.split(key, 4)
+        rows, keys = batch.rows, jax.random.split(key, 4)
         critics, log_temperature = networks.critics.params, networks.extra.log_temperature
         inputs = self.actor.joined(self._project(critics, features).sample(keys[0]), rows.obs)
 
@@ -235,13 +217,9 @@ class SacAe(Sac):
             return total, (choice, terms | {"learner/actor_loss": total})
 
         gradients, (choice, terms) = jax.grad(loss, has_aux=True)(networks.actor.params)
-        rate = settings.learning_rate * optimiser.decay(settings, networks.updates)
-        actor, _ = optimiser.descend(
-            networks.actor, gradients, rate, settings.max_gradient_norm, settings.momentum
-        )
-        log_temperature, more = self._update_extra(
-            networks._replace(extra=log_temperature), masked_mean(choice.entropy, batch.valid)
-        )
+        actor, _ = self._descend_actor(networks, gradients)
+        entropy = masked_mean(choice.entropy, batch.valid)
+        log_temperature, more = self._tune(log_temperature, entropy)
         extra = networks.extra._replace(log_temperature=log_temperature)
         return networks._replace(actor=actor, extra=extra), terms | more
 

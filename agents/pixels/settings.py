@@ -1,14 +1,10 @@
 """The `learner` section of SAC+AE. Imports no JAX."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from agents.settings import Names, SacSettings, Width
-
-Momentum = Annotated[float, Field(ge=0, lt=1)]
-Period = Annotated[int, Field(ge=1, le=100)]
-Layers = Annotated[tuple[Width, ...], Field(min_length=1, max_length=16)]
+from agents.settings import Layers, Momentum, Names, Period, SacSettings, Width
 
 
 class SacAeSettings(SacSettings):
@@ -41,8 +37,6 @@ class SacAeSettings(SacSettings):
     encoder_learning_rate: PositiveFloat = 1e-3
     decoder_learning_rate: PositiveFloat = 1e-3
     temperature_learning_rate: PositiveFloat = 1e-4
-    momentum: Momentum = 0.9
-    critic_momentum: Momentum = 0.9
     temperature_momentum: Momentum = 0.5
     max_gradient_norm: PositiveFloat = 1e6
 

@@ -9,6 +9,7 @@ from mjx_envs.errors import MotorloopError
 from mjx_envs.points import names
 from mjx_envs.settings import CameraSettings
 from mjx_envs.vision.camera import Camera, Sphere
+from mjx_envs.vision.raycast import Image
 from mjx_envs.vision.viewpoint import View
 
 TARGET_COLOUR = (1.0, 0.1, 0.1)
@@ -24,6 +25,12 @@ def _view(model: mujoco.MjModel, settings: CameraSettings) -> str | View:
             "the model has no camera; place one with task.camera.position and task.camera.look_at"
         )
     return names(model, mujoco.mjtObj.mjOBJ_CAMERA)[0]
+
+
+def with_depth(image: Image, far: float) -> jax.Array:
+    """Colour, then a channel that is 255 at the eye and 0 from `far` on."""
+    nearness = jnp.round(255 * jnp.clip(1 - image.depth / far, 0, 1))
+    return jnp.concatenate([image.rgb, nearness[..., None]], -1)
 
 
 class Sight:
@@ -42,9 +49,7 @@ class Sight:
         return [f"{row}.{column}.{'rgbd'[channel]}" for row, column, channel in places]
 
     def __call__(self, qpos: jax.Array, targets: jax.Array) -> jax.Array:
-        """[envs, values], each a whole number of 255ths. Depth is 1 at the eye and 0 when far."""
-        levels, depth = self.camera.render(qpos, targets)
-        if (far := self.settings.depth) is not None:
-            nearness = jnp.round(255 * jnp.clip(1 - depth / far, 0, 1))
-            levels = jnp.concatenate([levels, nearness[..., None]], -1)
+        """[envs, values], each a whole number of 255ths."""
+        image, far = self.camera.render(qpos, targets), self.settings.depth
+        levels = image.rgb if far is None else with_depth(image, far)
         return levels.reshape(len(qpos), -1) / 255

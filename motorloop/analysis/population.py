@@ -85,6 +85,8 @@ class Population:
     def fixed_points(self, obs: np.ndarray | None) -> dict[str, Any]:
         """Under `obs` or, by default, under each of a few conditions' mean observation."""
         subject, actor = self.subject, self.subject.actor
+        if not subject.config.learner.has_controller:
+            raise MotorloopError("what a forward model gives the actor is not its whole state")
         if obs is None:
             seen = self._window(subject.traces("obs"))
             names = list(seen)[:: -(-len(seen) // SEARCHED_CONDITIONS)]

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
+from agents.curiosity.settings import BayesianCuriositySettings, LatentCuriositySettings
 from agents.discrete.settings import DISCRETE_LEARNERS, AnyDiscrete, DiscreteSettings
 from agents.pixels.settings import SacAeSettings
 from agents.settings import (
@@ -15,6 +16,7 @@ from agents.settings import (
     SacSettings,
     Td3Settings,
 )
+from mjx_envs.exploration_settings import SearchSettings, TMazeSettings
 from mjx_envs.pattern_settings import MazeSettings, PatternTask, StimulationSettings
 from mjx_envs.reach_settings import ReacherSettings, ReachSettings
 from mjx_envs.settings import NamedTask, Settings, TaskSettings
@@ -56,7 +58,14 @@ class BaseConfig(Settings):
     controller: ControllerSettings = ControllerSettings()
     penalties: PenaltySettings = PenaltySettings()
     learner: Annotated[
-        SacSettings | Td3Settings | DdpgSettings | BpttSettings | SacAeSettings | AnyDiscrete,
+        SacSettings
+        | Td3Settings
+        | DdpgSettings
+        | BpttSettings
+        | SacAeSettings
+        | BayesianCuriositySettings
+        | LatentCuriositySettings
+        | AnyDiscrete,
         Field(discriminator="name"),
     ]
     train: TrainSettings
@@ -75,20 +84,22 @@ class BaseConfig(Settings):
                 f"{learner} chooses among on/off patterns, and {task} has none; "
                 "use task.name=stimulation or task.name=maze"
             )
-        elif (self.controller, self.penalties) != (ControllerSettings(), PenaltySettings()):
-            raise ValueError(
-                f"{learner} has no recurrent controller, so `controller` and `penalties` "
-                "must be left unset"
-            )
+        if self.learner.needs_gradients and not self.task.is_smooth:
+            raise ValueError(f"{learner} follows the gradient of the reward, and {task} has none")
         return self
 
     @model_validator(mode="after")
     def _controller_is_there(self) -> Self:
+        is_set = (self.controller, self.penalties) != (ControllerSettings(), PenaltySettings())
+        if is_set and not self.learner.has_controller:
+            raise ValueError(
+                f"learner.name={self.learner.name} has no recurrent controller, so `controller` "
+                "and `penalties` must be left unset"
+            )
         if not isinstance(self.learner, SacAeSettings):
             return self
         if self.controller.start_from is not None:
             raise ValueError("learner.name=sac_ae cannot take controller.start_from")
-        is_set = (self.controller, self.penalties) != (ControllerSettings(), PenaltySettings())
         if not self.learner.recurrent and (is_set or self.task.name == "tracking"):
             raise ValueError(
                 "`controller`, `penalties` and task.name=tracking need a recurrent controller, "
@@ -146,12 +157,20 @@ class ReachConfig(Config):
     @model_validator(mode="after")
     def _has_a_ring(self) -> Self:
         if not isinstance(self.data, CentreOutData):
-            raise ValueError("task.name=reach draws its targets around data.source=centre_out")
+            raise ValueError(f"task.name={self.task.name} needs data.source=centre_out")
         if self.task.nearest > self.data.distance:
             raise ValueError(
                 f"task.nearest={self.task.nearest} is beyond data.distance={self.data.distance}"
             )
         return self
+
+
+class SearchConfig(ReachConfig):
+    task: SearchSettings
+
+
+class TMazeConfig(BaseConfig):
+    task: TMazeSettings
 
 
 class ReacherConfig(BaseConfig):

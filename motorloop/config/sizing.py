@@ -25,6 +25,8 @@ def device_defaults(learner: str, accelerator: bool) -> dict[str, Any]:
     if learner in DISCRETE_LEARNERS:
         # The same everywhere: action sets change by step count, and seeds can fill an accelerator.
         return _budget(16, 320_000, None)
+    if learner.endswith("_curiosity"):
+        return _budget(1, 30_000, None)
     if learner == "sac_ae":
         return _budget(8, 100_000, None)
     if learner == "bptt":

@@ -35,11 +35,11 @@ Variants = dict[str | None, list[Intervention]]  # one, or one for each lesion o
 def _variants(stage: Stage, items: list[Intervention]) -> Variants:
     for place, item in enumerate(items):
         if isinstance(item, Silence) and item.is_sweep:
-            units, muscles = range(stage.config.controller.units), stage.scenario.anatomy.muscles
+            is_units, muscles = item.silence == "units", stage.scenario.anatomy.muscles
             others = items[:place] + items[place + 1 :]
             return {
                 str(member): [*others, item.model_copy(update={"of": (member,)})]
-                for member in (units if item.silence == "units" else muscles)
+                for member in (range(stage.units) if is_units else muscles)
             }
     return {None: items}
 

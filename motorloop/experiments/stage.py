@@ -39,6 +39,15 @@ class Stage:
         self.delays = [tuple(self.scenario.delay_steps)]
         self.body_index([])
 
+    @property
+    def units(self) -> int:
+        if not self.config.learner.has_controller:
+            raise MotorloopError(
+                f"learner.name={self.config.learner.name} has no recurrent controller to "
+                "intervene in; its senses, muscles and body can be changed"
+            )
+        return self.config.controller.units
+
     def active(self, item: Intervention) -> np.ndarray:
         """[control steps, substeps]: whether it is in force at each physics step."""
         steps = np.arange(self.scenario.evaluation_steps * self.repeat).reshape(-1, self.repeat)

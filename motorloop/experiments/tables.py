@@ -66,7 +66,8 @@ class Tables:
     def _table(self, name: str) -> np.ndarray:
         if name not in self.written:
             stage, time = self.stage, self.stage.scenario.evaluation_steps
-            inputs, units = len(stage.scenario.obs_names), stage.config.controller.units
+            inputs = len(stage.scenario.obs_names)
+            units = stage.units if name in UnitChanges._fields else 0
             shape = {
                 "sense_gain": (time, inputs),
                 "sense_offset": (time, inputs),
@@ -107,7 +108,7 @@ class Tables:
                 table[active, 0, stage.pushed.index(item.push)] += vector
 
     def _units(self, wanted: Sequence[int | str]) -> np.ndarray:
-        count = self.stage.config.controller.units
+        count = self.stage.units
         for unit in wanted:
             if not (isinstance(unit, int) and unit < count):
                 raise MotorloopError(f"units are numbered from 0 to {count - 1}, not {unit!r}")

@@ -8,9 +8,10 @@ import jax
 import numpy as np
 from scipy.io import savemat
 
-from agents.actor import Params
+from agents.actor import Actor, Params
 from mjx_envs.errors import MotorloopError
 from mjx_envs.scenario import Scenario
+from motorloop.assembly import make_controller
 from motorloop.inputs import Inputs
 from motorloop.musim import statistics
 from motorloop.musim.substeps import replay_markers
@@ -53,8 +54,6 @@ def _rollouts(folder: RunFolder, scenario: Scenario, step: int) -> list[Arrays]:
 def _weights(params: Params, inputs: Inputs) -> dict[str, Any]:
     """Matrices are [to, from], as PyTorch keeps them."""
     layers = params["params"]
-    if "trunk" in layers:
-        raise MotorloopError("µSim's files have no place for the encoder of learner.name=sac_ae")
     arrays = {"W_h": layers["recurrent"].T}
     for layer, suffix in LAYER_SUFFIXES.items():
         arrays[f"W_{suffix}"] = layers[layer]["kernel"].T
@@ -123,6 +122,10 @@ def export(run: str | Path, *, musim: str | Path, overwrite: bool = False) -> li
             f"{out} already holds {', '.join(present)}; choose another folder, or add --overwrite"
         )
     config, inputs, params, step = open_run(folder)
+    if not isinstance(make_controller(config, inputs), Actor):
+        raise MotorloopError(
+            f"µSim's files have no place for the encoder of learner.name={config.learner.name}"
+        )
     if config.task.wait is not None:
         raise MotorloopError(
             f"µSim's files cannot hold trials with a wait; use {folder.evaluation}"

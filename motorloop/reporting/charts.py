@@ -31,9 +31,11 @@ def _panels(count: int, height: float = 3.2) -> tuple[Figure, Any]:
     return figure, panels
 
 
-def learning_curves(logs: dict[str, Log], changes: Sequence[int] = ()) -> Figure:
+def learning_curves(
+    logs: dict[str, Log], changes: Sequence[int] = (), titles: dict[str, str] = CURVES
+) -> Figure:
     """`changes` are the steps at which the action set changed."""
-    logged = [key for key in CURVES if any(key in row for log in logs.values() for row in log)]
+    logged = [key for key in titles if any(key in row for log in logs.values() for row in log)]
     figure, panels = _panels(max(1, len(logged)))
     for axes, key in zip(panels, logged, strict=False):
         for name, log in logs.items():
@@ -42,7 +44,7 @@ def learning_curves(logs: dict[str, Log], changes: Sequence[int] = ()) -> Figure
         for step in changes:
             axes.axvline(step, color="0.5", linestyle="--", linewidth=1)
         axes.set(
-            title=CURVES[key], xlabel="control steps", yscale="log" if "mm" in key else "linear"
+            title=titles[key], xlabel="control steps", yscale="log" if "mm" in key else "linear"
         )
         axes.ticklabel_format(axis="x", scilimits=(0, 3))
         # The usual labels of a logarithmic axis are mathematics, which is turned off.

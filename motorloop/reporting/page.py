@@ -7,12 +7,13 @@ from typing import Any
 import matplotlib
 import numpy as np
 
+from agents.curiosity.settings import CuriositySettings
 from mjx_envs.pattern_settings import PatternTask
 from motorloop.analysis.plots import TITLES
 from motorloop.analysis.run import analyze
 from motorloop.config.schema import BaseConfig
 from motorloop.experiments.reading import BASELINE
-from motorloop.reporting import charts
+from motorloop.reporting import charts, exploration
 from motorloop.reporting.markup import Html, document, image, player, table, tag
 from motorloop.reporting.motion import motion
 from motorloop.runs.folder import RunFolder, write_atomically
@@ -132,7 +133,9 @@ def _embeddings(run: RunFolder, metrics: dict[str, Any]) -> list[Html]:
 
 def _sight(run: RunFolder) -> list[Html]:
     pictures = _pictures(run.evaluation, "frames")
-    caption = "Frames of one episode and, below them, what any pixel decoder rebuilds."
+    is_curious = isinstance(run.read_config().learner, CuriositySettings)
+    below = "the forward model predicted" if is_curious else "any pixel decoder rebuilds"
+    caption = f"Frames of one episode and, below them, what {below}."
     return [tag("p", caption), *pictures] if pictures else []
 
 
@@ -141,6 +144,7 @@ def _episode_sections(run: RunFolder) -> dict[str, list[Html]]:
     return {
         "Episodes": [*_summary(run.read_config(), metrics), *_pictures(run.evaluation, "episodes")],
         "Learning": [_learning({"": run})],
+        "Exploration": exploration.sections({"": run}),
         "Sight": _sight(run),
         "Embeddings": _embeddings(run, metrics),
         "Config": [tag("pre", run.config.read_text(encoding="utf-8"))],
@@ -161,7 +165,8 @@ def _run_sections(run: RunFolder) -> dict[str, list[Html]]:
     return {
         "Tracking": [*_summary(config, metrics), *_pictures(run.evaluation, "tracking")],
         "Motion": [player(frames)] if frames else [],
-        "Learning": [image(charts.learning_curves({"": read_log(run)}), "learning curves")],
+        "Learning": [_learning({"": run})],
+        "Exploration": exploration.sections({"": run}),
         "Sight": _sight(run),
         "Muscles": [
             image(charts.muscle_traces(dict(rollouts)), "muscle activation"),
@@ -205,6 +210,7 @@ def _sweep_sections(folder: Path) -> dict[str, list[Html]]:
             table(["Setting", "Seeds", *(SPREAD_TITLES[key] for key in keys)], rows)
         ],
         "Learning": [_learning(runs)],
+        "Exploration": exploration.sections(runs),
         "Neurons": [tag("p", NULLS), *scores] if scores else [],
         "Left out": [tag("p", f"{what}: {why}") for what, why in analysis["skipped"].items()],
     }

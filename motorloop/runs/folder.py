@@ -52,6 +52,10 @@ class RunFolder:
         return self.path / "metrics.jsonl"
 
     @property
+    def visits(self) -> Path:
+        return self.path / "visits.json"
+
+    @property
     def tensorboard(self) -> Path:
         return self.path / "tensorboard"
 

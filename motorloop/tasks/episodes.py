@@ -108,8 +108,10 @@ class EpisodeEvaluator:
         scores = _scores(arrays)
         loss = float(np.nan_to_num(-scores["return"], nan=np.inf))
         activity = {name: arrays[name] for name in ("hidden", "ctrl")}
-        strip = film_strip(self.actor, params, arrays["obs"][0])
-        return Assessment(scores, loss, activity, strip=strip)
+        return Assessment(scores, loss, activity, strip=self._strip(params, arrays))
+
+    def _strip(self, params: Params, arrays: Arrays) -> np.ndarray | None:
+        return film_strip(self.actor, params, arrays["obs"][0], arrays["steps"][0])
 
     def export(self, params: Params, step: int, folder: Path) -> dict[str, Any]:
         from motorloop.figures import draw_episodes
@@ -124,6 +126,6 @@ class EpisodeEvaluator:
             scores = {name: finite_or_none(score) for name, score in _scores(arrays).items()}
             conditions[split] = {"split": split, **scores}
         draw_episodes(splits["test"], folder / "episodes.png", self.walls)
-        save_film_strip(self.actor, params, splits["test"]["obs"][0], folder)
+        save_film_strip(self._strip(params, splits["test"]), folder)
         about = {"backend": self.engine.name, "step": step, **self._extras(params, folder)}
         return write_metrics(about | {"conditions": conditions}, folder)

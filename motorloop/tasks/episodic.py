@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-from agents.actor import Actor
+from agents.learner import Acting
 from mjx_envs.episodic import Episodic, GoalEnv
 from mjx_envs.errors import MotorloopError
 from motorloop.config.schema import BaseConfig
@@ -32,7 +32,7 @@ class EpisodicProblem:
     def env(self, config: Any) -> GoalEnv:
         return Episodic(config.task)
 
-    def evaluator(self, actor: Actor) -> EpisodeEvaluator:
+    def evaluator(self, actor: Acting) -> EpisodeEvaluator:
         return EpisodeEvaluator(self.env(self.config), actor, self.engine)
 
     def to_ctrl(self, action: jax.Array) -> jax.Array:

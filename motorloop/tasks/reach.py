@@ -19,11 +19,13 @@ from motorloop.tasks.problem import Engine
 from motorloop.tasks.tracking import TrackingProblem
 
 
+def ring_of(config: Any) -> Ring:
+    return Ring(np.array(config.data.center), np.array(config.data.axes), config.data.distance)
+
+
 class ReachProblem(TrackingProblem):
     def env(self, config: Any, evaluating: bool = False) -> Any:
-        data = config.data
-        ring = Ring(np.array(data.center), np.array(data.axes), data.distance)
-        reach = Reach(self.task(config), ring, evaluating)
+        reach = Reach(self.task(config), ring_of(config), evaluating)
         return with_noise(reach, self.inputs.scenario, config.task)
 
     def evaluator(self, actor: Any) -> Any:

@@ -5,6 +5,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple
 
+from agents.curiosity.settings import CuriositySettings
 from agents.pixels.settings import SacAeSettings
 from mjx_envs.errors import MotorloopError, unknown_name
 from motorloop.config.schema import (
@@ -13,7 +14,9 @@ from motorloop.config.schema import (
     MazeConfig,
     ReachConfig,
     ReacherConfig,
+    SearchConfig,
     StimulationConfig,
+    TMazeConfig,
 )
 
 if TYPE_CHECKING:
@@ -30,6 +33,8 @@ TASKS = {
     "stimulation": TaskKind(StimulationConfig, "motorloop.tasks.stimulation:StimulationProblem"),
     "reach": TaskKind(ReachConfig, "motorloop.tasks.reach:ReachProblem"),
     "reacher": TaskKind(ReacherConfig, "motorloop.tasks.reach:ReacherProblem"),
+    "search": TaskKind(SearchConfig, "motorloop.tasks.exploration:SearchProblem"),
+    "tmaze": TaskKind(TMazeConfig, "motorloop.tasks.exploration:TMazeProblem"),
     "maze": TaskKind(MazeConfig, "motorloop.tasks.maze:MazeProblem"),
 }
 
@@ -50,4 +55,8 @@ def open_problem(config: BaseConfig, stored: Path | None, say: Callable[[str], N
         from motorloop.tasks.sight import check_sight
 
         check_sight(config.learner, problem.spec)
+    if isinstance(config.learner, CuriositySettings):
+        from motorloop.tasks.sight import check_foresight
+
+        check_foresight(config.learner, problem.spec)
     return problem

@@ -1,5 +1,6 @@
 """Checks that a learner's encoder and decoder suit what the task shows it."""
 
+from agents.curiosity.settings import BayesianCuriositySettings, CuriositySettings
 from agents.pixels.networks import trunk_side
 from agents.pixels.settings import SacAeSettings
 from mjx_envs.errors import MotorloopError
@@ -26,4 +27,18 @@ def check_sight(settings: SacAeSettings, spec: EnvSpec) -> None:
         raise MotorloopError(
             f"the decoder would rebuild a {side}×{side} image as {side + 1}×{side + 1}; "
             f"use task.camera.size={side - 1} or {side + 1}"
+        )
+
+
+def check_foresight(settings: CuriositySettings, spec: EnvSpec) -> None:
+    side = spec.image.shape[0]
+    if side % 4:
+        raise MotorloopError(
+            f"the forward model doubles an image twice, so it cannot predict one of {side}×{side}; "
+            f"use a size of {side // 4 * 4} or {side // 4 * 4 + 4}"
+        )
+    if isinstance(settings, BayesianCuriositySettings) and settings.look_ahead > spec.episode_steps:
+        raise MotorloopError(
+            f"learner.look_ahead={settings.look_ahead} is past the end of an episode, "
+            f"which has {spec.episode_steps} steps"
         )

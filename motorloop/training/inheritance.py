@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+from agents.actor import Actor
 from mjx_envs.errors import MotorloopError
+from motorloop.assembly import make_controller
 from motorloop.config.schema import Config
 from motorloop.inputs import Inputs
 from motorloop.runs.folder import RunFolder
@@ -18,8 +20,11 @@ def with_start(config: Config, inputs: Inputs) -> Inputs:
         their_config, theirs, params, _ = open_run(RunFolder(Path(source)))
     except MotorloopError as error:
         raise MotorloopError(f"controller.start_from: {error}") from error
-    if their_config.learner.name == "sac_ae":
-        raise MotorloopError(f"controller.start_from cannot take the encoder of {source}")
+    if not isinstance(make_controller(their_config, theirs), Actor):
+        raise MotorloopError(
+            f"controller.start_from cannot take the encoder of {source}, "
+            f"which has learner.name={their_config.learner.name}"
+        )
     pairs = {
         "controller.cell": (their_config.controller.cell, config.controller.cell),
         "controller.units": (their_config.controller.units, config.controller.units),

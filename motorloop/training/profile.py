@@ -11,7 +11,9 @@ from jax.profiler import ProfileData
 from motorloop.training.devices import largest_over_processes
 from motorloop.training.stepper import Progress, Stepper
 
-SCOPES = ("physics", "actor", "critic", "replay", "task", "rendering", "encoder", "decoder")
+SCOPES = (
+    "physics", "actor", "critic", "replay", "task", "rendering", "encoder", "decoder", "model",
+)  # fmt: skip
 TRACED_SECONDS = 0.25
 # Their events span those of the operations inside them.
 CONTROL_FLOW = re.compile(r" (while|conditional|call)\(")

@@ -1,9 +1,11 @@
 """Writes one run's log, evaluations and checkpoints as the loop reaches them."""
 
+import json
 from typing import Any
 
+from mjx_envs.visits import VISITS
 from motorloop.runs.checkpoints import Checkpoints
-from motorloop.runs.folder import RunFolder
+from motorloop.runs.folder import RunFolder, write_atomically
 from motorloop.runs.log import Log
 from motorloop.tasks.problem import Evaluator
 from motorloop.training.stepper import Progress
@@ -26,13 +28,16 @@ class RunRecorder:
         if self.best_loss is None or is_outdated or loss < self.best_loss:
             self.checkpoints.save_best(step, params, loss)
             self.best_loss = loss
-        weights = {"actor": params["params"], "autoencoder": params.get("autoencoder", {})}
+        weights = {part: params.get(part, {}) for part in ("autoencoder", "model")}
+        weights["actor"] = params["params"]
         self._log.histograms(step, weights | {"activity": activity})
         if strip is not None:
             self._log.image(step, "reconstructions", strip)
         return metrics
 
-    def log(self, step: int, seconds: float, metrics: dict[str, float]) -> None:
+    def log(self, step: int, seconds: float, metrics: dict[str, Any]) -> None:
+        if VISITS in metrics:
+            write_atomically(self.folder.visits, json.dumps(metrics.pop(VISITS)))
         self._log.write(step, seconds, metrics)
 
     def save(self, step: int, progress: Progress) -> None:

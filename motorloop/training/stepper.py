@@ -97,14 +97,14 @@ class Stepper:
     def member(self, tree: Any, index: int) -> Any:
         return tree if self.members == 1 else jax.tree.map(lambda leaf: leaf[index], tree)
 
-    def metrics(self, progress: Progress) -> list[dict[str, float]]:
+    def metrics(self, progress: Progress) -> list[dict[str, Any]]:
         totals, iterations = devices.to_host((progress.totals, progress.iterations))
         means = {
             name: total if is_count(name) else total / np.maximum(iterations, 1).astype(np.float32)
             for name, total in totals.items()
         }
         rows = (self.member(means, index) for index in range(self.members))
-        return [{name: value.item() for name, value in row.items()} for row in rows]
+        return [{name: value.tolist() for name, value in row.items()} for row in rows]
 
     def policies(self, progress: Progress) -> list[Any]:
         params = devices.to_host(self.learner.policy(progress.learner))
@@ -125,7 +125,7 @@ class Stepper:
     def _init(self, seed: jax.Array, swept: dict[str, jax.Array]) -> Progress:
         state = self._new_state(seed, swept)
         _, metrics = self._train_step.eval_shape(state, swept)
-        totals = {name: jnp.zeros((), metric.dtype) for name, metric in metrics.items()}
+        totals = {name: jnp.zeros_like(metric) for name, metric in metrics.items()}
         return Progress(state, totals, jnp.zeros((), int))
 
     def _advance(

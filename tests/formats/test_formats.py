@@ -14,7 +14,7 @@ RUNS = sorted(path.parent for path in Path(__file__).parent.glob("*/*/run.json")
 
 def test_the_current_format_has_fixtures():
     current = {run.name for run in RUNS if run.parent.name == str(FORMAT)}
-    assert current == {"sac", "bptt", "patterns", "pixels"}
+    assert current == {"sac", "bptt", "patterns", "pixels", "curiosity"}
 
 
 @pytest.mark.parametrize("stored", RUNS, ids=lambda run: f"{run.parent.name}-{run.name}")

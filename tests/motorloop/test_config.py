@@ -133,12 +133,12 @@ def test_another_learner_does_not_inherit_the_files_settings(tmp_path):
 @pytest.mark.parametrize("name", shipped_configs())
 def test_a_shipped_config_goes_wide_on_an_accelerator_and_its_dump_repeats_it(name, tmp_path):
     # Some defaults follow from the body's size, and only this one is at hand.
-    has_body = not name.startswith(("maze", "reacher"))
+    has_body = not name.startswith(("maze", "tmaze", "reacher"))
     at_hand = ["model.path=builtin:primate_arm"] * has_body
     cpu, wide = resolve(name, *at_hand), resolve(name, *at_hand, accelerator=True)
     assert cpu.train.num_envs < 100
-    if isinstance(cpu.task, PatternTask):
-        # An action set changes by step count, so those configs are the same on every device.
+    if isinstance(cpu.task, PatternTask) or name.endswith("curiosity"):
+        # Their schedules count steps, so these are the same on every device.
         assert wide == cpu
     elif cpu.learner.name == "sac_ae":
         assert (cpu.task.camera.size, wide.task.camera.size) == (32, 84)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import motorloop
-from motorloop.config.loading import shipped_configs
+from motorloop.config.loading import Request, shipped_configs
 from motorloop.config.parsing import read_overrides
 from motorloop.inputs import prepare
 from motorloop.runs.folder import RunFolder
@@ -16,8 +16,9 @@ from motorloop.terminal import Terminal
 from motorloop.training.cohort import Cohort, Member
 from motorloop.training.inheritance import with_start
 from motorloop.training.plan import plan_run
+from tests.motorloop.tiny import log_rows
 
-ENGINES = {"myo": "mujoco", "maze": "jax"}
+ENGINES = {"myo": "mujoco", "maze": "jax", "tmaze": "jax"}
 DATA_FOLDERS = {"monkey": "musim", "arm26": "arm26", "mouse": "mouse"}
 
 
@@ -25,16 +26,38 @@ def conditions(run):
     return json.loads((run / "eval" / "metrics.json").read_text())["conditions"]
 
 
-@pytest.mark.parametrize("name", shipped_configs())
-def test_every_config_traces(name, request, tmp_path):
+def root_of(name, request):
     if name.startswith("myo") and find_spec("myo_sim") is None:
         pytest.skip("needs the myo extra")
     folder = DATA_FOLDERS.get(name.partition("_")[0])
-    root = request.getfixturevalue("data_root") / folder if folder else "."
+    return request.getfixturevalue("data_root") / folder if folder else "."
+
+
+@pytest.mark.parametrize("name", shipped_configs())
+def test_every_config_traces(name, request, tmp_path):
+    root = root_of(name, request)
     plan = plan_run(name, {"data.root": str(root)}, tmp_path, resume=False)
     cohort = Cohort([Member(plan.config(accelerator=False), RunFolder(tmp_path))], Terminal())
     assert cohort.problem.engine.name == ENGINES.get(name.partition("_")[0], "fused")
     assert "learner/update_count" in cohort.stepper.shapes.totals
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", shipped_configs())
+def test_every_config_trains_resumes_evaluates_and_reports(name, request, tmp_path):
+    root = root_of(name, request)
+    config = Request.read(name, {"data.root": str(root)}).resolve(accelerator=False)
+    waits = (getattr(config.learner, key, 0) for key in ("warmup_steps", "adaptation_steps"))
+    steps = sum(waits) + 4 * config.steps_per_iteration
+    rare = [f"train.{event}_every=1e9" for event in ("log", "evaluate", "save")]
+    motorloop.train(name, [f"data.root={root}", f"train.max_steps={steps}", *rare], out=tmp_path)
+    motorloop.train(overrides=[f"train.max_steps={2 * steps}"], out=tmp_path, resume=True)
+    _, half, whole = log_rows(tmp_path)
+    assert 0 < half["learner/update_count"] < whole["learner/update_count"]
+    scores = conditions(tmp_path)
+    assert motorloop.evaluate(tmp_path, out=tmp_path / "again")["conditions"] == scores
+    page = motorloop.report(tmp_path).read_text(encoding="utf-8")
+    assert 'alt="learning curves"' in page and all(f"<td>{name}</td>" in page for name in scores)
 
 
 @pytest.mark.long

@@ -24,6 +24,10 @@ SMALL_EYES = [
     "learner.latent=4", "learner.layers=[8]", "learner.critic_layers=[8]", "learner.batch=8",
     "learner.replay_size=128", "learner.warmup_steps=32", "learner.warmup_updates=2",
 ]  # fmt: skip
+SMALL_MODEL = [
+    "learner.width=4", "learner.channels=1", "learner.layers=[4]", "learner.critic_layers=[4]",
+    "learner.batch=2", "learner.collect=5", "learner.replay_size=64",
+]  # fmt: skip
 
 
 def start(*arguments, env=None, **options):

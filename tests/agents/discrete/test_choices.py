@@ -10,10 +10,10 @@ from scipy.spatial.distance import cdist
 
 from agents.discrete import search
 from agents.discrete.layers import Features
-from agents.discrete.memory import Transition
 from agents.discrete.policies import Choice
 from agents.discrete.representation import has_settled
 from agents.discrete.settings import ActorCriticSettings
+from agents.discrete.transition import Transition
 from mjx_envs.protocol import EnvSpec
 from tests.agents.discrete.probes import learner_of
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from agents.discrete.memory import Transition
 from agents.discrete.policies import Choice
+from agents.discrete.transition import Transition
 from tests.agents.discrete.probes import EFFECTS, at, history, learner_of, moved
 
 GIVEN = 4 * EFFECTS

@@ -6,8 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agents.curiosity.senses import upsampled
 from agents.pixels import frames
-from agents.pixels.convolution import as_planes, convolve, doubled, spread
+from agents.pixels.convolution import (
+    MOST_BANDED_ROWS,
+    as_planes,
+    convolve,
+    convolve_padded,
+    doubled,
+    spread,
+)
 
 stacked = jax.jit(frames.stacked, static_argnums=2)
 
@@ -28,6 +36,19 @@ def test_convolutions_agree_with_xlas(ours, stride, padding, dilation):
         x, kernel, [stride] * 2, [padding] * 2, [dilation] * 2, None, ("NHWC", "HWIO", "NHWC")
     )
     np.testing.assert_allclose(jax.jit(ours)(as_planes(x), kernel), as_planes(expected), atol=1e-5)
+
+
+@pytest.mark.parametrize("rows", [4, MOST_BANDED_ROWS + 1])
+def test_padded_convolutions_and_bilinear_doubling_agree_with_jaxs(rows):
+    rng = np.random.default_rng(0)
+    x, kernel = (rng.normal(size=s).astype(np.float32) for s in [(2, rows, 5, 3), (3, 3, 3, 4)])
+    same = jax.lax.conv_general_dilated(
+        x, kernel, [1, 1], "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
+    )
+    found = jax.jit(convolve_padded)(as_planes(x), kernel)
+    np.testing.assert_allclose(found, as_planes(same), atol=1e-5)
+    twice = jax.image.resize(x, (2, 2 * rows, 10, 3), "bilinear")
+    np.testing.assert_allclose(jax.jit(upsampled)(as_planes(x)), as_planes(twice), atol=1e-5)
 
 
 @given(st.lists(st.booleans(), min_size=7, max_size=7), st.sampled_from([1, 3, 4]))

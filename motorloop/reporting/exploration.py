@@ -1,0 +1,60 @@
+"""What drove a curious agent over training, and a map of where any agent went."""
+
+import json
+
+import numpy as np
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle
+from matplotlib.ticker import LogFormatter
+
+from mjx_envs.exploration_settings import SearchSettings, Territory, TMazeSettings
+from motorloop.reporting import charts
+from motorloop.reporting.markup import Html, image
+from motorloop.runs.folder import RunFolder
+from motorloop.runs.log import read_log
+
+TERMS = {
+    "term/reward": "Reward for a replayed step",
+    "term/curiosity": "Curiosity bonus",
+    "term/entropy": "Entropy bonus",
+}
+MODEL = {
+    "model/error": "Prediction error",
+    "model/information_gain": "Information gain",
+    "model/weight_change": "KL of an update's Bayesian weights",
+}
+
+
+def visit_map(visits: np.ndarray, territory: Territory) -> Figure:
+    figure = Figure(figsize=(7, 5.5), layout="constrained")
+    axes, ((left, bottom), (right, top)) = figure.subplots(), territory.area
+    extent, scale = (left, right, bottom, top), LogNorm(1, max(10, visits.max()))
+    drawn = axes.imshow(
+        np.ma.masked_equal(visits, 0), "YlOrRd", scale, origin="lower", extent=extent
+    )
+    bar = figure.colorbar(drawn, label="steps of training spent there", format="{x:g}")
+    bar.ax.yaxis.set_minor_formatter(LogFormatter())
+    for (left, bottom), (right, top) in territory.walls:
+        axes.fill_between((left, right), bottom, top, color="0.7", linewidth=0)
+    for name, place, radius in territory.landmarks:
+        axes.add_patch(Circle(place, radius, fill=False, color="C0"))
+        axes.text(*place, name, ha="center", va="center", fontsize="small", color="C0")
+    return figure
+
+
+def sections(runs: dict[str, RunFolder]) -> list[Html]:
+    """A sweep's runs share one map, if they share a territory."""
+    logs, parts = {name: read_log(run) for name, run in runs.items()}, []
+    if any("term/curiosity" in row for log in logs.values() for row in log):
+        parts += [
+            image(charts.learning_curves(logs, titles=TERMS), "bonuses"),
+            image(charts.learning_curves(logs, titles=MODEL), "forward model"),
+        ]
+    mapped = [run for run in runs.values() if run.visits.is_file()]
+    tasks = [run.read_config().task for run in mapped]
+    territories = {t.territory for t in tasks if isinstance(t, SearchSettings | TMazeSettings)}
+    if len(territories) == 1:
+        visits = np.sum([json.loads(run.visits.read_bytes()) for run in mapped], 0)
+        parts.append(image(visit_map(visits, *territories), "visits"))
+    return parts
