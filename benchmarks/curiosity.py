@@ -1,0 +1,227 @@
+"""What each bonus does: in the T-maze, on the arm, and on pure noise."""
+
+import argparse
+import itertools
+import json
+import multiprocessing
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import harness
+import jax
+import jax.numpy as jnp
+import numpy as np
+import psutil
+from scipy import stats
+
+from agents import optimiser
+from agents.curiosity.bayesian import BayesianModel
+from agents.curiosity.latent import LatentModel
+from agents.curiosity.senses import Episodes, Sensed
+from agents.curiosity.settings import BayesianCuriositySettings, LatentCuriositySettings
+from mjx_envs.exploration_settings import START, centre_of
+from mjx_envs.visits import BINS, VISITS
+from motorloop.config.loading import Request
+from motorloop.config.parsing import read_overrides
+from motorloop.tasks.registry import open_problem
+from motorloop.training.cohort import make_stepper
+
+PERIODS, NOISE_STEPS, NOISE_BATCH = 150, 4, 16
+MAZE_B = (
+    "name=latent_curiosity channels=8 batch=16 layers=[64,64] critic_layers=[64,64] twin=mean "
+    "target_rate=0.3 discount=0.97 trace=0.9 temperature=1 learning_rate=0.005 "
+    "critic_learning_rate=0.005 model_learning_rate=0.005 bonus_decay=0.999 replay_size=72000"
+)
+ARM_B = (
+    "name=latent_curiosity batch=16 layers=[64,64] critic_layers=[64,64] twin=mean collect=5 "
+    "target_rate=0.2 discount=0.98 trace=0.9 temperature=0.02 target_entropy=-2 "
+    "action_prior=uniform "
+    "learning_rate=0.002 critic_learning_rate=0.005 model_learning_rate=0.005 "
+    "decay_updates=6000 bonus_decay=0.999 replay_size=30000"
+)
+MAZE = {
+    ("B", "information gain"): f"{MAZE_B} bonus=information_gain",
+    ("B", "error"): f"{MAZE_B} bonus=error",
+    ("B", "none"): f"{MAZE_B} bonus=error bonus_weight=0",
+    ("A", "error"): "",
+    ("A", "none"): "bonus_weight=0",
+    ("A", "information gain"): "bonus=information_gain scope=step bonus_weight=0.3",
+}
+ARM = {
+    "A, information gain": "",
+    "A, no bonus": "bonus_weight=0",
+    "A, error": "bonus=error bonus_weight=0.014",
+    "B, information gain": f"{ARM_B} bonus=information_gain bonus_weight=0.6",
+    "B, error": f"{ARM_B} bonus=error bonus_weight=0.06",
+    "sac": "name=sac",
+}
+
+
+class Setting(NamedTuple):
+    config: str
+    learner: str
+    others: tuple[str, ...]
+    seeds: int
+    path: Path
+
+    def resolve(self, *more: str) -> Any:
+        words = [*(f"learner.{word}" for word in self.learner.split()), *self.others, *more]
+        return Request.read(self.config, read_overrides(words)).resolve(accelerator=False)
+
+    def series(self, key: str) -> np.ndarray:
+        """[seeds, periods]. Counts run from the start."""
+        return np.array([[row[key] for row in run["rows"]] for run in self.runs()])
+
+    def runs(self) -> list[Any]:
+        return [json.loads((self.path / f"{s}.json").read_text()) for s in range(self.seeds)]
+
+
+def run(setting: Setting) -> None:
+    """One compilation serves every seed. Those that have finished are not run again."""
+    paths = {seed: setting.path / f"{seed}.json" for seed in range(setting.seeds)}
+    if not (paths := {seed: path for seed, path in paths.items() if not path.exists()}):
+        return
+    config = setting.resolve()
+    stepper = make_stepper([config], open_problem(config, None, print))
+    iterations = config.train.max_steps // config.steps_per_iteration // PERIODS
+    setting.path.mkdir(parents=True, exist_ok=True)
+    for seed, path in paths.items():
+        progress, rows = stepper.compiled_init(np.asarray(np.uint32(seed)), {}), []
+        for period in range(1, PERIODS + 1):
+            progress = stepper.advance(progress, iterations, new_period=True)
+            rows.append(stepper.metrics(progress)[0])
+            rows[-1]["step"] = period * iterations * config.steps_per_iteration
+            visits = rows[-1].pop(VISITS)
+        path.write_text(json.dumps({"rows": rows, "visits": visits}))
+
+
+def take_a_core(free: Any) -> None:
+    psutil.Process().cpu_affinity([free.get()])
+
+
+def run_all(settings: list[Setting]) -> None:
+    context, cores = multiprocessing.get_context("spawn"), psutil.Process().cpu_affinity()
+    free = context.Queue()
+    for core in cores:
+        free.put(core)
+    with context.Pool(len(cores), take_a_core, (free,)) as pool:
+        pool.map(run, settings, chunksize=1)
+
+
+def interval(values: np.ndarray, scale: float = 100, digits: int = 0) -> str:
+    """The mean over seeds, and its 95% bootstrap interval."""
+    draws = np.random.default_rng(0).choice(values, (10_000, len(values))).mean(1)
+    low, high = scale * np.percentile(draws, [2.5, 97.5])
+    return f"{scale * values.mean():.{digits}f} ({low:.{digits}f}–{high:.{digits}f})"
+
+
+def late_success(setting: Setting) -> np.ndarray:
+    """Of the training episodes in the last fifth of each run."""
+    won, ended = (setting.series(f"task/{name}_count") for name in ("success", "episode"))
+    since = -1 - PERIODS // 5
+    return (won[:, -1] - won[:, since]) / (ended[:, -1] - ended[:, since])
+
+
+def time_at_start(setting: Setting) -> np.ndarray:
+    """The share of all steps that were spent in the first cell, which the traps surround."""
+    low, high = np.array(setting.resolve().task.territory.area)
+    centres = low + (np.arange(BINS)[:, None] + 0.5) / BINS * (high - low)
+    across, up = (np.abs(centres - centre_of(START)) < 0.5).T
+    visits = np.array([one["visits"] for one in setting.runs()])
+    return visits[:, up][:, :, across].sum((1, 2)) / visits.sum((1, 2))
+
+
+def maze(out: Path) -> None:
+    cells = {
+        (*key, entropy, traps): Setting(
+            "tmaze_curiosity",
+            learner if entropy else f"{learner} temperature=0",
+            (f"task.traps={traps}", "train.max_steps=360000"),
+            10,
+            out / f"{' '.join(key)} {entropy=} {traps=}",
+        )
+        for entropy in (True, False)
+        for key, learner in MAZE.items()
+        for traps in (False, True)
+    }
+    run_all(list(cells.values()))
+    columns = list(itertools.product((True, False), (False, True)))
+    headers = ["Model", "Bonus", "Entropy", "With traps", "No entropy", "With traps"]
+    for score in (late_success, time_at_start):
+        rows = [[*key, *(interval(score(cells[*key, *c])) for c in columns)] for key in MAZE]
+        harness.print_table(headers, sorted(rows))
+    for key in MAZE:
+        for name, other in (
+            ("no bonus", (key[0], "none", True, False)),
+            ("traps", (*key, True, True)),
+        ):
+            pair = late_success(cells[*key, True, False]), late_success(cells[other])
+            print(*key, f"against {name}: p = {stats.mannwhitneyu(*pair).pvalue:.3f}")
+
+
+def arm_rows(settings: dict[str, Setting]) -> Iterator[list[str]]:
+    for name, setting in settings.items():
+        steps, found = setting.series("step")[0], setting.series("task/found_count") > 0
+        # A run that never finds the target counts as finding it at its end.
+        first = np.where(found[:, -1], steps[found.argmax(1)], steps[-1])
+        noisy = setting.series("task/noisy_count")[:, PERIODS // 5 - 1] / steps[PERIODS // 5 - 1]
+        scores = interval(first, 1e-3), str(found[:, -1].sum()), interval(noisy)
+        yield [name, *scores, interval(late_success(setting))]
+
+
+def arm(out: Path) -> None:
+    settings = {
+        name: Setting("arm_curiosity", learner, (), 5, out / name) for name, learner in ARM.items()
+    }
+    run_all(list(settings.values()))
+    headers = ["", "Thousands of steps to find", "Seeds that did", "% in the noise", "% success"]
+    harness.print_table(headers, arm_rows(settings))
+
+
+def noise(_: Path) -> None:
+    """Each model, with its default settings, on frames of random colours and random speeds."""
+    spec = open_problem(Setting("tmaze_curiosity", "", (), 1, Path()).resolve(), None, print).spec
+    shape = (NOISE_STEPS + 1, NOISE_BATCH)
+
+    def episodes(key: jax.Array) -> Episodes:
+        frame = 255 * jax.random.bernoulli(key, shape=shape + spec.image.shape).astype(np.uint8)
+        numbers = jax.random.uniform(jax.random.fold_in(key, 1), (*shape, 3), minval=-1)
+        taken = np.ones((NOISE_STEPS, NOISE_BATCH), bool)
+        return Episodes(Sensed(frame, numbers[..., :1], numbers[..., 1:]), taken)
+
+    def series(model: Any, seed: jax.Array) -> jax.Array:
+        def update(trained: Any, keys: jax.Array) -> Any:
+            rate = model.settings.model_learning_rate
+            lesson = model.learn(trained, episodes(keys[0]), rate, keys[1])
+            return lesson.model, jnp.stack([lesson.error.mean(), lesson.gain.mean()])
+
+        key = jax.random.key(seed)
+        params = model.new_params(key, jax.tree.map(lambda x: x[:1, :1], episodes(key).sensed))
+        return jax.lax.scan(update, optimiser.start(params), jax.random.split(key, (1000, 2)))[1]
+
+    step_gain = {"bonus": "information_gain", "scope": "step"}
+    models = {
+        "A": BayesianModel(BayesianCuriositySettings(channels=4, draws=1, **step_gain), spec),
+        "B": LatentModel(LatentCuriositySettings(channels=4), spec),
+    }
+    rows = []
+    for name, model in models.items():
+        run = jax.jit(partial(series, model))
+        found = np.array([run(seed) for seed in range(5)])
+        left = found[:, -100:].mean(1) / found[:, :10].mean(1)
+        rows.append([name, *(interval(values, digits=1) for values in left.T)])
+    harness.print_table(["Model", "% of the error left", "% of the gain left"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("task", choices=["maze", "arm", "noise"])
+    parser.add_argument("--out", type=Path, default=Path("runs/curiosity"))
+    arguments = parser.parse_args()
+    {"maze": maze, "arm": arm, "noise": noise}[arguments.task](arguments.out)
+
+
+if __name__ == "__main__":
+    main()
