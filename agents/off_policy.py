@@ -1,4 +1,4 @@
-"""What SAC, TD3 and DDPG share: collect a step, store it, and update from replay."""
+"""What every off-policy learner shares: collect a step, store it, and update from replay."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable

@@ -23,17 +23,12 @@ from agents.curiosity.senses import Episodes, Sensed
 from agents.curiosity.settings import BayesianCuriositySettings, LatentCuriositySettings
 from mjx_envs.exploration_settings import START, centre_of
 from mjx_envs.visits import BINS, VISITS
-from motorloop.config.loading import Request
+from motorloop.config.loading import Request, to_yaml
 from motorloop.config.parsing import read_overrides
 from motorloop.tasks.registry import open_problem
 from motorloop.training.cohort import make_stepper
 
 PERIODS, NOISE_STEPS, NOISE_BATCH = 150, 4, 16
-MAZE_B = (
-    "name=latent_curiosity channels=8 batch=16 layers=[64,64] critic_layers=[64,64] twin=mean "
-    "target_rate=0.3 discount=0.97 trace=0.9 temperature=1 learning_rate=0.005 "
-    "critic_learning_rate=0.005 model_learning_rate=0.005 bonus_decay=0.999 replay_size=72000"
-)
 ARM_B = (
     "name=latent_curiosity batch=16 layers=[64,64] critic_layers=[64,64] twin=mean collect=5 "
     "target_rate=0.2 discount=0.98 trace=0.9 temperature=0.02 target_entropy=-2 "
@@ -41,10 +36,12 @@ ARM_B = (
     "learning_rate=0.002 critic_learning_rate=0.005 model_learning_rate=0.005 "
     "decay_updates=6000 bonus_decay=0.999 replay_size=30000"
 )
+SHIPPED = {"tmaze_curiosity": 10, "arm_curiosity": 5}
+MAZE_CONFIGS = {"A": "tmaze_curiosity", "B": "tmaze_latent"}
 MAZE = {
-    ("B", "information gain"): f"{MAZE_B} bonus=information_gain",
-    ("B", "error"): f"{MAZE_B} bonus=error",
-    ("B", "none"): f"{MAZE_B} bonus=error bonus_weight=0",
+    ("B", "information gain"): "",
+    ("B", "error"): "bonus=error",
+    ("B", "none"): "bonus=error bonus_weight=0",
     ("A", "error"): "",
     ("A", "none"): "bonus_weight=0",
     ("A", "information gain"): "bonus=information_gain scope=step bonus_weight=0.3",
@@ -80,13 +77,16 @@ class Setting(NamedTuple):
 
 def run(setting: Setting) -> None:
     """One compilation serves every seed. Those that have finished are not run again."""
+    config, stamp = setting.resolve(), setting.path / "config.yaml"
+    if stamp.exists() and stamp.read_text() != to_yaml(config):
+        raise ValueError(f"{setting.path} holds runs of other settings")
+    setting.path.mkdir(parents=True, exist_ok=True)
+    stamp.write_text(to_yaml(config))
     paths = {seed: setting.path / f"{seed}.json" for seed in range(setting.seeds)}
     if not (paths := {seed: path for seed, path in paths.items() if not path.exists()}):
         return
-    config = setting.resolve()
     stepper = make_stepper([config], open_problem(config, None, print))
     iterations = config.train.max_steps // config.steps_per_iteration // PERIODS
-    setting.path.mkdir(parents=True, exist_ok=True)
     for seed, path in paths.items():
         progress, rows = stepper.compiled_init(np.asarray(np.uint32(seed)), {}), []
         for period in range(1, PERIODS + 1):
@@ -136,7 +136,7 @@ def time_at_start(setting: Setting) -> np.ndarray:
 def maze(out: Path) -> None:
     cells = {
         (*key, entropy, traps): Setting(
-            "tmaze_curiosity",
+            MAZE_CONFIGS[key[0]],
             learner if entropy else f"{learner} temperature=0",
             (f"task.traps={traps}", "train.max_steps=360000"),
             10,
@@ -180,21 +180,39 @@ def arm(out: Path) -> None:
     harness.print_table(headers, arm_rows(settings))
 
 
+def shipped(out: Path) -> None:
+    """Each config as a user would sweep it: its wall time, and its deterministic policy."""
+    rows = []
+    for name, count in SHIPPED.items():
+        seeds = f"seed={','.join(map(str, range(count)))}"
+        swept = harness.measure(["sweep", name, seeds], out / name)
+        runs = harness.Seeds(sorted(swept.folder.glob("seed=*")))
+        scores = runs.curve("success")[1][:, -1], runs.scores("test")
+        rows.append([name, count, *map(interval, scores), f"{swept.seconds:.0f}"])
+    headers = ["Config", "Seeds", "% success at the end", "Of the best checkpoint", "Seconds"]
+    harness.print_table(headers, rows)
+
+
 def noise(_: Path) -> None:
-    """Each model, with its default settings, on frames of random colours and random speeds."""
+    """Each model on random colours and speeds: new at every step or, as a control, held still."""
     spec = open_problem(Setting("tmaze_curiosity", "", (), 1, Path()).resolve(), None, print).spec
     shape = (NOISE_STEPS + 1, NOISE_BATCH)
+    scenes = 255 * np.random.default_rng(0).integers(2, size=(2, *spec.image.shape), dtype=np.uint8)
 
-    def episodes(key: jax.Array) -> Episodes:
+    def episodes(key: jax.Array, is_still: Any = False) -> Episodes:
         frame = 255 * jax.random.bernoulli(key, shape=shape + spec.image.shape).astype(np.uint8)
         numbers = jax.random.uniform(jax.random.fold_in(key, 1), (*shape, 3), minval=-1)
         taken = np.ones((NOISE_STEPS, NOISE_BATCH), bool)
-        return Episodes(Sensed(frame, numbers[..., :1], numbers[..., 1:]), taken)
+        # A still scene is one of two, so that the small models can learn it.
+        scene = (numbers[0, :, 0] > 0)[:, None, None, None]
+        frame = jnp.where(is_still, jnp.where(scene, *scenes), frame)
+        speed = jnp.where(is_still, numbers[0, :, :1], numbers[..., :1])
+        return Episodes(Sensed(frame, speed, numbers[..., 1:]), taken)
 
-    def series(model: Any, seed: jax.Array) -> jax.Array:
+    def series(model: Any, seed: jax.Array, is_still: jax.Array) -> jax.Array:
         def update(trained: Any, keys: jax.Array) -> Any:
             rate = model.settings.model_learning_rate
-            lesson = model.learn(trained, episodes(keys[0]), rate, keys[1])
+            lesson = model.learn(trained, episodes(keys[0], is_still), rate, keys[1])
             return lesson.model, jnp.stack([lesson.error.mean(), lesson.gain.mean()])
 
         key = jax.random.key(seed)
@@ -209,18 +227,20 @@ def noise(_: Path) -> None:
     rows = []
     for name, model in models.items():
         run = jax.jit(partial(series, model))
-        found = np.array([run(seed) for seed in range(5)])
-        left = found[:, -100:].mean(1) / found[:, :10].mean(1)
-        rows.append([name, *(interval(values, digits=1) for values in left.T)])
-    harness.print_table(["Model", "% of the error left", "% of the gain left"], rows)
+        for source in ("noise", "still"):
+            found = np.array([run(seed, source == "still") for seed in range(5)])
+            left = found[:, -100:].mean(1) / found[:, :10].mean(1)
+            rows.append([name, source, *(interval(values, digits=1) for values in left.T)])
+    harness.print_table(["Model", "Source", "% of the error left", "% of the gain left"], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("task", choices=["maze", "arm", "noise"])
+    tasks = {task.__name__: task for task in (maze, arm, shipped, noise)}
+    parser.add_argument("task", choices=tasks)
     parser.add_argument("--out", type=Path, default=Path("runs/curiosity"))
     arguments = parser.parse_args()
-    {"maze": maze, "arm": arm, "noise": noise}[arguments.task](arguments.out)
+    tasks[arguments.task](arguments.out)
 
 
 if __name__ == "__main__":

@@ -32,6 +32,7 @@ class Territory(NamedTuple):
     """What a map of visits covers and shows."""
 
     area: Box
+    units: str
     landmarks: tuple[Landmark, ...]
     walls: tuple[Box, ...] = ()
 
@@ -50,6 +51,7 @@ class TMazeSettings(NamedTask):
         cells += [("trap", cell) for cell in TRAPS if self.traps]
         return Territory(
             ((-1.5, -5.5), (5.5, 1.5)),
+            "cells",
             tuple(Landmark(name, centre_of(cell), 0.45) for name, cell in cells),
             tuple(((x - 0.5, y - 0.5), (x + 0.5, y + 0.5)) for x, y in map(centre_of, CUBES)),
         )
@@ -70,6 +72,13 @@ class SearchSettings(ReachSettings):
     noisy_radius: NonNegativeFloat = 0.03
 
     @model_validator(mode="after")
+    def _is_unshaped(self) -> Self:
+        for key in ("reward", "reward_widths", "nearest"):
+            if getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(f"task.{key} does not apply: a search pays only at task.goal")
+        return self
+
+    @model_validator(mode="after")
     def _starts_outside(self) -> Self:
         if abs(complex(*self.goal)) <= self.success_radius:
             raise ValueError(
@@ -85,4 +94,5 @@ class SearchSettings(ReachSettings):
             Landmark("noise", self.noisy_center, self.noisy_radius),
         )
         reach = 1.5 * max(max(map(abs, mark.place)) + mark.radius for mark in marks)
-        return Territory(((-reach, -reach), (reach, reach)), tuple(m for m in marks if m.radius))
+        area = (-reach, -reach), (reach, reach)
+        return Territory(area, "metres from data.center", tuple(m for m in marks if m.radius))

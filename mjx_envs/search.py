@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from mjx_envs import rewards
 from mjx_envs.exploration_settings import SearchSettings
 from mjx_envs.protocol import Timestep
 from mjx_envs.reach import Reach
@@ -45,11 +46,12 @@ class Search(Reach):
         self, state: TrackingState, first: jax.Array, diverged: jax.Array
     ) -> tuple[TrackingState, Timestep]:
         state, seen = super()._judge(state, first, diverged)
-        miss = jnp.linalg.norm(self.scene(state.episodes).error[:, 0], axis=-1)
+        scene, ctrl = self.scene(state.episodes), state.episodes.past_ctrl[:, -1]
+        miss = jnp.linalg.norm(scene.error[:, 0], axis=-1)
         found = (miss <= self.settings.success_radius) & ~first
-        effort = self.settings.effort_cost * jnp.mean(state.episodes.past_ctrl[:, -1] ** 2, -1)
-        reward = found - effort * ~first
-        metrics = {name: x for name, x in seen.metrics.items() if not name.startswith("reward/")}
+        added = rewards.added_terms(scene, ctrl, self.settings)
+        reward = found + ~first * (sum(added.values()) - rewards.effort(ctrl, self.settings))
+        metrics = {name: x for name, x in seen.metrics.items() if name != "reward/tracking"}
         metrics |= {
             "task/reward": reward.mean(),
             "task/found_count": found.sum(),

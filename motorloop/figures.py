@@ -87,6 +87,7 @@ def draw_episodes(episodes: dict[str, np.ndarray], path: Path, walls: Sequence[B
             panels[0].fill_between((left, right), bottom, top, color="0.6", linewidth=0)
         if "goal" in episodes:
             panels[0].plot(*episodes["goal"][:SHOWN_EPISODES, -1, plane].T, "k*")
-        panels[0].set_title("Paths; failures in red")
+        across, up = (f"world {'xyz'[axis]}" if axis < 3 else "" for axis in plane)
+        panels[0].set(title="Paths; failures in red", xlabel=across, ylabel=up)
         panels[0].set_aspect("equal", "datalim")
     figure.savefig(path, dpi=100)

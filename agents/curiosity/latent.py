@@ -9,9 +9,10 @@ import jax.numpy as jnp
 from agents import optimiser
 from agents.actor import Params
 from agents.curiosity.forward import Lesson
-from agents.curiosity.gaussians import Gaussian, divergence
-from agents.curiosity.senses import Decoder, Encoder, Episodes, Layer, Rectifier, Sensed, levels
+from agents.curiosity.layers import Decoder, Encoder, Layer, Rectifier
+from agents.curiosity.senses import Episodes, Sensed, levels
 from agents.curiosity.settings import LatentCuriositySettings
+from agents.gaussians import Gaussian, divergence
 from agents.learner import masked_mean
 from agents.optimiser import Trained
 from agents.recurrence import gru

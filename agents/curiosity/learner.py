@@ -11,7 +11,8 @@ from agents.actor import Params
 from agents.critic import Critics
 from agents.curiosity.actor import CuriousActor
 from agents.curiosity.forward import Lesson
-from agents.curiosity.senses import Encoder, Sensed, episodes_of, without_padding
+from agents.curiosity.layers import Encoder
+from agents.curiosity.senses import Sensed, episodes_of, without_padding
 from agents.curiosity.settings import CuriositySettings, LatentCuriositySettings
 from agents.learner import Metrics, masked_mean, summarise
 from agents.off_policy import Choice, Experience, Networks, every, follow
@@ -126,7 +127,7 @@ class Curious(Sac):
         terms = {
             "term/reward": batch.rows.reward[1:],
             "term/curiosity": bonus,
-            "term/entropy": choice.bonus[1:],
+            "term/entropy": jnp.where(batch.rows.terminated, 0, choice.bonus)[1:],
             "model/error": lesson.error,
             "model/information_gain": lesson.gain,
         }

@@ -14,6 +14,7 @@ from agents.discrete.policies import embeddings_of
 from agents.discrete.search import squared_distances
 from agents.discrete.settings import DpgSettings, Embedded, Lifelong
 from agents.discrete.transition import Transition
+from agents.gaussians import divergence_from_standard
 from agents.learner import masked_mean
 
 ADAM = optax.scale_by_adam()
@@ -59,7 +60,7 @@ class Representation:
         penalty = settings.embedding_decay / settings.dimensions * size
         if isinstance(settings, Lifelong):
             mean, log_variance = jnp.split(guess, 2, -1)
-            divergence = (mean**2 + jnp.exp(log_variance) - 1 - log_variance) / 2
+            divergence = divergence_from_standard(mean, log_variance)
             penalty += settings.kl_weight * masked_mean(divergence.mean(-1), batch.valid)
             guess = mean + jnp.exp(log_variance / 2) * jax.random.normal(key, mean.shape)
         scale = settings.sharpness**0.5

@@ -14,6 +14,7 @@ from jax.lax import stop_gradient
 from agents import optimiser, replay
 from agents.actor import Activity, Params
 from agents.critic import Critics
+from agents.gaussians import divergence_from_standard
 from agents.learner import Metrics, masked_mean
 from agents.off_policy import Choice, Experience, Networks, every
 from agents.optimiser import Trained
@@ -255,8 +256,8 @@ class SacAe(Sac):
             error = jnp.mean((self.actor.decoder.apply(decoder, code) - goal) ** 2)
             penalty = settings.latent_penalty * jnp.sum(code**2, -1) / 2
             if latent.log_std is not None:
-                spread = jnp.exp(2 * latent.log_std) - 1 - 2 * latent.log_std
-                penalty += settings.kl_weight * jnp.sum(latent.mean**2 + spread, -1) / 2
+                divergence = divergence_from_standard(latent.mean, 2 * latent.log_std)
+                penalty += settings.kl_weight * divergence.sum(-1)
             return error + penalty.mean(), error
 
         (of_decoder, of_projection, of_features), error = jax.grad(loss, (0, 1, 2), has_aux=True)(

@@ -8,7 +8,7 @@ from agents.settings import Layers, Momentum, Names, Period, SacSettings, Width
 
 
 class SacAeSettings(SacSettings):
-    """The defaults are those of Yarats et al. (2021)."""
+    """The networks and rates default to those of Yarats et al. (2021)."""
 
     traced: ClassVar[Names] = (
         *SacSettings.traced, "encoder_learning_rate", "decoder_learning_rate",

@@ -14,6 +14,8 @@ from motorloop.reporting.markup import Html, image
 from motorloop.runs.folder import RunFolder
 from motorloop.runs.log import read_log
 
+MappedTask = SearchSettings | TMazeSettings
+MOST_MAPS = 12
 TERMS = {
     "term/reward": "Reward for a replayed step",
     "term/curiosity": "Curiosity bonus",
@@ -26,7 +28,7 @@ MODEL = {
 }
 
 
-def visit_map(visits: np.ndarray, territory: Territory) -> Figure:
+def visit_map(visits: np.ndarray, territory: Territory, title: str) -> Figure:
     figure = Figure(figsize=(7, 5.5), layout="constrained")
     axes, ((left, bottom), (right, top)) = figure.subplots(), territory.area
     extent, scale = (left, right, bottom, top), LogNorm(1, max(10, visits.max()))
@@ -40,21 +42,27 @@ def visit_map(visits: np.ndarray, territory: Territory) -> Figure:
     for name, place, radius in territory.landmarks:
         axes.add_patch(Circle(place, radius, fill=False, color="C0"))
         axes.text(*place, name, ha="center", va="center", fontsize="small", color="C0")
+    axes.set(xlabel=f"x, {territory.units}", ylabel=f"y, {territory.units}")
+    axes.set_title(title, parse_math=False)
     return figure
 
 
-def sections(runs: dict[str, RunFolder]) -> list[Html]:
-    """A sweep's runs share one map, if they share a territory."""
-    logs, parts = {name: read_log(run) for name, run in runs.items()}, []
-    if any("term/curiosity" in row for log in logs.values() for row in log):
-        parts += [
-            image(charts.learning_curves(logs, titles=TERMS), "bonuses"),
-            image(charts.learning_curves(logs, titles=MODEL), "forward model"),
-        ]
-    mapped = [run for run in runs.values() if run.visits.is_file()]
-    tasks = [run.read_config().task for run in mapped]
-    territories = {t.territory for t in tasks if isinstance(t, SearchSettings | TMazeSettings)}
-    if len(territories) == 1:
-        visits = np.sum([json.loads(run.visits.read_bytes()) for run in mapped], 0)
-        parts.append(image(visit_map(visits, *territories), "visits"))
+def _curves(runs: dict[str, RunFolder]) -> list[Html]:
+    logs = {name: read_log(run) for name, run in runs.items()}
+    if not any("term/curiosity" in row for log in logs.values() for row in log):
+        return []
+    return [
+        image(charts.learning_curves(logs, titles=TERMS), "bonuses"),
+        image(charts.learning_curves(logs, titles=MODEL), "forward model"),
+    ]
+
+
+def sections(runs: dict[str, RunFolder], settings: dict[str, list[str]]) -> list[Html]:
+    """Each of the first `settings` has one map, summed over the runs that it names."""
+    parts = _curves(runs)
+    for setting, names in list(settings.items())[:MOST_MAPS]:
+        mapped = [runs[name] for name in names if runs[name].visits.is_file()]
+        if mapped and isinstance(task := mapped[0].read_config().task, MappedTask):
+            visits = np.sum([json.loads(run.visits.read_bytes()) for run in mapped], 0)
+            parts.append(image(visit_map(visits, task.territory, setting), "visits"))
     return parts

@@ -144,7 +144,7 @@ def _episode_sections(run: RunFolder) -> dict[str, list[Html]]:
     return {
         "Episodes": [*_summary(run.read_config(), metrics), *_pictures(run.evaluation, "episodes")],
         "Learning": [_learning({"": run})],
-        "Exploration": exploration.sections({"": run}),
+        "Exploration": exploration.sections({"": run}, {"": [""]}),
         "Sight": _sight(run),
         "Embeddings": _embeddings(run, metrics),
         "Config": [tag("pre", run.config.read_text(encoding="utf-8"))],
@@ -166,7 +166,7 @@ def _run_sections(run: RunFolder) -> dict[str, list[Html]]:
         "Tracking": [*_summary(config, metrics), *_pictures(run.evaluation, "tracking")],
         "Motion": [player(frames)] if frames else [],
         "Learning": [_learning({"": run})],
-        "Exploration": exploration.sections({"": run}),
+        "Exploration": exploration.sections({"": run}, {"": [""]}),
         "Sight": _sight(run),
         "Muscles": [
             image(charts.muscle_traces(dict(rollouts)), "muscle activation"),
@@ -210,7 +210,7 @@ def _sweep_sections(folder: Path) -> dict[str, list[Html]]:
             table(["Setting", "Seeds", *(SPREAD_TITLES[key] for key in keys)], rows)
         ],
         "Learning": [_learning(runs)],
-        "Exploration": exploration.sections(runs),
+        "Exploration": exploration.sections(runs, {r["setting"]: r["runs"] for r in settings}),
         "Neurons": [tag("p", NULLS), *scores] if scores else [],
         "Left out": [tag("p", f"{what}: {why}") for what, why in analysis["skipped"].items()],
     }

@@ -96,8 +96,9 @@ class RunFolder:
         config = self.read_config()
         if not isinstance(config, Config) or config.task.name != "tracking":
             raise MotorloopError(
-                f"this needs a run that tracks a movement with a recurrent controller, and "
-                f"{self.path} has task.name={config.task.name}; `evaluate` and `report` work on it"
+                f"analyses, experiments, video, the viewer and export need a run that tracks a "
+                f"movement, and {self.path} has task.name={config.task.name}; `report`, and "
+                "`evaluate` without those options, work on it"
             )
         return config
 

@@ -8,13 +8,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from agents.learner import Acting
 from mjx_envs.episodic import GoalEnv
 from mjx_envs.noise import with_noise
 from mjx_envs.reach import Reach, Ring
 from mjx_envs.reacher import make_reacher
 from motorloop.config.schema import ReachConfig, ReacherConfig
 from motorloop.tasks.episodes import EpisodeEvaluator
+from motorloop.tasks.episodic import EpisodicProblem
 from motorloop.tasks.problem import Engine
 from motorloop.tasks.tracking import TrackingProblem
 
@@ -34,23 +34,15 @@ class ReachProblem(TrackingProblem):
         return EpisodeEvaluator(env, actor, self.engine, to_ctrl=self.to_ctrl)
 
 
-class ReacherProblem:
-    start = None
-
+class ReacherProblem(EpisodicProblem):
     def __init__(self, config: ReacherConfig, stored: Path | None, say: Callable[[str], None]):
         self.reacher = make_reacher(config.task)
-        self.spec = self.reacher.spec
         physics = self.reacher.rules.physics  # type: ignore[attr-defined]
         self.engine = Engine(physics.name, "fused (the reacher's own)", physics.cpu_options)
+        super().__init__(config, stored, say)
 
     def env(self, config: Any) -> GoalEnv:
         return self.reacher
 
-    def evaluator(self, actor: Acting) -> EpisodeEvaluator:
-        return EpisodeEvaluator(self.reacher, actor, self.engine)
-
     def to_ctrl(self, action: jax.Array) -> jax.Array:
         return jnp.clip(action, -1, 1)
-
-    def save(self, folder: Path) -> None:
-        """The config says it all."""

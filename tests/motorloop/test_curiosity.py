@@ -47,7 +47,7 @@ def test_the_search_pays_only_at_the_target_and_senses_noise_only_in_its_region(
     is_noisy = np.array([step[4]["task/noisy_count"] for step in runs[0]], bool)
     assert is_noisy[0] and not is_noisy[-1]
     np.testing.assert_array_equal((obs[0] != obs[1]).any(-1), is_noisy)
-    assert [step[1] for step in runs[0]] == [step[4]["task/found_count"] for step in runs[0]]
+    assert [step[1] for step in runs[0]] == [step[4]["task/distance_mm"] <= 485 for step in runs[0]]
     assert {step[1] for step in runs[0]} == {0, 1}
 
 
@@ -74,6 +74,8 @@ def test_a_curious_learner_tracks_and_is_analysed_but_has_no_controller(tmp_path
         ("tmaze_curiosity", ["learner.name=latent_curiosity", "learner.scope=step"], "scope"),
         ("tmaze_curiosity", ["learner.look_ahead=31"], "30 steps"),
         ("tmaze_curiosity", ["controller.units=8"], "no recurrent controller"),
+        ("arm_curiosity", ["task.reward=musim"], "pays only at task.goal"),
+        ("reacher_pixels", ["learner.name=sac", "penalties.neural=1"], "tracks a movement"),
         ("arm_curiosity", ["learner.name=bptt"], "has none"),
         ("arm_curiosity", ["task.goal=[0, 0.001]"], "measured from data.center"),
     ],

@@ -56,7 +56,7 @@ def test_an_added_task_trains_sweeps_and_reports(tmp_path, monkeypatch):
     np.testing.assert_allclose(ctrl, saved["ctrl"][0, 0], atol=1e-5)
     assert motorloop.evaluate(run, out=tmp_path / "again")["conditions"]["test"] == scores
     assert "<td>test</td>" in motorloop.report(run).read_text(encoding="utf-8")
-    with pytest.raises(MotorloopError, match="needs a run that tracks a movement"):
+    with pytest.raises(MotorloopError, match="need a run that tracks a movement"):
         motorloop.analyze(run)
     with pytest.raises(MotorloopError, match="has no 'model' section"):
         motorloop.train(run / "config.yaml", ["model.mass=2"])

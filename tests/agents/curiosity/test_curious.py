@@ -98,3 +98,27 @@ def test_padding_changes_nothing_and_rewards_never_reach_the_model(learner, hist
     assert same(clean, padded)
     assert same(clean[0].extra.model, paid[0].extra.model)
     assert not same(clean[0].critics, paid[0].critics)
+
+
+def test_the_normal_prior_costs_the_actor_half_its_squared_action():
+    probe, key = Probe(2, lambda cue, action, step: action), jax.random.PRNGKey(0)
+
+    def loss(prior):
+        settings = MODELS["A"](action_prior=prior, temperature=0)
+        learner = Curious(probe, 4, settings, ControllerSettings(), PenaltySettings())
+        shapes = jax.eval_shape(learner.init, key)
+        state = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
+        # With no weights the critics give 0, and the head its last bias: a mean and a spread.
+        head = jax.tree.map(
+            lambda x: np.float32([0.5, -20]) if x.shape == (2,) else x, state.networks.actor.params
+        )
+        networks = state.networks._replace(actor=state.networks.actor._replace(params=head))
+        networks.extra.log_temperature.params[...] = -np.inf
+        batch = jax.eval_shape(learner.sample, state.experience.replay, key)
+        batch = jax.tree.map(lambda x: np.ones(x.shape, x.dtype), batch)
+        features = np.zeros((*batch.valid.shape, settings.width), np.float32)
+        improve = jax.jit(lambda: learner._improve_actor(networks, batch, features, key)[1])
+        return improve()["learner/actor_loss"]
+
+    assert loss("uniform") == 0
+    assert loss("normal") == pytest.approx(np.tanh(0.5) ** 2 / 2)

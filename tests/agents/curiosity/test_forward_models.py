@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 from agents import optimiser
 from agents.curiosity import bayesian
 from agents.curiosity.bayesian import BayesianModel, belief, complexity
-from agents.curiosity.gaussians import Gaussian, divergence
 from agents.curiosity.latent import LatentModel
 from agents.curiosity.senses import Episodes, Sensed
 from agents.curiosity.settings import BayesianCuriositySettings, LatentCuriositySettings
+from agents.gaussians import Gaussian, divergence
 from mjx_envs.protocol import EnvSpec, ImageSpec
 
 STEPS, BATCH = 3, 2
@@ -115,18 +115,63 @@ def test_throwaway_steps_are_plain_gradient_steps_and_leave_no_trace(
     ids=["A", "B"],
 )
 def test_on_pure_noise_the_error_stays_and_the_information_gain_falls(model):
-    def update(trained, key):
+    def update(is_still, trained, key):
         data_key, key = jax.random.split(key)
-        lesson = model.learn(trained, random_episodes(data_key, 16), 0.01, key)
+        sensed, taken = random_episodes(data_key, 16)
+        sensed = sensed._replace(vector=jnp.where(is_still, sensed.vector[0], sensed.vector))
+        lesson = model.learn(trained, Episodes(sensed, taken), 0.01, key)
         return lesson.model, (lesson.error.mean(), lesson.gain.mean())
 
     @jax.jit
-    def run(key):
+    def run(key, is_still):
         start = optimiser.start(new_params(model, key))
-        return jax.lax.scan(update, start, jax.random.split(key, 1000))[1]
+        return jax.lax.scan(partial(update, is_still), start, jax.random.split(key, 1000))[1]
 
-    errors, gains = jax.device_get(run(jax.random.key(0)))
+    (errors, gains), (learnable, _) = (
+        jax.device_get(run(jax.random.key(0), is_still)) for is_still in (False, True)
+    )
     # Nothing predicts U(−1, 1) better than its mean does. Model A sums over the two senses.
     floor = (1 + isinstance(model, BayesianModel)) / 3
     assert errors[-100:].mean() == pytest.approx(floor, rel=0.05)
     assert gains[-100:].mean() < 0.05 * gains[:10].mean()
+    # A model that could learn nothing would pass all of the above.
+    assert learnable[-100:].mean() < 0.2 * floor
+
+
+def test_model_b_pays_the_capped_divergence_of_what_comes_next_and_scores_pixels_by_entropy():
+    spec = EnvSpec(18, 0, 1, np.eye(1), 0, STEPS, image=ImageSpec((4, 4, 1)))
+    model, key = LatentModel(LatentCuriositySettings(width=3, channels=1), spec), jax.random.key(0)
+    rng = np.random.default_rng(0)
+    frame = rng.integers(256, size=(STEPS + 1, BATCH, 4, 4, 1), dtype=np.uint8)
+    vector, previous = rng.uniform(-1, 1, (2, STEPS + 1, BATCH, 2)).astype(np.float32)
+    sensed = Sensed(frame, vector, previous[..., :1])
+    shapes = jax.eval_shape(model.new_params, key, jax.tree.map(lambda x: x[:1, :1], sensed))
+
+    @jax.jit
+    def learn(params, sensed):
+        return model.learn(optimiser.start(params), Episodes(sensed, TAKEN), 0.01, key)[2:4]
+
+    def constant(posterior):
+        """With no weights, each belief and each logit is its bias."""
+
+        def fill(path, leaf):
+            name = jax.tree_util.keystr(path)
+            value = posterior if "Moment" in name else 0.3
+            return np.full(leaf.shape, value * ("bias" in name), np.float32)
+
+        return jax.tree.map_with_path(fill, shapes)
+
+    q, p = (stats.norm(np.tanh(bias), np.log1p(np.exp(bias))) for bias in (-0.4, 0.3))
+    error, gain = learn(constant(-0.4), sensed)
+    exact = q.expect(lambda z: q.logpdf(z) - p.logpdf(z))
+    np.testing.assert_allclose(gain, TAKEN * exact, rtol=1e-3)
+    np.testing.assert_array_equal(learn(constant(-5), sensed)[1], TAKEN)
+    lit, odds = frame[1:] / 255, special.expit(0.3)
+    pixels = -np.mean(lit * np.log(odds) + (1 - lit) * np.log(1 - odds), (2, 3, 4))
+    others = 1e-4 * np.mean((vector[1:] - 0.3) ** 2, -1)
+    np.testing.assert_allclose(error, TAKEN * (pixels + others), rtol=1e-5)
+
+    params = jax.tree.map(lambda x: rng.normal(0, 0.3, x.shape).astype(np.float32), shapes)
+    other = sensed._replace(vector=vector + (np.arange(STEPS + 1) == 2)[:, None, None])
+    changed = np.asarray(learn(params, sensed)[1] != learn(params, other)[1])
+    assert changed[1].all() and not changed[0].any()

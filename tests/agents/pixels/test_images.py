@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.curiosity.senses import upsampled
+from agents.curiosity.layers import upsampled
 from agents.pixels import frames
 from agents.pixels.convolution import (
     MOST_BANDED_ROWS,

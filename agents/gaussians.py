@@ -17,3 +17,8 @@ def divergence(first: Gaussian, second: Gaussian) -> jax.Array:
     growth = (first.deviation - second.deviation) / second.deviation
     spread = growth**2 + 2 * (growth - jnp.log1p(growth))
     return (((first.mean - second.mean) / second.deviation) ** 2 + spread) / 2
+
+
+def divergence_from_standard(mean: jax.Array, log_variance: jax.Array) -> jax.Array:
+    """KL from N(0, 1)."""
+    return (mean**2 + jnp.exp(log_variance) - 1 - log_variance) / 2
