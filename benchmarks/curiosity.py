@@ -32,7 +32,7 @@ PERIODS, NOISE_STEPS, NOISE_BATCH = 150, 4, 16
 ARM_B = (
     "name=latent_curiosity batch=16 layers=[64,64] critic_layers=[64,64] twin=mean collect=5 "
     "target_rate=0.2 discount=0.98 trace=0.9 temperature=0.02 target_entropy=-2 "
-    "action_prior=uniform "
+    "action_prior=uniform noise_correlation=0.85 "
     "learning_rate=0.002 critic_learning_rate=0.005 model_learning_rate=0.005 "
     "decay_updates=6000 bonus_decay=0.999 replay_size=30000"
 )

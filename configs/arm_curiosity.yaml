@@ -13,6 +13,7 @@ learner:
   temperature: 0.02
   target_entropy: -2
   action_prior: uniform
+  noise_correlation: 0.85 # muscles and inertia smooth white noise away
   trace: 0.9
   twin: mean
   target_rate: 0.2

@@ -106,7 +106,7 @@ def prepare(config: Config, say: Callable[[str], None]) -> Inputs:
         say(notice)
     _check_neurons(config, scenario)
     motions = fit_motions(scenario, config.task, dense=isinstance(config.data, RecordedData))
-    found = audit(scenario, motions, prepared)
+    found = audit(config, scenario, motions, prepared)
     found.enforce(config.train.force, say)
     calibration = calibrate(scenario, choose_starts(scenario, config.task, motions))
     return Inputs(prepared.model, scenario, calibration, audit=found)

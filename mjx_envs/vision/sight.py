@@ -15,7 +15,7 @@ from mjx_envs.vision.viewpoint import View
 TARGET_COLOUR = (1.0, 0.1, 0.1)
 
 
-def _view(model: mujoco.MjModel, settings: CameraSettings) -> str | View:
+def view_of(model: mujoco.MjModel, settings: CameraSettings) -> str | View:
     if settings.position is not None:
         return View(settings.position, settings.look_at, settings.up, settings.fovy)
     if settings.name is not None:
@@ -38,7 +38,7 @@ class Sight:
         self.settings = settings
         spheres = [Sphere(settings.target_radius, TARGET_COLOUR)] * targets
         try:
-            view = _view(model, settings)
+            view = view_of(model, settings)
             self.camera = Camera(model, view, settings.size, spheres, samples=settings.samples)
         except MotorloopError as error:
             raise MotorloopError(f"task.camera: {error}") from error

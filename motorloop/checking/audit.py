@@ -10,6 +10,8 @@ from mjx_envs.scenario import Scenario
 from motorloop.checking.body import check_contacts, check_lengths, check_torques
 from motorloop.checking.findings import Finding
 from motorloop.checking.reach import check_reach, residuals_mm
+from motorloop.checking.targets import check_targets
+from motorloop.config.schema import Config
 from motorloop.preparation.recorded import Prepared
 
 
@@ -34,11 +36,14 @@ class Audit(NamedTuple):
                 say(f"Warning: {finding.message}")
 
 
-def audit(scenario: Scenario, motions: Sequence[Motion], prepared: Prepared) -> Audit:
+def audit(
+    config: Config, scenario: Scenario, motions: Sequence[Motion], prepared: Prepared
+) -> Audit:
     findings = [check_reach(scenario, motions, prepared.doubts, prepared.diagnose)]
     # Poses that do not follow the movement say nothing about it.
     if findings[0].level != "error":
         demands = Demands(scenario.model, scenario.anatomy.marker_points, scenario.movements.levers)
         checks = (check_contacts, check_lengths, check_torques)
         findings += [check(scenario, motions, demands) for check in checks]
+        findings += check_targets(config, scenario, motions)
     return Audit(tuple(findings), residuals_mm(scenario, motions), dict(prepared.fitted), motions)

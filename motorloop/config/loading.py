@@ -1,5 +1,6 @@
 """Layers the defaults, a config file and overrides into one config."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -105,7 +106,17 @@ class Request:
         request = replace(self, overrides=self.overrides | _rooted(overrides, Path.cwd()))
         for accelerator in (False, True):
             request._sized_for(accelerator)
-        return request
+        return replace(request, notices=(*self.notices, *request._set_aside()))
+
+    def _set_aside(self) -> Iterator[str]:
+        for key, default in KINDS.items():
+            section, own = key.partition(".")[0], self.file.get(key, default)
+            keys = {name for name in self.file if name.startswith(f"{section}.")}
+            if self.overrides.get(key, own) != own and keys - {key, "data.root"}:
+                yield (
+                    f"The `{section}` keys of {self.path.name} are for {own}, so "
+                    f"{key}={self.overrides[key]} starts from its own defaults."
+                )
 
     def resolve(self, accelerator: bool) -> BaseConfig:
         """On an accelerator, go wide unless that would starve the learner of updates."""

@@ -46,6 +46,16 @@ def _valid_keys(schema: type[BaseConfig], flat: Flat) -> list[str]:
     return keys
 
 
+def _kinds_with(schema: type[BaseConfig], key: str) -> str:
+    """The learners, or the sources of data, that have this key."""
+    section = key.partition(".")[0]
+    field = schema.model_fields.get(section)
+    if field is None or not field.discriminator:
+        return ""
+    models = (model for model in _models(field.annotation) if key in _keys_of(model, f"{section}."))
+    return ", ".join(model.model_fields[str(field.discriminator)].default for model in models)
+
+
 def _refuse_unknown(schema: type[BaseConfig], flat: Flat) -> None:
     valid = _valid_keys(schema, flat)
     for key in flat:
@@ -67,6 +77,8 @@ def _refuse_unknown(schema: type[BaseConfig], flat: Flat) -> None:
         if key == "data.files":
             raise MotorloopError("data.files needs data.source: markers, or data.source: angles")
         kind = "".join(f" (for {k}={flat[k]})" for k in KINDS if k.startswith(section + "."))
+        if owners := _kinds_with(schema, key):
+            raise MotorloopError(f"'{key}' does not apply{kind}; it is a key of {owners}")
         raise MotorloopError(unknown_name(f"key{kind}", key, siblings or misplaced or valid))
 
 

@@ -61,7 +61,8 @@ def make_stepper(configs: Sequence[BaseConfig], problem: Problem) -> Stepper:
         mesh,
         problem.engine.cpu_options,
     )
-    advice = "Lower learner.replay_size or train.num_envs, or train fewer runs at once."
+    sizes = "learner.replay_size" + ", the image's size" * bool(problem.spec.image.shape[0])
+    advice = f"Lower {sizes} or train.num_envs, or train fewer runs at once."
     devices.check_memory(mesh, stepper.state_bytes, advice)
     return stepper
 
@@ -92,7 +93,7 @@ class Cohort:
         device = f"{self.stepper.mesh.size} × {jax.devices()[0].device_kind}"
         terminal.say(
             f"Training {self.config.learner.name} on {device}, with {self.config.train.num_envs} "
-            f"environments and about {self.config.total_updates:,} updates. "
+            f"environments and up to {self.config.total_updates:,} updates. "
             f"Physics: {self.problem.engine.reason}."
         )
         # No process may write until all have looked at the folders.

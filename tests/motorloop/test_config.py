@@ -137,7 +137,7 @@ def test_a_shipped_config_goes_wide_on_an_accelerator_and_its_dump_repeats_it(na
     at_hand = ["model.path=builtin:primate_arm"] * has_body
     cpu, wide = resolve(name, *at_hand), resolve(name, *at_hand, accelerator=True)
     assert cpu.train.num_envs < 100
-    if isinstance(cpu.task, PatternTask) or name.endswith("curiosity"):
+    if isinstance(cpu.task, PatternTask) or cpu.learner.name.endswith("curiosity"):
         # Their schedules count steps, so these are the same on every device.
         assert wide == cpu
     elif cpu.learner.name == "sac_ae":

@@ -7,6 +7,7 @@ import pytest
 
 import motorloop
 from motorloop import MotorloopError
+from motorloop.config.loading import Request
 from tests.motorloop.tiny import SMALL_MODEL, TINY, log_rows
 
 BRIEF = [
@@ -71,16 +72,23 @@ def test_a_curious_learner_tracks_and_is_analysed_but_has_no_controller(tmp_path
     ("config", "overrides", "message"),
     [
         ("tmaze_curiosity", ["task.size=10"], "10×10; use a size of 8 or 12"),
-        ("tmaze_curiosity", ["learner.name=latent_curiosity", "learner.scope=step"], "scope"),
+        ("tmaze_latent", ["learner.scope=step"], "it is a key of bayesian_curiosity"),
         ("tmaze_curiosity", ["learner.look_ahead=31"], "30 steps"),
         ("tmaze_curiosity", ["controller.units=8"], "no recurrent controller"),
         ("arm_curiosity", ["task.reward=musim"], "pays only at task.goal"),
         ("reacher_pixels", ["learner.name=sac", "penalties.neural=1"], "tracks a movement"),
         ("arm_curiosity", ["learner.name=bptt"], "has none"),
         ("arm_curiosity", ["task.goal=[0, 0.001]"], "measured from data.center"),
+        ("arm_curiosity", ["task.goal=[-195, -80]"], "No pose comes nearer than 21[01] m"),
     ],
 )
 def test_what_cannot_work_is_refused(config, overrides, message, tmp_path):
     with pytest.raises(MotorloopError, match=message):
         motorloop.train(config, overrides, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_another_learner_is_said_to_start_from_its_defaults():
+    request = Request.read("tmaze_curiosity", {"learner.name": "latent_curiosity"})
+    assert "latent_curiosity starts from its own defaults" in request.notices[0]
+    assert not Request.read("tmaze_latent", {"learner.name": "latent_curiosity"}).notices

@@ -10,6 +10,9 @@ from tensorboardX.proto.event_pb2 import Event
 import motorloop
 from mjx_envs import reacher
 from motorloop import MotorloopError
+from motorloop.config.loading import Request
+from motorloop.config.parsing import read_overrides
+from motorloop.inputs import prepare
 from tests.motorloop.tiny import SMALL_EYES, TINY, assert_same_state
 
 REACHER = [
@@ -104,3 +107,14 @@ def test_what_cannot_work_is_refused_with_the_numbers(config, overrides, message
     with pytest.raises(MotorloopError, match=message):
         motorloop.train(config, overrides, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("camera", "level"),
+    [("fovy=27", "ok"), ("fovy=24", "warning"), ("look_at=[0, 0.25, 1]", "warning")],
+)
+def test_targets_out_of_view_are_reported(camera, level):
+    # Targets 0.08 m to each side, seen from 0.35 m, span 25.8°.
+    request = Request.read("arm_pixels", read_overrides([f"task.camera.{camera}"]))
+    findings = prepare(request.resolve(accelerator=False), print).audit.findings
+    assert [found.level for found in findings if found.topic == "camera"] == [level]
