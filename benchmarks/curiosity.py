@@ -32,7 +32,7 @@ PERIODS, NOISE_STEPS, NOISE_BATCH = 150, 4, 16
 ARM_B = (
     "name=latent_curiosity batch=16 layers=[64,64] critic_layers=[64,64] twin=mean collect=5 "
     "target_rate=0.2 discount=0.98 trace=0.9 temperature=0.02 target_entropy=-2 "
-    "action_prior=uniform noise_correlation=0.85 "
+    "action_prior=uniform "
     "learning_rate=0.002 critic_learning_rate=0.005 model_learning_rate=0.005 "
     "decay_updates=6000 bonus_decay=0.999 replay_size=30000"
 )
@@ -47,12 +47,16 @@ MAZE = {
     ("A", "information gain"): "bonus=information_gain scope=step bonus_weight=0.3",
 }
 ARM = {
-    "A, information gain": "",
-    "A, no bonus": "bonus_weight=0",
-    "A, error": "bonus=error bonus_weight=0.014",
-    "B, information gain": f"{ARM_B} bonus=information_gain bonus_weight=0.6",
-    "B, error": f"{ARM_B} bonus=error bonus_weight=0.06",
-    "sac": "name=sac",
+    ("correlated", "A, information gain"): "",
+    ("correlated", "A, error"): "bonus=error bonus_weight=0.005",
+    ("correlated", "A, no bonus"): "bonus_weight=0",
+    ("correlated", "sac"): "name=sac",
+    ("white", "A, information gain"): "noise_correlation=0 bonus_weight=0.03",
+    ("white", "A, error"): "noise_correlation=0 bonus=error bonus_weight=0.014",
+    ("white", "A, no bonus"): "noise_correlation=0 bonus_weight=0",
+    ("white", "B, information gain"): f"{ARM_B} bonus=information_gain bonus_weight=0.6",
+    ("white", "B, error"): f"{ARM_B} bonus=error bonus_weight=0.06",
+    ("white", "sac"): "name=sac noise_correlation=0",
 }
 
 
@@ -161,23 +165,24 @@ def maze(out: Path) -> None:
             print(*key, f"against {name}: p = {stats.mannwhitneyu(*pair).pvalue:.3f}")
 
 
-def arm_rows(settings: dict[str, Setting]) -> Iterator[list[str]]:
-    for name, setting in settings.items():
+def arm_rows(settings: dict[tuple[str, str], Setting]) -> Iterator[list[str]]:
+    for key, setting in settings.items():
         steps, found = setting.series("step")[0], setting.series("task/found_count") > 0
         # A run that never finds the target counts as finding it at its end.
         first = np.where(found[:, -1], steps[found.argmax(1)], steps[-1])
         noisy = setting.series("task/noisy_count")[:, PERIODS // 5 - 1] / steps[PERIODS // 5 - 1]
-        scores = interval(first, 1e-3), str(found[:, -1].sum()), interval(noisy)
-        yield [name, *scores, interval(late_success(setting))]
+        scores = interval(first, 1e-3, 1), str(found[:, -1].sum()), interval(noisy)
+        yield [*key, *scores, interval(late_success(setting))]
 
 
 def arm(out: Path) -> None:
     settings = {
-        name: Setting("arm_curiosity", learner, (), 5, out / name) for name, learner in ARM.items()
+        key: Setting("arm_curiosity", learner, (), 5, out / " ".join(key))
+        for key, learner in ARM.items()
     }
     run_all(list(settings.values()))
     headers = ["", "Thousands of steps to find", "Seeds that did", "% in the noise", "% success"]
-    harness.print_table(headers, arm_rows(settings))
+    harness.print_table(["Noise", *headers], arm_rows(settings))
 
 
 def shipped(out: Path) -> None:

@@ -7,7 +7,7 @@ learner:
   name: bayesian_curiosity
   bonus: information_gain
   scope: step
-  bonus_weight: 0.03
+  bonus_weight: 0.01 # at 0.03, some seeds learn to swing through the target
   bonus_decay: 0.999 # so that the target, once found, is worth more than novelty
   discount: 0.98
   temperature: 0.02
