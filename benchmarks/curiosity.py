@@ -128,6 +128,17 @@ def late_success(setting: Setting) -> np.ndarray:
     return (won[:, -1] - won[:, since]) / (ended[:, -1] - ended[:, since])
 
 
+def late_error(setting: Setting) -> np.ndarray:
+    return setting.series("model/error")[:, -(PERIODS // 5) :].mean(1)
+
+
+def late_length(setting: Setting) -> np.ndarray:
+    """The mean steps of an episode in the last fifth of each run, its restart aside."""
+    steps, ended = setting.series("step"), setting.series("task/episode_count")
+    since = -1 - PERIODS // 5
+    return (steps[:, -1] - steps[:, since]) / (ended[:, -1] - ended[:, since]) - 1
+
+
 def time_at_start(setting: Setting) -> np.ndarray:
     """The share of all steps that were spent in the first cell, which the traps surround."""
     low, high = np.array(setting.resolve().task.territory.area)
@@ -153,8 +164,17 @@ def maze(out: Path) -> None:
     run_all(list(cells.values()))
     columns = list(itertools.product((True, False), (False, True)))
     headers = ["Model", "Bonus", "Entropy", "With traps", "No entropy", "With traps"]
-    for score in (late_success, time_at_start):
-        rows = [[*key, *(interval(score(cells[*key, *c])) for c in columns)] for key in MAZE]
+    scales = {
+        late_success: (100, 0),
+        time_at_start: (100, 0),
+        late_length: (1, 0),
+        late_error: (1, 2),
+    }
+    for score, scale in scales.items():
+        print(score.__name__)
+        rows = [
+            [*key, *(interval(score(cells[*key, *c]), *scale) for c in columns)] for key in MAZE
+        ]
         harness.print_table(headers, sorted(rows))
     for key in MAZE:
         for name, other in (

@@ -9,13 +9,17 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
-# Most of the tests' time is compiling. These also hold for the commands that tests start.
-QUICK_COMPILING = "--xla_backend_optimization_level=1 --xla_cpu_parallel_codegen_split_count=1"
-os.environ["XLA_FLAGS"] = f"{QUICK_COMPILING} {os.environ.get('XLA_FLAGS', '')}"
 os.environ["JAX_NUM_CPU_DEVICES"] = "1"
 jax.config.update("jax_num_cpu_devices", 1)
 
 REPOSITORY = Path(__file__).parent.parent
+
+
+def pytest_configure(config):
+    """Most of the quick tests' time is compiling. The commands that tests start inherit these."""
+    level = 0 if config.option.markexpr == "not long" else 1
+    flags = f"--xla_backend_optimization_level={level} --xla_cpu_parallel_codegen_split_count=1"
+    os.environ["XLA_FLAGS"] = f"{flags} {os.environ.get('XLA_FLAGS', '')}"
 
 
 @pytest.fixture(scope="session")

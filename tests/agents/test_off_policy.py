@@ -36,6 +36,7 @@ def values(learner, state, inputs, action=0.0):
 
 
 @pytest.mark.parametrize("sample", ["windows", "episodes"])
+@pytest.mark.long
 def test_values_are_discounted_sums_up_to_a_failure(sample):
     learner = make(
         Probe(3, lambda cue, action, step: cue), sample=sample, critic_input="obs", **COLD
@@ -66,6 +67,7 @@ def test_every_learner_finds_the_best_action_for_each_cue(kind):
 @pytest.mark.parametrize(
     ("cell", "settings"), [("rnn", {"sample": "episodes"}), ("gru", {"burn_in": 2, "window": 5})]
 )
+@pytest.mark.long
 def test_the_actor_remembers_a_cue_that_is_gone(cell, settings):
     env = Probe(4, lambda cue, action, step: (step == 4) * cue * action, hides_cue=True)
     learner = make(env, cell=cell, **settings)
@@ -74,6 +76,7 @@ def test_the_actor_remembers_a_cue_that_is_gone(cell, settings):
     assert (actions(learner, state, obs)[-1] * np.array([1, -1]) > 0.7).all()
 
 
+@pytest.mark.long
 def test_a_tuned_temperature_reaches_the_target_entropy_while_units_fit_neurons():
     env = Probe(1, lambda cue, action, step: -(action**2))
     learner = make(env, temperature=0.05, target_entropy=-0.5, penalties=PenaltySettings(neural=1))

@@ -54,8 +54,8 @@ def test_every_sense_reads_what_mujoco_gives():
     stimulus = Signal(np.arange(200.0)[:, None] * [1, -1], 500.0)
     movements = circles()
     conditions = tuple(replace(c, stimulus=stimulus) for c in movements.conditions)
-    # The senses of trials and of joint angles are tested with those tasks.
-    plain = [name for name in SENSES if name not in ("goal", "go", "angle_error")]
+    # The camera, and the senses of trials and of joint angles, are tested with those tasks.
+    plain = [name for name in SENSES if name not in ("camera", "goal", "go", "angle_error")]
     senses = [*plain, {"name": "position", "of": ["target:hand"]}]
     task = make_task(replace(movements, conditions=conditions), senses=senses)
     expected = plain_mujoco(task)

@@ -55,12 +55,14 @@ def alone(tmp_path_factory):
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.long
 def test_four_devices_give_the_gradients_of_one(learner, alone, tmp_path):
     finish(start(*LEARNERS[learner], "train.devices=4", "--out", tmp_path, env=cpus(4)))
     assert json.loads((tmp_path / "run.json").read_text())["device"] == "4 × cpu"
     assert_same_gradients(tmp_path, alone[learner])
 
 
+@pytest.mark.long
 def test_a_checkpoint_moves_to_two_processes_with_four_devices_and_back(alone, tmp_path):
     moved, stayed = (shutil.copytree(alone["sac"], tmp_path / name) for name in ("moved", "stayed"))
     with socket.socket() as probe:
@@ -90,6 +92,7 @@ def test_a_checkpoint_moves_to_two_processes_with_four_devices_and_back(alone, t
     assert_same_state(moved, stayed, tolerance=2e-3)
 
 
+@pytest.mark.long
 def test_cores_become_devices_and_a_run_takes_those_that_it_can_use():
     code = (
         "import jax; from motorloop.training import devices; devices.cores_as_devices(); "

@@ -7,6 +7,7 @@ import motorloop
 from tests.motorloop.tiny import TINY_SAC, log_rows
 
 
+@pytest.mark.long
 def test_a_run_starts_from_anothers_controller_on_a_changed_body_and_then_stands_alone(
     saved_run, tmp_path
 ):

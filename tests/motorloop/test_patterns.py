@@ -36,6 +36,7 @@ def run(tmp_path_factory):
     return motorloop.train("maze_lifelong", MAZE, out=tmp_path_factory.mktemp("maze"))
 
 
+@pytest.mark.long
 def test_a_run_resumes_exactly_while_adapting_and_while_improving(run, tmp_path):
     motorloop.train("maze_lifelong", [*MAZE, "train.max_steps=480"], out=tmp_path)
     for steps in (640, 800):
@@ -76,6 +77,7 @@ def test_a_sweep_compiles_once_for_all_action_sets_and_repeats_the_lone_run(run,
     assert_same_state(runs[1], run, tolerance=1e-3)
 
 
+@pytest.mark.long
 def test_embeddings_are_learned_alone_and_then_loaded(tmp_path):
     fixed = [setting for setting in MAZE if "arriv" not in setting]
     source = motorloop.train(
@@ -117,6 +119,7 @@ def test_true_embeddings_are_the_displacements_within_one():
     )
 
 
+@pytest.mark.long
 def test_stimulation_follows_its_schedule_and_replays_in_plain_mujoco(tmp_path):
     # An untrained policy aims at the origin, so it takes pattern 7 or, failing that, 3.
     np.save(tmp_path / "given.npy", [[1, 1]] * 3 + [[0.1, 0]] + [[1, 1]] * 3 + [[0, 0]])

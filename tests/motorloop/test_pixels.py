@@ -26,6 +26,7 @@ def run(tmp_path_factory):
     return motorloop.train("reacher_pixels", REACHER, out=tmp_path_factory.mktemp("reacher"))
 
 
+@pytest.mark.long
 def test_a_run_resumes_exactly(run, tmp_path):
     motorloop.train("reacher_pixels", [*REACHER, "train.max_steps=80"], out=tmp_path)
     motorloop.train(overrides=["train.max_steps=160"], out=tmp_path, resume=True)
@@ -74,6 +75,7 @@ def test_reconstructions_and_weights_are_logged_and_reported(run):
     assert 'alt="frames"' in motorloop.report(run).read_text(encoding="utf-8")
 
 
+@pytest.mark.long
 def test_a_recurrent_controller_that_sees_is_analysed_and_blinded(tmp_path):
     seeing = [
         "learner.name=sac_ae", "learner.recurrent=true", "learner.window=2", "learner.frames=2",

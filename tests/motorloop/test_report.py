@@ -69,6 +69,7 @@ def evaluate(run, option, **settings):
     return subprocess.run(command, env=env, cwd=REPOSITORY, capture_output=True, text=True)
 
 
+@pytest.mark.long
 def test_without_opengl_it_says_what_to_install(saved_run):
     options = ["--video", "--view"] if sys.platform == "linux" else ["--video"]
     for option in options:
@@ -77,6 +78,7 @@ def test_without_opengl_it_says_what_to_install(saved_run):
         assert "Traceback" not in done.stderr
 
 
+@pytest.mark.long
 def test_a_video_shows_the_target_in_motion(saved_run):
     from imageio_ffmpeg import read_frames
 

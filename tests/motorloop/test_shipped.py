@@ -33,8 +33,9 @@ def root_of(name, request):
     return request.getfixturevalue("data_root") / folder if folder else "."
 
 
-@pytest.mark.parametrize("name", shipped_configs())
+@pytest.mark.parametrize("name", [name for name in shipped_configs() if name != "mouse_reaching"])
 def test_every_config_traces(name, request, tmp_path):
+    """The mouse's IK is slow, so only the long test below has it."""
     root = root_of(name, request)
     plan = plan_run(name, {"data.root": str(root)}, tmp_path, resume=False)
     cohort = Cohort([Member(plan.config(accelerator=False), RunFolder(tmp_path))], Terminal())

@@ -12,6 +12,7 @@ from tests.motorloop.tiny import TINY_SAC, assert_same_state
 SHORT = [setting for setting in TINY_SAC if "max_steps" not in setting] + ["train.max_steps=160"]
 
 
+@pytest.mark.long
 def test_seeds_and_numbers_share_a_program_and_each_member_is_an_ordinary_run(
     tmp_path, monkeypatch, capsys
 ):
@@ -47,6 +48,7 @@ def test_seeds_and_numbers_share_a_program_and_each_member_is_an_ordinary_run(
     assert row["test_rmse_mm"]["sd"] == pytest.approx(np.std(errors, ddof=1))
 
 
+@pytest.mark.long
 def test_settings_that_change_shapes_are_trained_one_after_another(tmp_path):
     grid = [setting for setting in SHORT if "units" not in setting] + ["controller.units=8,5"]
     runs = motorloop.sweep("arm_cycling", grid, out=tmp_path)

@@ -109,6 +109,7 @@ def test_two_halves_equal_the_whole_and_rows_past_the_checkpoint_are_dropped(run
     assert [row for row in log_rows(halves) if row["step"] != 400] == log_rows(run)
 
 
+@pytest.mark.long
 def test_the_stored_config_repeats_the_run_and_a_profile_does_not_change_it(run, tmp_path, capsys):
     again = train(run / "config.yaml", "model.path=builtin:primate_arm", "--profile", out=tmp_path)
     assert_same_state(again, run)
@@ -132,6 +133,7 @@ def test_a_signal_saves_first(number, run, tmp_path, compilation_cache):
     assert list(compilation_cache.glob("*advance*"))
 
 
+@pytest.mark.long
 def test_bptt_learns_and_resumes_exactly(tmp_path):
     settings = [
         *TINY,

@@ -114,6 +114,7 @@ def test_throwaway_steps_are_plain_gradient_steps_and_leave_no_trace(
     ],
     ids=["A", "B"],
 )
+@pytest.mark.long
 def test_on_pure_noise_the_error_stays_and_the_information_gain_falls(model):
     def update(is_still, trained, key):
         data_key, key = jax.random.split(key)

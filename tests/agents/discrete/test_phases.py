@@ -28,6 +28,7 @@ def opening_moves(learner, state):
         ("lifelong_dpg", LEARNED | CONTINUED, {"features"}, {"features", *REPRESENTATION}),
     ],
 )  # fmt: skip
+@pytest.mark.long
 def test_adapting_finds_the_effects_and_improving_the_best_moves(name, options, adapted, improved):
     small = {"replay_size": 400, "critic_units": 16, "batch": 16} if "dpg" in name else {}
     learner = learner_of(

@@ -133,6 +133,7 @@ def test_each_loss_moves_its_own_parameters_and_no_others(
         {"encoder": "identity", "decoder": "none"},
     ],
 )
+@pytest.mark.long
 def test_it_learns_to_point_at_what_it_sees(options):
     rates = {"learning_rate": 0.01, "critic_learning_rate": 0.01, "discount": 0.5}
     learner = learner_of(**rates, **options)

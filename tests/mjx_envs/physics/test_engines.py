@@ -22,6 +22,7 @@ from tests.mjx_envs.physics.random_models import random_model
 HAS_WARP = importlib.util.find_spec("warp") is not None
 WARP = pytest.param("warp", marks=pytest.mark.skipif(not HAS_WARP, reason="needs the warp extra"))
 ENGINES = ["mujoco", "mjx", WARP]
+MJX_IS_LONG = ["mujoco", pytest.param("mjx", marks=pytest.mark.long), WARP]
 ENVS, COMMANDS, SUBSTEPS = 3, 20, 10
 
 WRAPPED = """
@@ -142,7 +143,7 @@ def assert_matches_c_mujoco(backend, model, points, load_size):
             np.testing.assert_allclose(got[env], wanted, rtol=0, atol=tolerance, err_msg=field)
 
 
-@pytest.mark.parametrize("backend", ENGINES)
+@pytest.mark.parametrize("backend", MJX_IS_LONG)
 def test_monkey_arm(backend, data_root):
     model = load_model(data_root / "musim/musculoskeletal_model/musculoskeletal_model.xml").model
     points = [find_point(model, name) for name in ("hand", "bicep_lh-P3", "sternum")]
@@ -158,12 +159,13 @@ def test_random_limbs_on_the_c_engine(seed, integrator):
 
 @pytest.mark.parametrize("backend", ENGINES[1:])
 @pytest.mark.parametrize(("seed", "features"), [(0, {"routing": True}), (2, {"limits": True})])
+@pytest.mark.long
 def test_random_limbs_on_mjx(backend, seed, features):
     model = random_model(seed, bodies=3, **features)
     assert_matches_c_mujoco(backend, model, [find_point(model, "site3_0")], load_size=0.5)
 
 
-@pytest.mark.parametrize("backend", ENGINES)
+@pytest.mark.parametrize("backend", MJX_IS_LONG)
 def test_wrapped_muscles_with_limits_under_implicitfast(backend):
     model = mujoco.MjModel.from_xml_string(WRAPPED)
     assert_matches_c_mujoco(backend, model, [find_point(model, "tip")], load_size=0.5)
@@ -175,6 +177,7 @@ def test_free_body_rolling_on_the_floor(backend):
     assert_matches_c_mujoco(backend, model, [find_point(model, "tip")], load_size=0.2)
 
 
+@pytest.mark.long
 def test_mjx_rests_on_a_limit_of_zero_width_where_c_mujoco_does():
     model = pendulum(joint='range="-5 5" solimplimit="0.3 0.9 0" damping="0.01"')
     assert_matches_c_mujoco("mjx", model, [Point(1, (0.2, 0, 0))], load_size=0.1)
@@ -286,6 +289,7 @@ def test_state_that_would_be_lost_between_steps_is_refused(backend):
         make_physics(model, [], backend)
 
 
+@pytest.mark.long
 def test_importing_mjx_prints_nothing():
     command = [sys.executable, "-c", "import mjx_envs.physics.mjx"]
     done = subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, check=True)

@@ -62,6 +62,7 @@ def assert_gradient_matches(model, tolerance):
 
 
 @pytest.mark.parametrize("name", ["monkey", "mouse", "arm26"])
+@pytest.mark.long
 def test_gradients_of_published_models_in_single_precision(data_root, name):
     assert_gradient_matches(published_model(data_root, name), tolerance=2e-3)
 

@@ -53,7 +53,7 @@ def make_run(path, samples, recorded=True, overrides=None):
         conditions.append(Condition(name, name.split("_")[0], markers, signal, emg=signal))
     movements = Movements(("hand",), np.ones((1, 3), bool), tuple(conditions))
     scenario = Scenario(model.model, movements, config.task)
-    unused = [kind(*np.zeros(len(kind._fields))) for kind in (Starts, Scaling, Scaling)]
+    unused = [kind(*np.zeros((len(kind._fields), 1))) for kind in (Starts, Scaling, Scaling)]
     folder = RunFolder(path)
     folder.evaluation.mkdir(parents=True)
     save_inputs(Inputs(model, scenario, Calibration(*unused, np.zeros(1))), folder.inputs)

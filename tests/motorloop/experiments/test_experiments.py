@@ -133,6 +133,7 @@ def test_a_force_pulse_and_a_change_of_body_match_c_mujoco(run, name):
     assert np.abs(found["qpos"] - rollout(run, "baseline")["qpos"])[:60].max() > 1e-3
 
 
+@pytest.mark.long
 def test_a_sweep_equals_its_lesions_one_at_a_time_and_all_reach_the_report(run, tmp_path):
     plan = tmp_path / "plan.yaml"
     plan.write_text(

@@ -1,8 +1,11 @@
 import pickle
 
+import pytest
+
 from motorloop.cli import main
 
 
+@pytest.mark.long
 def test_a_checkout_trains_and_exports_through_the_commands(make_checkout, tmp_path, capsys):
     run, small = str(tmp_path / "run"), ["train.max_steps=60", "learner.warmup_steps=40"]
     assert main(["train", str(make_checkout()), *small, "--out", run]) == 0

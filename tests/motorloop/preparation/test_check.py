@@ -49,6 +49,7 @@ def test_a_wrong_frame_is_named_with_its_fix(lab, values, fix):
     assert found.level == "error" and fix in found.message
 
 
+@pytest.mark.long
 def test_a_wrong_pixel_size_is_named_whatever_the_factor(lab):
     lab.markers(WORLD[..., :2] / 0.0027, unit="pixels")
     message = finding(lab, "ik", axes=["x", "y", "none"], unit=0.001).message
