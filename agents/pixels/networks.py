@@ -9,16 +9,17 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from agents.initialisers import orthogonal
 from agents.pixels.convolution import as_planes, convolve, doubled, spread
 from agents.pixels.settings import SacAeSettings
 
-ORTHOGONAL = nn.initializers.orthogonal()
+ORTHOGONAL = orthogonal()
 VECTOR_UNITS = 256
 
 
 def centre_tap(key: jax.Array, shape: Any, dtype: Any = jnp.float32) -> jax.Array:
     """Zero but for an orthogonal centre, so that a deep stack starts by passing images on."""
-    centre = nn.initializers.orthogonal(math.sqrt(2))(key, shape[2:], dtype)
+    centre = orthogonal(math.sqrt(2))(key, shape[2:], dtype)
     return jnp.zeros(shape, dtype).at[1, 1].set(centre)
 
 
