@@ -44,7 +44,7 @@ MAZE = {
     ("B", "none"): "bonus=error bonus_weight=0",
     ("A", "error"): "",
     ("A", "none"): "bonus_weight=0",
-    ("A", "information gain"): "bonus=information_gain scope=step bonus_weight=0.3",
+    ("A", "information gain"): "bonus=information_gain scope=step bonus_weight=0.1",
 }
 ARM = {
     ("correlated", "A, information gain"): "",
