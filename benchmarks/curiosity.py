@@ -42,7 +42,7 @@ MAZE = {
     ("B", "information gain"): "",
     ("B", "error"): "bonus=error",
     ("B", "none"): "bonus=error bonus_weight=0",
-    ("A", "error"): "",
+    ("A", "error"): "bonus_weight=0.02",
     ("A", "none"): "bonus_weight=0",
     ("A", "information gain"): "bonus=information_gain scope=step bonus_weight=0.1",
 }

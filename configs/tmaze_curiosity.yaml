@@ -3,7 +3,7 @@ task:
   name: tmaze
 learner:
   name: bayesian_curiosity
-  bonus_weight: 0.02
+  bonus_weight: 0.03
   bonus_decay: 0.999 # a bonus is lost at an exit, so a lasting one keeps the agent inside
   discount: 0.97 # at 0.9, the far exit is worth hardly more than the near one
   trace: 0.9

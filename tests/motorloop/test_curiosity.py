@@ -22,7 +22,7 @@ def test_a_maze_run_logs_its_terms_and_reports_predictions_and_visits(tmp_path):
     settings = ["learner.bonus_decay=1", "task.episode_steps=5"]
     run = motorloop.train("tmaze_curiosity", [*settings, *SMALL_MODEL, *BRIEF], out=tmp_path)
     row = log_rows(run)[-1]
-    assert row["term/curiosity"] == pytest.approx(0.02 * row["model/error"], rel=1e-4)
+    assert row["term/curiosity"] == pytest.approx(0.03 * row["model/error"], rel=1e-4)
     assert row["model/weight_change"] > 0 and row["term/entropy"] and row["term/reward"] < 0
     # The step after an episode's last only starts the next.
     restarts = 120 - np.sum(json.loads((run / "visits.json").read_bytes()))
