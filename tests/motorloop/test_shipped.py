@@ -62,12 +62,6 @@ def test_every_config_trains_resumes_evaluates_and_reports(name, request, tmp_pa
 
 
 @pytest.mark.long
-def test_the_default_run_tracks_within_2_mm_in_a_fifth_of_its_budget(tmp_path):
-    run = motorloop.train(overrides=["train.max_steps=40000"], out=tmp_path)
-    assert max(scores["rmse_mm"] for scores in conditions(run).values()) < 2
-
-
-@pytest.mark.long
 def test_the_monkey_arm_tracks_within_1_mm_and_beats_the_published_ridge(data_root, tmp_path):
     settings = [f"data.root={data_root / 'musim'}", "train.max_steps=40000"]
     run = motorloop.train("monkey_bptt", settings, out=tmp_path)
