@@ -16,17 +16,17 @@ import numpy as np
 import psutil
 from scipy import stats
 
-from agents import optimiser
-from agents.curiosity.bayesian import BayesianModel
-from agents.curiosity.latent import LatentModel
-from agents.curiosity.senses import Episodes, Sensed
-from agents.curiosity.settings import BayesianCuriositySettings, LatentCuriositySettings
-from mjx_envs.exploration_settings import START, centre_of
-from mjx_envs.visits import BINS, VISITS
+from agents.core import optimiser
+from agents.learners.curiosity.bayesian import BayesianModel
+from agents.learners.curiosity.latent import LatentModel
+from agents.learners.curiosity.senses import Episodes, Sensed
+from agents.learners.curiosity.settings import BayesianCuriositySettings, LatentCuriositySettings
+from mjx_envs.tasks.exploration_settings import START, centre_of
+from mjx_envs.tasks.visits import BINS, VISITS
+from motorloop.builders.registry import open_problem
 from motorloop.config.loading import Request, to_yaml
 from motorloop.config.parsing import read_overrides
-from motorloop.tasks.registry import open_problem
-from motorloop.training.cohort import make_stepper
+from motorloop.training.batch import make_stepper
 
 PERIODS, NOISE_STEPS, NOISE_BATCH = 150, 4, 16
 ARM_B = (

@@ -13,12 +13,12 @@ import numpy as np
 import optax
 
 from mjx_envs.physics.base import PhysicsState
-from mjx_envs.tracking import TrackingTask
-from motorloop.compilation import compile_program
+from mjx_envs.tasks.tracking.env import TrackingTask
+from motorloop.builders.compilation import compile_program
+from motorloop.builders.prepared import prepare
+from motorloop.builders.tracking import make_task
 from motorloop.config.loading import Request
 from motorloop.config.parsing import read_overrides
-from motorloop.inputs import prepare
-from motorloop.tasks.tracking import make_task
 
 RESTARTS, POSTURE_SPREAD = 16, 0.3  # radians about the fitted pose
 # Of each unknown, and then of the gap that is allowed between a cycle's two ends.

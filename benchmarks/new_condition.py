@@ -8,14 +8,14 @@ from pathlib import Path
 import harness
 import numpy as np
 
-from agents.actor import Actor
+from agents.networks.controller import Actor
+from motorloop.builders.prepared import prepare
+from motorloop.builders.tracking import make_task
 from motorloop.config.loading import Request
-from motorloop.evaluation import Evaluator
-from motorloop.inputs import prepare
-from motorloop.recordings.safe_pickle import load_pickle
+from motorloop.data.safe_pickle import load_pickle
+from motorloop.evaluation.tracking import Evaluator
 from motorloop.runs.folder import RunFolder
 from motorloop.runs.run import open_run
-from motorloop.tasks.tracking import make_task
 
 LABEL, SAMPLES = "added", 860
 STRETCH = np.array([1.05, 0.95, 1.0])  # of the data's axes, which turns the circle into an ellipse

@@ -23,14 +23,14 @@ from rich.table import Table
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from mjx_envs.cores import usable_cores
-from mjx_envs.errors import MotorloopError
-from mjx_envs.model import load_model
+from mjx_envs.bodies.model import load_model
+from mjx_envs.core.cores import usable_cores
+from mjx_envs.core.errors import MotorloopError
 from mjx_envs.physics.base import PhysicsState
 from mjx_envs.physics.fused import FusedPhysics
-from motorloop.compilation import compile_program
+from motorloop.builders.compilation import compile_program
 from motorloop.training import devices
-from motorloop.training.cohort import LEAST_ENVS_PER_CORE
+from motorloop.training.batch import LEAST_ENVS_PER_CORE
 
 BACKENDS = ("fused", "mjx", "mujoco")
 

@@ -12,9 +12,9 @@ import numpy as np
 from harness import span
 from matplotlib.figure import Figure
 
+from motorloop.builders.registry import open_problem
 from motorloop.config.loading import Request
-from motorloop.tasks.registry import open_problem
-from motorloop.training.cohort import make_stepper
+from motorloop.training.batch import make_stepper
 from motorloop.training.profile import profile_shares
 
 SEEDS = range(3)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from motorloop.analysis import clock_null, ridge
-from motorloop.recordings.musim import read_conditions
+from motorloop.data.musim import read_conditions
 
 MODELS = ("nusim", "RNN", "emg", "kin")
 CLOCK_REFERENCE = 900  # samples

@@ -11,8 +11,8 @@ from pathlib import Path
 import harness
 import psutil
 
-from motorloop.recordings.reading import read_recording
-from tests.motorloop.recordings import writers
+from motorloop.data.reading import read_recording
+from tests.motorloop.data import writers
 
 SAMPLE_SECONDS = 0.002
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import harness
 import numpy as np
 
-from motorloop.recordings.reading import read_recording
+from motorloop.data.reading import read_recording
 
 MOVEMENT = "arm26_elbow_flex"
 JOINTS = ("r_shoulder_elev", "r_elbow_flex")

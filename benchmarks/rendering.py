@@ -20,8 +20,8 @@ import numpy as np
 from harness import REPOSITORY, print_table
 
 from mjx_envs.physics.mjx import MjxPhysics, mjx
-from mjx_envs.vision.camera import Camera, Sphere
-from motorloop.compilation import compile_program
+from mjx_envs.senses.vision.camera import Camera, Sphere
+from motorloop.builders.compilation import compile_program
 
 TARGET = Sphere(0.02, (0.9, 0.2, 0.2))
 CAMERA = "top"

@@ -12,7 +12,7 @@ import harness
 import numpy as np
 
 import motorloop
-from motorloop.scores import mean_rmse_mm
+from motorloop.evaluation.scores import mean_rmse_mm
 
 ABLATIONS = ("vision", "proprioception", "condition", "recurrent")
 

@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 import motorloop
-from mjx_envs.points import find_point
+from mjx_envs.bodies.points import find_point
 
 
 def replay_miss_mm(run: Path) -> float:

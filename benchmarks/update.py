@@ -10,13 +10,13 @@ import harness
 import jax
 import numpy as np
 
-from motorloop.compilation import compile_program
+from motorloop.builders.compilation import compile_program
+from motorloop.builders.registry import open_problem
 from motorloop.config.loading import Request
 from motorloop.config.parsing import read_overrides
-from motorloop.tasks.registry import open_problem
 from motorloop.training import devices
-from motorloop.training.cohort import make_stepper
-from motorloop.training.stepper import Stepper
+from motorloop.training.batch import make_stepper
+from motorloop.training.trainer import Stepper
 
 UPDATES, TIMINGS = 50, 15
 

@@ -6,20 +6,20 @@ The names in `__all__`, here and in `motorloop.analysis`, are the whole public P
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from mjx_envs.errors import MotorloopError
-from mjx_envs.extensions import Moment
+from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.moment import Moment
 
 if TYPE_CHECKING:
     from motorloop.analysis.run import analyze
-    from motorloop.checking.command import check
-    from motorloop.evaluating import evaluate
-    from motorloop.extending import Task, add_reward, add_sense, add_task
-    from motorloop.gym import make_env
-    from motorloop.inspecting import inspect
+    from motorloop.api.checking import check
+    from motorloop.api.evaluating import evaluate
+    from motorloop.api.extending import Task, add_reward, add_sense, add_task
+    from motorloop.api.gym import make_env
+    from motorloop.api.inspecting import inspect
+    from motorloop.api.training import sweep, train
     from motorloop.musim.export import export
-    from motorloop.reporting.page import report
+    from motorloop.reports.page import report
     from motorloop.runs.run import Policy, Run, load_run
-    from motorloop.training.launch import sweep, train
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,20 +32,20 @@ __all__ = [
 _HOMES = {
     "Policy": "runs.run",
     "Run": "runs.run",
-    "Task": "extending",
-    "add_reward": "extending",
-    "add_sense": "extending",
-    "add_task": "extending",
+    "Task": "api.extending",
+    "add_reward": "api.extending",
+    "add_sense": "api.extending",
+    "add_task": "api.extending",
     "analyze": "analysis.run",
-    "check": "checking.command",
-    "evaluate": "evaluating",
+    "check": "api.checking",
+    "evaluate": "api.evaluating",
     "export": "musim.export",
-    "inspect": "inspecting",
+    "inspect": "api.inspecting",
     "load_run": "runs.run",
-    "make_env": "gym",
-    "report": "reporting.page",
-    "sweep": "training.launch",
-    "train": "training.launch",
+    "make_env": "api.gym",
+    "report": "reports.page",
+    "sweep": "api.training",
+    "train": "api.training",
 }
 
 

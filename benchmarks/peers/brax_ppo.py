@@ -16,9 +16,9 @@ from brax.training.agents.ppo import train as ppo
 from brax.training.agents.ppo.networks import PPONetworks, make_ppo_networks
 from course import Race, parse_arguments
 
+from mjx_envs.core.env import Timestep
 from mjx_envs.physics.mjx import MjxPhysics
-from mjx_envs.protocol import Timestep
-from mjx_envs.tracking import TrackingState, TrackingTask
+from mjx_envs.tasks.tracking.env import TrackingState, TrackingTask
 
 INITIAL_STD = 0.4  # before the tanh
 HEAD_GAIN = 0.1  # shrinks the policy's output, so that it starts near the resting command

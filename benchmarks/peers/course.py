@@ -14,11 +14,11 @@ import numpy as np
 import psutil
 
 from motorloop.config.loading import Request
-from motorloop.scores import rmse_mm
+from motorloop.evaluation.scores import rmse_mm
 
 if TYPE_CHECKING:
-    from mjx_envs.settings import TaskSettings
-    from motorloop.inputs import Inputs
+    from mjx_envs.tasks.tracking.settings import TaskSettings
+    from motorloop.builders.prepared import Inputs
 
 CONFIG = "monkey_cycling"
 EVALUATION_SECONDS = 4.0
@@ -52,7 +52,7 @@ class Arm:
     def __init__(self, settings: "TaskSettings", inputs: "Inputs"):
         # Imported late, off the clock: these modules load JAX, which a PyTorch peer would not.
         from mjx_envs.physics.general import without
-        from mjx_envs.tracking import OBSERVATION_LIMIT
+        from mjx_envs.tasks.tracking.env import OBSERVATION_LIMIT
 
         self.settings, self.calibration = settings, inputs.calibration
         self.playback, self.ctrl_range = inputs.scenario.playback, inputs.scenario.ctrl_range
@@ -160,7 +160,7 @@ class Race:
         with self._clock_stopped():
             import jax
 
-            from motorloop.inputs import prepare
+            from motorloop.builders.prepared import prepare
 
             jax.config.update("jax_enable_compilation_cache", False)
             self.config = Request.read(CONFIG, {"data.root": arguments.data}).resolve(False)

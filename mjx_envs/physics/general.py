@@ -6,9 +6,9 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from mjx_envs.errors import MotorloopError
+from mjx_envs.bodies.points import names
+from mjx_envs.core.errors import MotorloopError
 from mjx_envs.physics.base import Point
-from mjx_envs.points import names
 
 MAX_NAMED_ELEMENTS = 3
 

@@ -7,8 +7,8 @@ import numpy as np
 from mujoco import mjx
 from mujoco.mjx._src import collision_driver
 
+from mjx_envs.bodies.points import names
 from mjx_envs.physics.general import describe
-from mjx_envs.points import names
 
 _OBJ = mujoco.mjtObj
 _WITHOUT_MARGINS = {mujoco.mjtGeom.mjGEOM_MESH, mujoco.mjtGeom.mjGEOM_HFIELD}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import jax
 import mujoco
 
-from mjx_envs.errors import MotorloopError, unknown_name
+from mjx_envs.core.errors import MotorloopError, unknown_name
 from mjx_envs.physics.base import Physics, Point
 
 BACKENDS = ("auto", "mjx", "fused", "mujoco", "warp")

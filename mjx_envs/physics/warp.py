@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import mujoco
 
-from mjx_envs.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError
 from mjx_envs.physics.base import Point
 from mjx_envs.physics.general import for_reading
 from mjx_envs.physics.mjx import MjxPhysics, mjx

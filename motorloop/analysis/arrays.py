@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mjx_envs.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError
 
 Activity = Mapping[Any, ArrayLike]  # {condition: [time, channels]}, as a user gives it
 Traces = dict[Any, np.ndarray]  # the same, checked

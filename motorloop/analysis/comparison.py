@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from mjx_envs.playback import bridge_gaps
+from mjx_envs.tasks.tracking.playback import bridge_gaps
+from motorloop.analysis._cca import cca
+from motorloop.analysis._procrustes import procrustes
 from motorloop.analysis.arrays import Traces, stacked
-from motorloop.analysis.canonical import cca
-from motorloop.analysis.disparity import procrustes
 from motorloop.analysis.nulls import clock_null, kinematics_null
 from motorloop.analysis.regression import held_out_predictions, ridge
-from motorloop.analysis.subject import Subject
+from motorloop.analysis.run_data import Subject
 from motorloop.analysis.summary import thinned
 
 SHOWN_CHANNELS = 6

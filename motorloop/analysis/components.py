@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mjx_envs.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError
 from motorloop.analysis.arrays import Activity, Traces, checked, require_positive, stacked, varies
 
 # Below this share of the first component's variance lies only float32 rounding.

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mjx_envs.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError
 from motorloop.analysis.arrays import (
     Activity,
     Traces,

@@ -6,18 +6,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from agents.actor import Params
-from mjx_envs.errors import MotorloopError
+from agents.networks.controller import Params
+from mjx_envs.core.errors import MotorloopError
+from motorloop.analysis._jpca import jpca
+from motorloop.analysis._tangling import tangling
 from motorloop.analysis.arrays import Traces, stacked
 from motorloop.analysis.comparison import SHOWN_CHANNELS
 from motorloop.analysis.components import pca
 from motorloop.analysis.events import ROUNDING, align
 from motorloop.analysis.regression import decode
-from motorloop.analysis.rotation import jpca
+from motorloop.analysis.run_data import Subject
 from motorloop.analysis.stability import fixed_points
-from motorloop.analysis.subject import Subject
 from motorloop.analysis.summary import thinned
-from motorloop.analysis.tangle import tangling
 
 REPORTED_COMPONENTS = 20
 DRAWN_COMPONENTS = 3

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mjx_envs.errors import MotorloopError, unknown_name
+from mjx_envs.core.errors import MotorloopError, unknown_name
 from motorloop.analysis.arrays import Traces, finite, varies
 from motorloop.analysis.comparison import SCORES, compare, examples, nulls
 from motorloop.analysis.nulls import noise_ceiling
 from motorloop.analysis.population import Population
+from motorloop.analysis.run_data import Subject
 from motorloop.analysis.seeds import over_seeds
-from motorloop.analysis.subject import Subject
 from motorloop.analysis.summary import save
-from motorloop.compilation import cache_on_disk
-from motorloop.recordings.musim import read_conditions, read_emg
+from motorloop.builders.compilation import cache_on_disk
+from motorloop.data.musim import read_conditions, read_emg
 from motorloop.runs.folder import RunFolder
 
 Skipped = dict[str, str]  # what was left out, and why

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mjx_envs.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError
 from motorloop.analysis.arrays import finite, require_positive
 
 MAX_ITERATIONS = 60

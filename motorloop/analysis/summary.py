@@ -34,7 +34,7 @@ def _plain(value: Any) -> Any:
 
 def save(result: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Write `analysis.json` and the figures; return what the file holds."""
-    from motorloop.analysis.plots import figures
+    from motorloop.reports.analysis_plots import figures
 
     plain: dict[str, Any] = _plain(result)
     lines = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in plain.items()]

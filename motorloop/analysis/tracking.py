@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mjx_envs.errors import MotorloopError
-from motorloop import scores
+from mjx_envs.core.errors import MotorloopError
 from motorloop.analysis.arrays import finite
+from motorloop.evaluation import scores
 
 
 def tracking_error(

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, field_validator
 
-from mjx_envs.settings import Settings, Vector, listed
+from mjx_envs.tasks.tracking.settings import Settings, Vector, listed
 
 UNMEASURED_AXIS = "none"
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import yaml
 
-from mjx_envs.errors import MotorloopError, unknown_name
+from mjx_envs.core.errors import MotorloopError, unknown_name
+from motorloop.builders.registry import task_kind
 from motorloop.config.parsing import Flat, read_file
 from motorloop.config.schema import SECTIONS, BaseConfig
 from motorloop.config.sizing import (
@@ -17,7 +18,6 @@ from motorloop.config.sizing import (
     task_defaults,
 )
 from motorloop.config.validation import KINDS, to_flat, validate
-from motorloop.tasks.registry import task_kind
 
 DEFAULT_CONFIG = "arm_cycling"
 SIGNAL_KEYS = ("data.neurons", "data.stimulus", "data.emg")
@@ -137,7 +137,7 @@ class Request:
         return config
 
     def _sized_for_body(self, config: Any) -> BaseConfig:
-        from motorloop.preparation.body import SIZED_KEYS, body_defaults
+        from motorloop.data.preparation.body import SIZED_KEYS, body_defaults
 
         given = {key.removeprefix(ACCELERATOR_PREFIX) for key in self.file | self.overrides}
         # A run's own config has them all, and must not need the original model.

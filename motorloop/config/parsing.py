@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from mjx_envs.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError
 
 Flat = dict[str, Any]
 

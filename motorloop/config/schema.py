@@ -5,10 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from agents.curiosity.settings import BayesianCuriositySettings, LatentCuriositySettings
-from agents.discrete.settings import DISCRETE_LEARNERS, AnyDiscrete, DiscreteSettings
-from agents.pixels.settings import SacAeSettings
-from agents.settings import (
+from agents.core.settings import (
     BpttSettings,
     ControllerSettings,
     DdpgSettings,
@@ -16,10 +13,13 @@ from agents.settings import (
     SacSettings,
     Td3Settings,
 )
-from mjx_envs.exploration_settings import SearchSettings, TMazeSettings
-from mjx_envs.pattern_settings import MazeSettings, PatternTask, StimulationSettings
-from mjx_envs.reach_settings import ReacherSettings, ReachSettings
-from mjx_envs.settings import NamedTask, Settings, TaskSettings
+from agents.learners.curiosity.settings import BayesianCuriositySettings, LatentCuriositySettings
+from agents.learners.discrete.settings import DISCRETE_LEARNERS, AnyDiscrete, DiscreteSettings
+from agents.learners.pixels.settings import SacAeSettings
+from mjx_envs.tasks.exploration_settings import SearchSettings, TMazeSettings
+from mjx_envs.tasks.pattern_settings import MazeSettings, PatternTask, StimulationSettings
+from mjx_envs.tasks.reach_settings import ReacherSettings, ReachSettings
+from mjx_envs.tasks.tracking.settings import NamedTask, Settings, TaskSettings
 from motorloop.config.data import AnyData, CentreOutData
 
 Steps = Annotated[int, Field(ge=1, le=10**13)]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from agents.discrete.settings import DISCRETE_LEARNERS
+from agents.learners.discrete.settings import DISCRETE_LEARNERS
 
 EVALUATIONS = 20
 RECORDED_SOURCES = ("markers", "angles")

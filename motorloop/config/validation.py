@@ -5,10 +5,10 @@ from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from mjx_envs.errors import MotorloopError, unknown_name
+from mjx_envs.core.errors import MotorloopError, unknown_name
+from motorloop.builders.registry import task_kind
 from motorloop.config.parsing import Flat, flatten, nest
 from motorloop.config.schema import SECTIONS, BaseConfig
-from motorloop.tasks.registry import task_kind
 
 # Sections that come in kinds: the key that picks one, and its default.
 KINDS = {"task.name": "tracking", "learner.name": "sac", "data.source": "cycling"}

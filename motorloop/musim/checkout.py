@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mjx_envs.errors import MotorloopError, unknown_name
-from mjx_envs.model import load_model
+from mjx_envs.bodies.model import load_model
+from mjx_envs.core.errors import MotorloopError, unknown_name
 from motorloop.config.parsing import Flat
+from motorloop.data.musim import read_musim
 from motorloop.musim.keys import MusimKeys
-from motorloop.recordings.musim import read_musim
 
 # What µSim's pose search writes, then what its config tells users to supply.
 POSE_FILES = ("initial_qpos_opt.npy", "init_qpos.npy")

@@ -8,17 +8,17 @@ import jax
 import numpy as np
 from scipy.io import savemat
 
-from agents.actor import Actor, Params
-from mjx_envs.errors import MotorloopError
-from mjx_envs.scenario import Scenario
-from motorloop.assembly import make_controller
-from motorloop.inputs import Inputs
+from agents.networks.controller import Actor, Params
+from mjx_envs.core.errors import MotorloopError
+from mjx_envs.tasks.tracking.setup import Scenario
+from motorloop.builders.learner import make_controller
+from motorloop.builders.prepared import Inputs
 from motorloop.musim import statistics
 from motorloop.musim.substeps import replay_markers
+from motorloop.reports.terminal import Terminal
 from motorloop.runs.folder import RunFolder
 from motorloop.runs.rollouts import read_metrics, read_rollouts
 from motorloop.runs.run import open_run
-from motorloop.terminal import Terminal
 
 FILES = (
     "test_data.pkl", "Data_jpca.mat", "n_fixedsteps_jpca.mat", "condition_tpoints_jpca.mat",

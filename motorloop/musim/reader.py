@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from mjx_envs.errors import MotorloopError, unknown_name
+from mjx_envs.core.errors import MotorloopError, unknown_name
 from motorloop.config.parsing import MAX_BYTES
 from motorloop.musim.keys import MusimKeys
 

@@ -1,6 +1,6 @@
 """How much replay this machine can hold, estimated before JAX has started."""
 
-from motorloop.memory import total_bytes
+from motorloop.builders.memory import total_bytes
 
 # Leaves room for the copy that a checkpoint takes, for other programs, and for a smaller GPU.
 REPLAY_SHARE = 1 / 16

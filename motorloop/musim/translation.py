@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mjx_envs.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError
 from motorloop.config.parsing import Flat
 from motorloop.musim.checkout import POSE_FILES, Checkout
 from motorloop.musim.keys import MusimKeys

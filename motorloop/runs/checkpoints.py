@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from mjx_envs.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError
 
 
 def _named_leaves(tree: Any) -> list[tuple[str, Any]]:

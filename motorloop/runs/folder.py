@@ -11,7 +11,7 @@ from pathlib import Path
 import filelock
 
 import motorloop
-from mjx_envs.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError
 from motorloop.config.loading import Request, to_yaml
 from motorloop.config.schema import BaseConfig, Config
 

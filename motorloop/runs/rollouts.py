@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mjx_envs.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError
 from motorloop.runs.folder import write_atomically
 
 

@@ -7,17 +7,17 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agents.actor import Params
-from agents.learner import Acting
-from mjx_envs.errors import MotorloopError
-from motorloop.assembly import make_actor, make_controller
+from agents.core.learner import Acting
+from agents.networks.controller import Params
+from mjx_envs.core.errors import MotorloopError
+from motorloop.builders.learner import make_actor, make_controller
+from motorloop.builders.prepared import Inputs
+from motorloop.builders.registry import open_problem
+from motorloop.builders.stored import load_inputs
+from motorloop.builders.task import Problem
 from motorloop.config.schema import BaseConfig, Config
-from motorloop.inputs import Inputs
 from motorloop.runs.checkpoints import Checkpoints
 from motorloop.runs.folder import RunFolder
-from motorloop.runs.stored_inputs import load_inputs
-from motorloop.tasks.problem import Problem
-from motorloop.tasks.registry import open_problem
 
 
 class Policy:

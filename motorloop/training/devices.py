@@ -9,9 +9,9 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from mjx_envs.cores import usable_cores
-from mjx_envs.errors import MotorloopError
-from motorloop.memory import free_bytes
+from mjx_envs.core.cores import usable_cores
+from mjx_envs.core.errors import MotorloopError
+from motorloop.builders.memory import free_bytes
 
 AXIS = "devices"
 

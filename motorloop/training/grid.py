@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mjx_envs.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError
 from motorloop.config.parsing import Flat
+from motorloop.evaluation.scores import SPREAD_TITLES
 from motorloop.runs.folder import read_sweep
-from motorloop.scores import SPREAD_TITLES
 from motorloop.training.plan import Plan, plan_run
 
 MAX_RUNS = 1024

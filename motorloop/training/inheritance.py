@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from agents.actor import Actor
-from mjx_envs.errors import MotorloopError
-from motorloop.assembly import make_controller
+from agents.networks.controller import Actor
+from mjx_envs.core.errors import MotorloopError
+from motorloop.builders.learner import make_controller
+from motorloop.builders.prepared import Inputs
 from motorloop.config.schema import Config
-from motorloop.inputs import Inputs
 from motorloop.runs.folder import RunFolder
 from motorloop.runs.run import open_run
 

@@ -7,8 +7,8 @@ from typing import Any, Protocol
 
 from motorloop.config.schema import TrainSettings
 from motorloop.training import devices
-from motorloop.training.stepper import Progress, Stepper
 from motorloop.training.stopping import StopSignal
+from motorloop.training.trainer import Progress, Stepper
 
 # The program returns to Python about this often, to notice a signal or the time limit.
 SECONDS_PER_CALL = 0.5

@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass
 from pathlib import Path
 
-from mjx_envs.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError
 from motorloop.config.loading import DEFAULT_CONFIG, Request
 from motorloop.config.parsing import Flat
 from motorloop.config.schema import BaseConfig

@@ -9,7 +9,7 @@ import jax
 from jax.profiler import ProfileData
 
 from motorloop.training.devices import largest_over_processes
-from motorloop.training.stepper import Progress, Stepper
+from motorloop.training.trainer import Progress, Stepper
 
 SCOPES = (
     "physics", "actor", "critic", "replay", "task", "rendering", "encoder", "decoder", "model",

@@ -3,12 +3,12 @@
 import json
 from typing import Any
 
-from mjx_envs.visits import VISITS
+from mjx_envs.tasks.visits import VISITS
+from motorloop.builders.task import Evaluator
 from motorloop.runs.checkpoints import Checkpoints
 from motorloop.runs.folder import RunFolder, write_atomically
 from motorloop.runs.log import Log
-from motorloop.tasks.problem import Evaluator
-from motorloop.training.stepper import Progress
+from motorloop.training.trainer import Progress
 
 
 class RunRecorder:

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from mjx_envs.protocol import EnvSpec, Timestep
+from mjx_envs.core.env import EnvSpec, Timestep
 
 
 class Probe:

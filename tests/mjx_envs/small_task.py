@@ -6,14 +6,14 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from mjx_envs import synthetic
-from mjx_envs.calibration import calibrate, choose_starts
-from mjx_envs.model import load_model
-from mjx_envs.motion import fit_motions
+from mjx_envs.bodies.model import load_model
 from mjx_envs.physics.select import make_physics
-from mjx_envs.scenario import Scenario
-from mjx_envs.settings import TaskSettings
-from mjx_envs.tracking import TrackingTask
+from mjx_envs.tasks.tracking import synthetic
+from mjx_envs.tasks.tracking.calibration import calibrate, choose_starts
+from mjx_envs.tasks.tracking.env import TrackingTask
+from mjx_envs.tasks.tracking.motion import fit_motions
+from mjx_envs.tasks.tracking.settings import TaskSettings
+from mjx_envs.tasks.tracking.setup import Scenario
 
 ARM = Path(str(files("mjx_envs") / "models/primate_arm.xml"))
 CENTER, PLANE = (0, 0.25, 0), ((1, 0, 0), (0, 1, 0))

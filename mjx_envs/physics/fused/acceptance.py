@@ -6,8 +6,8 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from mjx_envs.physics.fused.clearance import least_distance, possible_contacts
 from mjx_envs.physics.fused.limits import limited_joints
-from mjx_envs.physics.fused.reach import least_distance, possible_contacts
 from mjx_envs.physics.fused.skeleton import Skeleton
 
 MOST_CONTACTS_NAMED = 5

@@ -11,12 +11,12 @@ import mujoco
 import numpy as np
 import pytest
 
-from mjx_envs.errors import MotorloopError
-from mjx_envs.model import load_model
+from mjx_envs.bodies.model import load_model
+from mjx_envs.bodies.points import find_point
+from mjx_envs.core.errors import MotorloopError
 from mjx_envs.physics.base import PhysicsState, Point, Readout
 from mjx_envs.physics.c_engine import CEnginePhysics
 from mjx_envs.physics.select import make_physics
-from mjx_envs.points import find_point
 from tests.mjx_envs.physics.random_models import random_model
 
 HAS_WARP = importlib.util.find_spec("warp") is not None

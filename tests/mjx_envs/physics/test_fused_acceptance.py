@@ -4,9 +4,9 @@ import mujoco
 import numpy as np
 import pytest
 
-from mjx_envs.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError
 from mjx_envs.physics.fused import FusedPhysics, declined
-from mjx_envs.physics.fused.reach import possible_contacts
+from mjx_envs.physics.fused.clearance import possible_contacts
 from mjx_envs.physics.fused.skeleton import Skeleton
 from tests.mjx_envs.physics.random_models import random_xml
 

@@ -4,7 +4,7 @@ import jax
 import mujoco
 import pytest
 
-from mjx_envs.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError
 from mjx_envs.physics.fused import declined
 from mjx_envs.physics.select import make_physics
 

@@ -10,24 +10,24 @@ import jax
 import numpy as np
 import pytest
 
-from agents.actor import Actor
-from agents.bptt import Bptt
-from mjx_envs.builtin import load_builtin
-from mjx_envs.calibration import Calibration, Scaling, Starts
-from mjx_envs.movements import Condition, Movements, Signal
-from mjx_envs.scenario import Scenario
+from agents.learners.bptt import Bptt
+from agents.networks.controller import Actor
+from mjx_envs.bodies.builtin import load_builtin
+from mjx_envs.core.movements import Condition, Movements, Signal
+from mjx_envs.tasks.tracking.calibration import Calibration, Scaling, Starts
+from mjx_envs.tasks.tracking.setup import Scenario
 from motorloop import MotorloopError
-from motorloop.analysis import plots
-from motorloop.analysis.plots import figures
 from motorloop.analysis.population import Population
 from motorloop.analysis.run import analyze
-from motorloop.analysis.subject import initial_params
-from motorloop.compilation import compile_program
+from motorloop.analysis.run_data import initial_params
+from motorloop.builders.compilation import compile_program
+from motorloop.builders.prepared import Inputs
+from motorloop.builders.stored import save_inputs
 from motorloop.config.loading import Request
-from motorloop.inputs import Inputs
+from motorloop.reports import analysis_plots as plots
+from motorloop.reports.analysis_plots import figures
 from motorloop.runs.checkpoints import Checkpoints
 from motorloop.runs.folder import RunFolder
-from motorloop.runs.stored_inputs import save_inputs
 
 UNITS, RATE = 4, 200
 NULLS = {"kinematics", "clock", "untrained"}

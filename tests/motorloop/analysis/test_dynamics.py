@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from motorloop import MotorloopError
-from motorloop.analysis import align, fixed_points, jpca, tangle, tangling
+from motorloop.analysis import _tangling as tangle
+from motorloop.analysis import align, fixed_points, jpca, tangling
 
 DT = 0.002
 TIME = np.arange(500) * DT

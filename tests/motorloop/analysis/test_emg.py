@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from motorloop import MotorloopError
-from motorloop.recordings.musim import read_emg, read_musim
+from motorloop.data.musim import read_emg, read_musim
 
 EMG = np.array([[1.0, -40, 0], [2, 10, 0], [0, 20, 0]])
 SAMPLES = {"train_0": 3, "train_1": 3, "test_0": 3}

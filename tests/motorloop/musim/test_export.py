@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 from scipy.io import loadmat
 
-from agents.actor import Actor
+from agents.networks.controller import Actor
 from motorloop import MotorloopError, evaluate
+from motorloop.builders.prepared import prepare
+from motorloop.builders.stored import save_inputs
 from motorloop.config.loading import Request
-from motorloop.inputs import prepare
 from motorloop.musim.export import export
 from motorloop.runs.checkpoints import Checkpoints
 from motorloop.runs.folder import RunFolder
-from motorloop.runs.stored_inputs import save_inputs
 
 CYCLES = {"train_0": 20, "train_1": 31, "test_0": 25}
 REPEAT, HOLD = 3, 7

@@ -1,0 +1,1 @@
+"""What every learner shares: its contract, an optimiser and replay."""

@@ -1,0 +1,87 @@
+"""The `learner` section of the two curious learners. Imports no JAX."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from agents.core.settings import Layers, Names, Period, SacSettings, Width
+
+Bonus = Literal["none", "error", "information_gain"]
+
+
+class CuriositySettings(SacSettings):
+    traced: ClassVar[Names] = (
+        *SacSettings.traced, "model_learning_rate", "temperature_learning_rate", "bonus_weight",
+        "bonus_decay", "kl_weight",
+    )  # fmt: skip
+    has_controller = False
+
+    bonus: Bonus
+    bonus_weight: NonNegativeFloat
+    bonus_decay: float = Field(default=1.0, gt=0, le=1)
+    kl_weight: NonNegativeFloat
+    model_learning_rate: PositiveFloat
+    width: Width
+    channels: int = Field(default=16, ge=1, le=512)
+    layers: Layers
+
+    action_prior: Literal["normal", "uniform"] = "normal"
+    temperature: NonNegativeFloat
+    temperature_learning_rate: PositiveFloat = 0.01
+    log_std_range: tuple[float, float] = (-20.0, 2.0)
+    noise_correlation: float = Field(default=0.0, ge=0, lt=1)
+    max_gradient_norm: PositiveFloat = 1e6
+    critic_input: Literal["obs"] = "obs"
+    twin: Literal["mean", "min"] = "min"
+    trace: float = Field(default=0.0, ge=0, le=1)
+
+    sample: Literal["episodes"] = "episodes"
+    burn_in: Literal[0] = 0
+    actor_period: Period = 2
+    warmup_steps: int = Field(default=0, ge=0, le=10**9)
+    collect: int = Field(default=30, ge=1, le=10_000)
+
+    @property
+    def steps_per_iteration(self) -> int:
+        return self.collect
+
+
+class BayesianCuriositySettings(CuriositySettings):
+    """Model A: the forward model has one layer of Bayesian weights."""
+
+    name: Literal["bayesian_curiosity"] = "bayesian_curiosity"  # type: ignore[assignment]
+    bonus: Bonus = "error"
+    scope: Literal["batch", "episode", "step"] = "batch"
+    bonus_weight: NonNegativeFloat = 1.0
+    kl_weight: NonNegativeFloat = 0.001
+    draws: int = Field(default=5, ge=1, le=100)
+    look_ahead: int = Field(default=1, ge=1, le=100)
+    width: Width = 64
+    layers: Layers = (128, 128)
+    critic_layers: Layers = (128, 128)
+
+    temperature: NonNegativeFloat = 1.0
+    learning_rate: PositiveFloat = 0.005
+    critic_learning_rate: PositiveFloat = 0.005
+    model_learning_rate: PositiveFloat = 0.005
+    batch: int = Field(default=16, ge=1, le=1_000_000)
+    replay_size: int = Field(default=9000, ge=1, le=2 * 10**9)
+
+
+class LatentCuriositySettings(CuriositySettings):
+    """Model B: the forward model has a latent state (Tinker, Doya and Tani, 2024)."""
+
+    name: Literal["latent_curiosity"] = "latent_curiosity"  # type: ignore[assignment]
+    bonus: Bonus = "none"
+    bonus_weight: NonNegativeFloat = 0.5
+    kl_weight: NonNegativeFloat = 0.01
+    width: Width = 32
+    layers: Layers = (32, 32, 32, 32)
+    critic_layers: Layers = (32,)
+
+    temperature: NonNegativeFloat = 0.0
+    learning_rate: PositiveFloat = 0.01
+    critic_learning_rate: PositiveFloat = 0.01
+    model_learning_rate: PositiveFloat = 0.01
+    target_rate: float = Field(default=0.1, gt=0, le=1)
+    replay_size: int = Field(default=7500, ge=1, le=2 * 10**9)

@@ -1,0 +1,1 @@
+"""SAC, TD3 and DDPG, which learn from replay."""

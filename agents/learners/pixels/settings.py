@@ -1,0 +1,80 @@
+"""The `learner` section of SAC+AE. Imports no JAX."""
+
+from typing import ClassVar, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from agents.core.settings import Layers, Momentum, Names, Period, SacSettings, Width
+
+
+class SacAeSettings(SacSettings):
+    """The networks and rates default to those of Yarats et al. (2021)."""
+
+    traced: ClassVar[Names] = (
+        *SacSettings.traced, "encoder_learning_rate", "decoder_learning_rate",
+        "temperature_learning_rate", "encoder_target_rate", "latent_penalty", "decoder_decay",
+    )  # fmt: skip
+
+    name: Literal["sac_ae"] = "sac_ae"  # type: ignore[assignment]
+    encoder: Literal["pixels", "vector", "identity"] = "pixels"
+    decoder: Literal["pixels", "state", "none"] = "pixels"
+    frames: int = Field(default=3, ge=1, le=16)
+    convolutions: int = Field(default=4, ge=1, le=8)
+    channels: int = Field(default=32, ge=1, le=512)
+    latent: Width = 50
+    layers: Layers = (1024, 1024)
+    recurrent: bool = False
+    shift: int = Field(default=0, ge=0, le=32)
+
+    latent_penalty: NonNegativeFloat = 1e-6
+    decoder_decay: NonNegativeFloat = 1e-7
+    kl_weight: NonNegativeFloat = 0.0
+    latent_dynamics: bool = False
+    block_reward_gradients: bool = False
+
+    learning_rate: PositiveFloat = 1e-3
+    critic_learning_rate: PositiveFloat = 1e-3
+    encoder_learning_rate: PositiveFloat = 1e-3
+    decoder_learning_rate: PositiveFloat = 1e-3
+    temperature_learning_rate: PositiveFloat = 1e-4
+    temperature_momentum: Momentum = 0.5
+    max_gradient_norm: PositiveFloat = 1e6
+
+    critic_input: Literal["obs"] = "obs"
+    critic_layers: Layers = (1024, 1024)
+    twin: Literal["mean", "min"] = "min"
+    discount: float = Field(default=0.99, ge=0, lt=1)
+    target_rate: float = Field(default=0.01, gt=0, le=1)
+    encoder_target_rate: float = Field(default=0.05, gt=0, le=1)
+    temperature: PositiveFloat = 0.1
+    log_std_range: tuple[float, float] = (-10.0, 2.0)
+    noise_correlation: float = Field(default=0.0, ge=0, lt=1)
+
+    sample: Literal["windows"] = "windows"
+    window: int = Field(default=1, ge=1, le=1000)
+    batch: int = Field(default=128, ge=1, le=1_000_000)
+    actor_period: Period = 2
+    target_period: Period = 2
+    decoder_period: Period = 1
+    warmup_updates: int = Field(default=1000, ge=0, le=10**6)
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        if self.encoder != "pixels" and (self.decoder == "pixels" or self.shift):
+            raise ValueError(
+                f"learner.encoder={self.encoder} sees no image, so it needs learner.shift=0 and "
+                "learner.decoder=none or state"
+            )
+        if self.encoder == "identity" and (self.decoder != "none" or self.kl_weight):
+            raise ValueError(
+                "learner.encoder=identity has nothing to train, so it needs learner.decoder=none "
+                "and learner.kl_weight=0"
+            )
+        if self.burn_in and not self.recurrent:
+            raise ValueError("learner.burn_in needs learner.recurrent=true")
+        if self.block_reward_gradients and self.decoder == "none" and not self.latent_dynamics:
+            raise ValueError(
+                "with learner.block_reward_gradients and learner.decoder=none, nothing would "
+                "train the encoder"
+            )
+        return self

@@ -1,0 +1,1 @@
+"""The controller, the networks that it can hold, and critics."""

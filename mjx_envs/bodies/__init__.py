@@ -1,0 +1,1 @@
+"""Loads, repairs and alters MuJoCo models, and poses them by inverse kinematics."""

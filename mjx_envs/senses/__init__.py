@@ -1,0 +1,1 @@
+"""What a controller is told about its body and its task."""

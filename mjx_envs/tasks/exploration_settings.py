@@ -1,0 +1,98 @@
+"""The `task` sections of tasks that must be explored, and their maps. Imports no JAX."""
+
+from typing import ClassVar, Literal, NamedTuple, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from mjx_envs.tasks.reach_settings import ReachSettings
+from mjx_envs.tasks.tracking.settings import NamedTask, Senses, SenseSettings, Share
+
+Place = tuple[float, float]
+Box = tuple[Place, Place]  # its lowest and highest corners
+
+# Cells are (row, column). A cell's centre is at x = column, y = −row.
+START, NEAR_EXIT, FAR_EXIT = (3, 1), (2, 0), (2, 4)
+OPEN = (START, (2, 1), NEAR_EXIT, (2, 2), (1, 2), (1, 3), (1, 4), FAR_EXIT)
+TRAPS = ((1, 0), (3, 0), (4, 1))
+SIDES = ((0, 1), (1, 0), (0, -1), (-1, 0))
+CUBES = tuple(sorted({(r + down, c + right) for r, c in OPEN for down, right in SIDES} - {*OPEN}))
+
+
+def centre_of(cell: tuple[int, int]) -> Place:
+    return cell[1], -cell[0]
+
+
+class Landmark(NamedTuple):
+    name: str
+    place: Place
+    radius: float
+
+
+class Territory(NamedTuple):
+    """What a map of visits covers and shows."""
+
+    area: Box
+    units: str
+    landmarks: tuple[Landmark, ...]
+    walls: tuple[Box, ...] = ()
+
+
+class TMazeSettings(NamedTask):
+    is_smooth: ClassVar[bool] = False
+
+    name: Literal["tmaze"] = "tmaze"
+    traps: bool = False
+    size: int = Field(default=8, ge=4, le=64)
+    episode_steps: int = Field(default=30, ge=1, le=10_000)
+
+    @property
+    def territory(self) -> Territory:
+        cells = [("pays 1", NEAR_EXIT), ("pays 0 or 10", FAR_EXIT)]
+        cells += [("trap", cell) for cell in TRAPS if self.traps]
+        return Territory(
+            ((-1.5, -5.5), (5.5, 1.5)),
+            "cells",
+            tuple(Landmark(name, centre_of(cell), 0.45) for name, cell in cells),
+            tuple(((x - 0.5, y - 0.5), (x + 0.5, y + 0.5)) for x, y in map(centre_of, CUBES)),
+        )
+
+
+class SearchSettings(ReachSettings):
+    """Places are in metres from `data.center`, along `data.axes`."""
+
+    is_smooth: ClassVar[bool] = False
+
+    name: Literal["search"] = "search"  # type: ignore[assignment]
+    senses: Senses = (SenseSettings(name="position"), SenseSettings(name="velocity"))
+    random_start: Share = 0.0
+    effort_cost: NonNegativeFloat = 0.02
+    goal: Place = (-0.195, -0.08)
+    success_radius: PositiveFloat = 0.03
+    noisy_center: Place = (-0.02, 0.05)
+    noisy_radius: NonNegativeFloat = 0.03
+
+    @model_validator(mode="after")
+    def _is_unshaped(self) -> Self:
+        for key in ("reward", "reward_widths", "nearest"):
+            if getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(f"task.{key} does not apply: a search pays only at task.goal")
+        return self
+
+    @model_validator(mode="after")
+    def _starts_outside(self) -> Self:
+        if abs(complex(*self.goal)) <= self.success_radius:
+            raise ValueError(
+                f"task.goal={list(self.goal)} is within task.success_radius="
+                f"{self.success_radius} of the start; it is measured from data.center"
+            )
+        return self
+
+    @property
+    def territory(self) -> Territory:
+        marks = (
+            Landmark("target", self.goal, self.success_radius),
+            Landmark("noise", self.noisy_center, self.noisy_radius),
+        )
+        reach = 1.5 * max(max(map(abs, mark.place)) + mark.radius for mark in marks)
+        area = (-reach, -reach), (reach, reach)
+        return Territory(area, "metres from data.center", tuple(m for m in marks if m.radius))

@@ -1,0 +1,1 @@
+"""The task of following movements with a MuJoCo body."""

@@ -1,0 +1,116 @@
+"""What is worked out once before training: where episodes start, and how senses are scaled."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import mujoco
+import numpy as np
+
+from mjx_envs.bodies.leverage import leverage
+from mjx_envs.physics.base import PhysicsState
+from mjx_envs.physics.select import make_physics
+from mjx_envs.senses.channels import Channel, Scene
+from mjx_envs.tasks.tracking.motion import PHASES, Motion
+from mjx_envs.tasks.tracking.settings import TaskSettings
+from mjx_envs.tasks.tracking.setup import Scenario
+
+LEVERAGE_POSES = 8
+SWING_SECONDS = 0.1
+# Senses are scaled over the fitted poses, jittered so that even a still target gives a spread.
+ANGLE_JITTER, SPEED_JITTER, MAX_ACTIVATION = 0.03, 0.2, 0.3
+
+
+class Starts(NamedTuple):
+    """Per condition, the start of the hold and then `PHASES` moments of the movement."""
+
+    qpos: np.ndarray  # [conditions, 1 + PHASES, nq]
+    qvel: np.ndarray  # [conditions, 1 + PHASES, nv]
+    clock: np.ndarray  # [conditions, 1 + PHASES]
+    residual: np.ndarray  # [conditions, PHASES, markers]; what IK missed by, in metres
+
+
+class Scaling(NamedTuple):
+    center: np.ndarray
+    scale: np.ndarray
+
+    def apply(self, values: jax.Array) -> jax.Array:
+        return (values - self.center) / self.scale
+
+
+class Calibration(NamedTuple):
+    starts: Starts
+    obs: Scaling
+    state: Scaling
+    leverage: np.ndarray  # [nu, nu]
+
+
+def choose_starts(scenario: Scenario, settings: TaskSettings, motions: Sequence[Motion]) -> Starts:
+    fits = []
+    for motion in motions:
+        chosen = np.arange(PHASES) * len(motion.steps) // PHASES
+        first = motion.qpos[0] if settings.initial_pose is None else settings.initial_pose
+        clock = scenario.playback.hold_steps + np.round(motion.steps[chosen])
+        fits.append(
+            Starts(
+                np.vstack([first, motion.qpos[chosen]]).astype(np.float32),
+                np.vstack([np.zeros(scenario.model.nv), motion.qvel[chosen]]).astype(np.float32),
+                np.append(0, clock).astype(np.int32),
+                motion.residual[chosen],
+            )
+        )
+    return Starts(*map(np.stack, zip(*fits, strict=True)))
+
+
+def _scaling(channels: Sequence[Channel], samples: Sequence[jax.Array]) -> Scaling:
+    """A centre for each value, and one scale for each sense, which keeps its proportions."""
+    centers, scales = [], []
+    for channel, sample in zip(channels, samples, strict=True):
+        values = np.asarray(sample, float)
+        spread = np.sqrt(values.var(0).mean()) if channel.standardise else 1.0
+        centers.append(values.mean(0) * channel.standardise)
+        scales.append(np.full(values.shape[1], (spread if spread > 1e-7 else 1.0) / channel.gain))
+    return Scaling(*(np.concatenate(parts).astype(np.float32) for parts in (centers, scales)))
+
+
+def _allowing_free_joints(model: mujoco.MjModel, state: Scaling) -> Scaling:
+    """A joint that the markers leave free, such as a finger, swings over much of its range."""
+    limited = np.flatnonzero(model.jnt_limited & (model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE))
+    swing = np.ptp(model.jnt_range[limited], axis=1) / 4
+    least = np.zeros_like(state.scale)  # which starts with qpos and qvel
+    least[model.jnt_qposadr[limited]] = swing
+    least[model.nq + model.jnt_dofadr[limited]] = swing / SWING_SECONDS
+    return state._replace(scale=np.maximum(state.scale, least))
+
+
+def calibrate(scenario: Scenario, starts: Starts) -> Calibration:
+    """Scale the senses over the training conditions alone."""
+    model, count = scenario.model, scenario.playback.training_count
+    rng = np.random.default_rng(0)
+    qpos = starts.qpos[:count].reshape(-1, model.nq).copy()
+    qvel = starts.qvel[:count].reshape(-1, model.nv).copy()
+    hinges = model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE
+    qpos[:, model.jnt_qposadr[hinges]] += rng.normal(0, ANGLE_JITTER, (len(qpos), hinges.sum()))
+    qvel[:, model.jnt_dofadr[hinges]] += rng.normal(0, SPEED_JITTER, (len(qpos), hinges.sum()))
+    act = rng.uniform(0, MAX_ACTIVATION, (len(qpos), model.na))
+    ctrl = rng.uniform(scenario.ctrl_range[:, 0], scenario.ctrl_range[:, 1], (len(qpos), model.nu))
+    condition = np.repeat(np.arange(count), starts.clock.shape[1])
+    # The C engine needs no compiling, and gives every back end the same scales.
+    physics, _ = make_physics(model, scenario.anatomy.points, "mujoco")
+
+    @jax.jit
+    def sense(
+        body: PhysicsState, ctrl: jax.Array, condition: jax.Array, clock: jax.Array
+    ) -> list[list[jax.Array]]:
+        scene = Scene(body, physics.read(body, ctrl), scenario.playback.at(condition, clock))
+        groups = (scenario.senses, scenario.simulator_state)
+        return [[channel.read(scene) for channel in group] for group in groups]
+
+    body = PhysicsState(*jax.device_put([qpos, qvel, act, np.zeros_like(qvel)]))
+    obs, state = sense(body, ctrl, condition, starts.clock[:count].ravel())
+    return Calibration(
+        starts,
+        _scaling(scenario.senses, obs),
+        _allowing_free_joints(model, _scaling(scenario.simulator_state, state)),
+        leverage(model, scenario.anatomy.marker_points, qpos[:: -(-len(qpos) // LEVERAGE_POSES)]),
+    )

@@ -1,0 +1,101 @@
+"""What a fitted motion asks of a body: its muscles' lengths, and torques that they may lack."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+
+from mjx_envs.bodies.kinematics import Linkage
+from mjx_envs.physics.base import Point
+from mjx_envs.tasks.tracking.setup import control_range
+
+AT_LIMIT = 1e-3  # rad
+
+
+class Torques(NamedTuple):
+    """Over the independent joints; and the sizes of both, weighed by the motion that they cause."""
+
+    needed: np.ndarray
+    lacking: np.ndarray
+    needed_size: float
+    lacking_size: float
+
+
+class Demands:
+    def __init__(self, model: mujoco.MjModel, points: Sequence[Point], levers: np.ndarray | None):
+        """With `levers`, joints are tracked and not `points`."""
+        self.model, self.data = model, mujoco.MjData(model)
+        self.linkage = Linkage(model, points)
+        self.ctrl_range = control_range(model)
+        self.tracked = None
+        if levers is not None:
+            self.tracked = np.eye(model.nv)[levers[model.jnt_qposadr[model.dof_jntid]] > 0]
+
+    def muscle_lengths(self, qpos: np.ndarray) -> np.ndarray:
+        self.data.qpos = qpos
+        for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_tendon):
+            stage(self.model, self.data)
+        mujoco.mj_transmission(self.model, self.data)
+        return self.data.actuator_length.copy()
+
+    def contacts(self, qpos: np.ndarray) -> dict[tuple[int, int], float]:
+        """The depth of each pair of geoms that overlap."""
+        self.data.qpos = qpos
+        mujoco.mj_fwdPosition(self.model, self.data)
+        deepest_last = sorted(self.data.contact, key=lambda contact: -contact.dist)
+        return {
+            (int(contact.geom[0]), int(contact.geom[1])): -float(contact.dist)
+            for contact in deepest_last
+            if contact.dist < 0 and contact.geom.min() >= 0
+        }
+
+    def torques(self, qpos: np.ndarray, qvel: np.ndarray, qacc: np.ndarray) -> Torques:
+        """At the best activations. Torque that would not move what is tracked does not count."""
+        from scipy.optimize import lsq_linear
+
+        model, data, linkage = self.model, self.data, self.linkage
+        data.qpos, data.qvel = qpos, qvel
+        mujoco.mj_fwdPosition(model, data)
+        mujoco.mj_fwdVelocity(model, data)
+        inertia, moments = np.zeros((model.nv, model.nv)), np.zeros((model.nu, model.nv))
+        for row, unit in zip(inertia, np.eye(model.nv), strict=True):
+            mujoco.mj_mulM(model, data, row, unit)
+        mujoco.mju_sparse2dense(
+            moments,
+            data.actuator_moment,
+            data.moment_rownnz,
+            data.moment_rowadr,
+            data.moment_colind,
+        )
+        least, most = (self._forces(ctrl) for ctrl in self.ctrl_range.T)
+        whole = inertia @ qacc + data.qfrc_bias - data.qfrc_passive - least @ moments
+        needed = linkage.independent(qpos, whole[None])[0]
+        given = linkage.independent(qpos, (most - least)[:, None] * moments)
+        # A limit that a joint rests on pushes back as hard as it must.
+        room, push = linkage.room(qpos, linkage.limits), 1e3 * np.abs(needed).max()
+        stops = push * np.eye(linkage.dofs)
+        given = np.vstack([given, stops[room.lower > -AT_LIMIT], -stops[room.upper < AT_LIMIT]])
+
+        root = np.linalg.cholesky(linkage.independent(qpos, linkage.independent(qpos, inertia).T))
+        tracked = (
+            linkage.jacobians(qpos)[0]
+            if self.tracked is None
+            else linkage.independent(qpos, self.tracked)
+        )
+        directions, gains, _ = np.linalg.svd(np.linalg.solve(root, tracked.T), full_matrices=False)
+        directions = directions[:, gains > 1e-6 * gains.max(initial=0)]
+        effect = directions.T @ np.linalg.inv(root)
+        size = float(np.linalg.norm(effect @ needed))
+        if not size:
+            return Torques(needed, np.zeros_like(needed), 0.0, 0.0)
+        best = lsq_linear(effect @ given.T / size, effect @ needed / size, (0, 1), method="bvls")
+        lacking = -size * best.fun
+        return Torques(needed, root @ directions @ lacking, size, float(np.linalg.norm(lacking)))
+
+    def _forces(self, ctrl: np.ndarray) -> np.ndarray:
+        """Once each activation has settled at its command."""
+        self.data.ctrl = ctrl
+        self.data.act = np.repeat(ctrl, self.model.actuator_actnum)
+        mujoco.mj_fwdActuation(self.model, self.data)
+        return self.data.actuator_force.copy()

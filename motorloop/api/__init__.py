@@ -1,0 +1,1 @@
+"""The public functions, each a short sequence of steps from the packages below."""

@@ -1,0 +1,112 @@
+"""Turns a config into what a task is made of: a model, its movements and their calibration."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import mujoco
+
+from mjx_envs.bodies.alteration import ELEMENTS, scaled
+from mjx_envs.bodies.model import LoadedModel
+from mjx_envs.bodies.points import find_point
+from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.movements import Movements
+from mjx_envs.tasks.tracking import synthetic
+from mjx_envs.tasks.tracking.calibration import Calibration, calibrate, choose_starts
+from mjx_envs.tasks.tracking.motion import fit_motions
+from mjx_envs.tasks.tracking.setup import Scenario
+from motorloop.checks.audit import Audit, audit
+from motorloop.config.data import AngleData, CyclingData, MarkerData, MusimData, RecordedData
+from motorloop.config.schema import Config
+from motorloop.data.musim import read_musim
+from motorloop.data.preparation.body import existing_file, load_body
+from motorloop.data.preparation.recorded import Prepared
+
+
+class Inputs(NamedTuple):
+    model: LoadedModel
+    scenario: Scenario
+    calibration: Calibration
+    start: Any = None  # the controller's first weights, where they come from another run
+    start_saw: tuple[str, ...] = ()  # the conditions whose neurons those weights were fitted to
+    audit: Audit | None = None  # None where the inputs are a run's stored ones
+
+    def seen_by_neural_penalty(self, config: Config) -> tuple[str, ...]:
+        training = self.scenario.movements.training if config.penalties.neural else ()
+        own = (condition.name for condition in training if condition.neurons is not None)
+        return tuple(dict.fromkeys((*self.start_saw, *own)))
+
+
+def with_factors(config: Config, model: mujoco.MjModel) -> mujoco.MjModel:
+    for quantity in ELEMENTS:
+        model = scaled(model, quantity, getattr(config.model, quantity))
+    return model
+
+
+def make_scenario(config: Config, model: LoadedModel, movements: Movements) -> Scenario:
+    return Scenario(with_factors(config, model.model), movements, config.task)
+
+
+def _prepared(config: Config, model: LoadedModel, say: Callable[[str], None]) -> Prepared:
+    data, lead = config.data, config.task.hold * config.task.playback
+    # Imported late: the readers and their libraries would slow every other start.
+    if isinstance(data, MarkerData):
+        from motorloop.data.preparation.markers import prepare_markers
+
+        return prepare_markers(data, model, lead, say)
+    if isinstance(data, AngleData):
+        from motorloop.data.preparation.angles import prepare_angles
+
+        return prepare_angles(data, model, lead, say)
+    arguments = data.model_dump(exclude={"source", "root"})
+    if not isinstance(data, MusimData):
+        generate = synthetic.cycling if isinstance(data, CyclingData) else synthetic.centre_out
+        return Prepared(model, generate(**arguments))
+    for key in ("kinematics", "neurons", "stimulus", "emg"):
+        if arguments[key] is not None:
+            arguments[key] = existing_file(config, f"data.{key}", arguments[key])
+    return Prepared(model, read_musim(**arguments))
+
+
+def _check_names(config: Config, model: LoadedModel, movements: Movements) -> None:
+    source = (
+        "data.kinematics, marker_names" if isinstance(config.data, MusimData) else "data.marker"
+    )
+    wanted = [(source, name) for name in movements.marker_names]
+    for key, name in [*wanted, ("task.push_at", config.task.push_at or wanted[0][1])]:
+        try:
+            find_point(model.model, name)
+        except MotorloopError as error:
+            raise MotorloopError(f"{key}: {error}") from error
+
+
+def _check_neurons(config: Config, scenario: Scenario) -> None:
+    if not config.penalties.neural:
+        return
+    if all(condition.neurons is None for condition in scenario.movements.training):
+        raise MotorloopError("penalties.neural is on, but no training condition has data.neurons")
+    (neurons,) = scenario.playback.neurons.shape
+    if neurons > config.controller.units:
+        raise MotorloopError(
+            f"penalties.neural ties one unit to each of {neurons} neurons, "
+            f"but controller.units is {config.controller.units}"
+        )
+
+
+def prepare(config: Config, say: Callable[[str], None]) -> Inputs:
+    """Read and check the user's files."""
+    model = load_body(config)
+    for notice in model.notices:
+        say(notice)
+    # Cached, so that a notice which holds for many files is said once.
+    prepared = _prepared(config, model, cache(lambda notice: say(notice)))
+    _check_names(config, prepared.model, prepared.movements)
+    scenario = make_scenario(config, prepared.model, prepared.movements)
+    for notice in scenario.anatomy.notices:
+        say(notice)
+    _check_neurons(config, scenario)
+    motions = fit_motions(scenario, config.task, dense=isinstance(config.data, RecordedData))
+    found = audit(config, scenario, motions, prepared)
+    found.enforce(config.train.force, say)
+    calibration = calibrate(scenario, choose_starts(scenario, config.task, motions))
+    return Inputs(prepared.model, scenario, calibration, audit=found)

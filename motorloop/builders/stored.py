@@ -1,0 +1,79 @@
+"""A run's own copy of its model, movements and calibration, in plain XML and NPZ."""
+
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from flax.traverse_util import flatten_dict, unflatten_dict
+
+from mjx_envs.bodies.model import MODEL_FILE, load_model
+from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.movements import Condition, Movements, Signal
+from mjx_envs.tasks.tracking.calibration import Calibration, Scaling, Starts
+from motorloop.builders.prepared import Inputs, make_scenario
+from motorloop.config.schema import Config
+
+CALIBRATION_PARTS: dict[str, Any] = {"starts": Starts, "obs": Scaling, "state": Scaling}
+START_PREFIX = "start."
+SIGNALS = ("markers", "neurons", "stimulus", "emg", "angles")
+
+
+def save_inputs(inputs: Inputs, folder: Path) -> None:
+    inputs.model.save(folder / "model")
+    movements = inputs.scenario.movements
+    arrays: dict[str, Any] = {
+        "marker_names": movements.marker_names,
+        "leverage": inputs.calibration.leverage,
+        "recorded_axes": movements.recorded_axes,
+        "condition_names": [condition.name for condition in movements.conditions],
+        "splits": [condition.split for condition in movements.conditions],
+    }
+    if movements.levers is not None:
+        arrays["levers"] = movements.levers
+    for index, condition in enumerate(movements.conditions):
+        for kind in SIGNALS:
+            if (signal := getattr(condition, kind)) is not None:
+                arrays |= {f"{kind}.{index}": signal.values, f"{kind}.{index}.rate": signal.rate}
+    for part in CALIBRATION_PARTS:
+        fields = getattr(inputs.calibration, part)
+        arrays |= {f"{part}.{name}": values for name, values in fields._asdict().items()}
+    weights = flatten_dict(inputs.start or {}, sep=".")
+    arrays |= {START_PREFIX + name: values for name, values in weights.items()}
+    arrays["start_saw"] = np.array(inputs.start_saw, str)
+    np.savez_compressed(folder / "task.npz", **arrays)
+    if inputs.audit:
+        found = json.dumps(inputs.audit.as_json(), indent=2)
+        (folder / "check.json").write_text(found + "\n", encoding="utf-8")
+
+
+def load_inputs(config: Config, folder: Path) -> Inputs:
+    model = load_model(folder / "model" / MODEL_FILE)
+    try:
+        with np.load(folder / "task.npz") as stored:
+            arrays = dict(stored)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise MotorloopError(f"cannot read {folder / 'task.npz'}: {error}") from error
+
+    def signals(index: int) -> dict[str, Any]:
+        keys = {kind: f"{kind}.{index}" for kind in SIGNALS if f"{kind}.{index}" in arrays}
+        return {
+            kind: Signal(arrays[key], float(arrays[f"{key}.rate"])) for kind, key in keys.items()
+        }
+
+    labels = zip(arrays["condition_names"].tolist(), arrays["splits"].tolist(), strict=True)
+    conditions = tuple(Condition(*label, **signals(index)) for index, label in enumerate(labels))
+    markers = tuple(arrays["marker_names"].tolist())
+    movements = Movements(markers, arrays["recorded_axes"], conditions, arrays.get("levers"))
+    parts: dict[str, Any] = {
+        name: kind(*(arrays[f"{name}.{field}"] for field in kind._fields))
+        for name, kind in CALIBRATION_PARTS.items()
+    }
+    calibration = Calibration(**parts, leverage=arrays["leverage"])
+    weights = {
+        k.removeprefix(START_PREFIX): v for k, v in arrays.items() if k.startswith(START_PREFIX)
+    }
+    start = unflatten_dict(weights, sep=".") or None
+    seen = tuple(map(str, arrays.get("start_saw", ())))
+    return Inputs(model, make_scenario(config, model, movements), calibration, start, seen)

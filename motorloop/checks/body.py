@@ -1,0 +1,117 @@
+"""Whether the body can hold the fitted poses: its contacts, and its muscles' length and force."""
+
+from collections.abc import Sequence
+
+import mujoco
+import numpy as np
+
+from mjx_envs.bodies.points import names
+from mjx_envs.tasks.tracking.demands import Demands, Torques
+from mjx_envs.tasks.tracking.motion import Motion
+from mjx_envs.tasks.tracking.setup import Scenario
+from motorloop.checks.findings import Finding
+
+MAX_TORQUE_FRAMES = 400
+LISTED = 5
+LENGTH_SLACK = 0.02  # of a muscle's range
+# A frame is short if it lacks this share of the torque that is usual in the movement.
+SHORT = 0.2
+SHORT_FRAMES_THAT_MATTER, SHORT_FRAMES_PAST_HOPE = 0.02, 0.9
+
+
+def _listed(items: Sequence[str]) -> str:
+    return "; ".join(items[:LISTED]) + (f"; and {len(items) - LISTED} more") * (len(items) > LISTED)
+
+
+def check_contacts(scenario: Scenario, motions: Sequence[Motion], demands: Demands) -> Finding:
+    depths: dict[tuple[int, int], float] = {}
+    supplied = scenario.anatomy.task.initial_pose
+    for qpos in (
+        [motion.qpos[0] for motion in motions] if supplied is None else [np.array(supplied)]
+    ):
+        for pair, depth in demands.contacts(qpos).items():
+            depths[pair] = max(depth, depths.get(pair, 0))
+    if not depths:
+        return Finding("contacts", "ok", "Nothing overlaps in the starting poses.")
+    geoms = names(scenario.model, mujoco.mjtObj.mjOBJ_GEOM)
+    pairs = [
+        f"{geoms[a]} and {geoms[b]} by {1000 * depths[a, b]:.2g} mm"
+        for a, b in sorted(depths, key=lambda pair: -depths[pair])
+    ]
+    return Finding(
+        "contacts",
+        "warning",
+        f"These overlap in a starting pose, and will be pushed apart: {_listed(pairs)}. If they "
+        "should not touch, give model.contacts=false.",
+    )
+
+
+def check_lengths(scenario: Scenario, motions: Sequence[Motion], demands: Demands) -> Finding:
+    model = scenario.model
+    lengths = np.array([demands.muscle_lengths(q) for motion in motions for q in motion.qpos])
+    low, high = model.actuator_lengthrange.T
+    is_muscle = (model.actuator_gaintype == mujoco.mjtGain.mjGAIN_MUSCLE) & (low < high)
+    beyond = np.stack([low - lengths.min(0), lengths.max(0) - high])
+    shares = beyond.max(0) * is_muscle / np.where(is_muscle, high - low, 1)
+    outside = [
+        f"{scenario.anatomy.muscles[index]} is {1000 * beyond[:, index].max():.2g} mm too "
+        f"{('short', 'long')[beyond[:, index].argmax()]}"
+        for index in np.argsort(-shares)
+        if shares[index] > LENGTH_SLACK
+    ]
+    if not outside:
+        return Finding("lengths", "ok", "Every muscle stays within its length range.")
+    message = (
+        f"Muscles leave their lengthrange, so their force is extrapolated: {_listed(outside)}."
+    )
+    return Finding("lengths", "warning", message)
+
+
+def _short(torques: Sequence[Torques]) -> np.ndarray:
+    needed, lacking = np.array([(t.needed_size, t.lacking_size) for t in torques]).T
+    return lacking > SHORT * np.maximum(needed, np.sqrt(np.mean(needed**2)))
+
+
+def check_torques(scenario: Scenario, motions: Sequence[Motion], demands: Demands) -> Finding:
+    model = scenario.model
+    frames = [
+        (condition, int(index))
+        for condition, motion in enumerate(motions)
+        for index in np.flatnonzero(np.isfinite(motion.qacc).all(1))
+    ]
+    if not frames or (model.jnt_type == mujoco.mjtJoint.mjJNT_FREE).any():
+        why = "a free body leans on its contacts" if frames else "too few frames are whole"
+        return Finding("torque", "warning", f"Not checked, because {why}.")
+    frames = frames[:: -(-len(frames) // MAX_TORQUE_FRAMES)]
+    moving = [
+        demands.torques(motions[c].qpos[i], motions[c].qvel[i], motions[c].qacc[i])
+        for c, i in frames
+    ]
+    short = _short(moving)
+    if short.mean() <= SHORT_FRAMES_THAT_MATTER:
+        return Finding(
+            "torque",
+            "ok",
+            f"The muscles are strong enough in {1 - short.mean():.0%} of the frames.",
+        )
+    worst = int(np.argmax([torques.lacking_size for torques in moving]))
+    (condition, index), (needed, lacking, *_) = frames[worst], moving[worst]
+    dof = np.abs(lacking).argmax()
+    joint = demands.linkage.joints[dof]
+    unit = "N" if model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_SLIDE else "N·m"
+    seconds = motions[condition].steps[index] * model.opt.timestep * scenario.anatomy.task.playback
+    message = (
+        f"The muscles lack torque in {short.mean():.0%} of the frames. It is worst {seconds:.3g} s "
+        f"into {scenario.movements.conditions[condition].name}, where "
+        f"'{scenario.anatomy.joints[joint]}' needs {abs(needed[dof]):.3g} {unit} and is "
+        f"{abs(lacking[dof]):.3g} short."
+    )
+    # Noise can make every frame short, yet a controller would pass through it. Weakness cannot.
+    if short.mean() > SHORT_FRAMES_PAST_HOPE:
+        rest = np.zeros(model.nv)
+        still = [demands.torques(motions[c].qpos[i], rest, rest) for c, i in frames]
+        if np.mean([t.lacking_size > t.needed_size / 2 for t in still]) > SHORT_FRAMES_PAST_HOPE:
+            advice = "They cannot even hold the body still. Check the model's forces and masses."
+            return Finding("torque", "error", f"{message} {advice}")
+    advice = "Noise does this too: see data.low_pass, task.playback and model.strength."
+    return Finding("torque", "warning", f"{message} {advice}")

@@ -1,0 +1,5 @@
+"""The `motorloop` command."""
+
+from motorloop.cli.commands import main
+
+__all__ = ["main"]

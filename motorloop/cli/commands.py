@@ -1,0 +1,228 @@
+"""The `motorloop` command."""
+
+import argparse
+import json
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import motorloop
+from mjx_envs.core.errors import MotorloopError
+from motorloop.config.loading import DEFAULT_CONFIG, shipped_configs
+from motorloop.reports.terminal import Terminal
+from motorloop.runs.folder import RunFolder
+from motorloop.training.stopping import Interrupted
+
+USER_MISTAKE = 2
+
+
+def _add_hosts(parser: argparse.ArgumentParser) -> None:
+    hosts = parser.add_argument_group("several hosts")
+    hosts.add_argument(
+        "--distributed", action="store_true", help="join the other tasks of a SLURM, MPI or TPU job"
+    )
+    hosts.add_argument(
+        "--coordinator", metavar="HOST:PORT", help="without a scheduler: where process 0 listens"
+    )
+    hosts.add_argument("--processes", type=int, metavar="N", help="how many processes there are")
+    hosts.add_argument("--process-id", type=int, metavar="I", help="which one this is, from 0")
+
+
+def _join_hosts(arguments: argparse.Namespace) -> None:
+    manual = (arguments.coordinator, arguments.processes, arguments.process_id)
+    if not arguments.distributed and manual == (None, None, None):
+        return
+    import jax
+
+    try:
+        jax.distributed.initialize(*manual, coordinator_bind_address=arguments.coordinator)
+    except (ValueError, TypeError) as error:
+        raise MotorloopError(
+            f"cannot join the other processes: {error} Outside a scheduler's job, "
+            "give --coordinator, --processes and --process-id."
+        ) from error
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    words = arguments.words
+    has_config = bool(words) and ("=" not in words[0] or Path(words[0]).is_file())
+    config, overrides = (words[0], words[1:]) if has_config else (None, words)
+    _join_hosts(arguments)
+    motorloop.train(
+        config, overrides, out=arguments.out, resume=arguments.resume, profile=arguments.profile
+    )
+
+
+def _sweep(arguments: argparse.Namespace) -> None:
+    _join_hosts(arguments)
+    motorloop.sweep(arguments.config, arguments.words, out=arguments.out, resume=arguments.resume)
+
+
+def _inspect(arguments: argparse.Namespace) -> None:
+    found = motorloop.inspect(arguments.file, kind=arguments.kind, select=arguments.select)
+    if arguments.json:
+        print(json.dumps(found, indent=2))
+    else:
+        Terminal().recording(found)
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    result = motorloop.check(arguments.config, arguments.words, out=arguments.out)
+    if arguments.json:
+        print(json.dumps(result, indent=2))
+    else:
+        Terminal().checks(result)
+    if not result["ok"]:
+        errors = (found["message"] for found in result["findings"] if found["level"] == "error")
+        raise MotorloopError(" ".join(errors) if arguments.json else "training would stop.")
+
+
+def _evaluate(arguments: argparse.Namespace) -> None:
+    folder, terminal = RunFolder(arguments.run), Terminal()
+    options = {name: getattr(arguments, name) for name in ("out", "experiment", "ablate", "video")}
+    if arguments.view:
+        if any(options.values()):
+            raise MotorloopError("--view shows the run as it is and saves nothing; give it alone")
+        folder.check_format()
+        from motorloop.reports.viewer import view
+
+        view(folder, terminal.say)
+        return
+    results = motorloop.evaluate(folder.path, **options)
+    if arguments.experiment or arguments.ablate:
+        terminal.experiments(results, arguments.out or folder.experiments)
+    else:
+        terminal.scores(results, arguments.out or folder.evaluation)
+    if arguments.video:
+        terminal.say("The video is video.mp4, beside the rollouts.")
+
+
+def _analyze(arguments: argparse.Namespace) -> None:
+    result = motorloop.analyze(arguments.run, emg=arguments.emg, trials=arguments.trials)
+    Terminal().analysis(result, arguments.run)
+
+
+def _report(arguments: argparse.Namespace) -> None:
+    Terminal().say(f"Saved {motorloop.report(arguments.run)}")
+
+
+def _export(arguments: argparse.Namespace) -> None:
+    paths = motorloop.export(arguments.run, musim=arguments.musim, overwrite=arguments.overwrite)
+    Terminal().say(f"Saved {len(paths)} files in {arguments.musim}")
+
+
+def _add_run_commands(commands: Any) -> None:
+    def command(name: str, action: Any, purpose: str) -> argparse.ArgumentParser:
+        made = commands.add_parser(name, help=purpose, description=purpose.capitalize() + ".")
+        made.add_argument("run", type=Path, metavar="RUN")
+        made.set_defaults(command=action)
+        return made
+
+    evaluate = command("evaluate", _evaluate, "roll out a run's best checkpoint on every condition")
+    evaluate.add_argument(
+        "--out", type=Path, metavar="DIR", help="default RUN/eval, or RUN/experiments"
+    )
+    evaluate.add_argument("--experiment", type=Path, metavar="FILE", help="interventions, in YAML")
+    evaluate.add_argument(
+        "--ablate", nargs="+", action="extend", default=[], metavar="NAME",
+        help="remove these senses, or vision, proprioception or recurrent",
+    )  # fmt: skip
+    evaluate.add_argument("--video", action="store_true", help="also write video.mp4")
+    evaluate.add_argument(
+        "--view", action="store_true", help="open MuJoCo's viewer, and follow the run as it trains"
+    )
+
+    analyze = command("analyze", _analyze, "score a run or a sweep against recordings and nulls")
+    analyze.add_argument("--emg", type=Path, metavar="FILE", help="in place of data.emg")
+    analyze.add_argument("--trials", type=Path, metavar="FILE", help="for the noise ceiling")
+
+    command("report", _report, "write a self-contained page about a run or a sweep")
+
+    export = command("export", _export, "write a run's test data, statistics and weights as files")
+    export.add_argument("--musim", type=Path, metavar="DIR", required=True, help="in µSim's layout")
+    export.add_argument("--overwrite", action="store_true", help="replace files that are there")
+
+
+def _add_data_commands(commands: Any, configs: str) -> None:
+    inspect = commands.add_parser("inspect", help="show what is read from a recording")
+    inspect.add_argument("file", type=Path, metavar="FILE")
+    inspect.add_argument(
+        "--kind", type=str.lower, choices=("markers", "angles", "signals"),
+        help="by default markers, if the file has them",
+    )  # fmt: skip
+    inspect.add_argument("--select", metavar="NAME", help="an array, NWB object or individual")
+    inspect.set_defaults(command=_inspect)
+
+    check = commands.add_parser(
+        "check", help="check a model and its data before any training", description=configs
+    )
+    check.add_argument("config", metavar="CONFIG")
+    check.add_argument("words", nargs="*", metavar="key=value", help="overrides")
+    check.add_argument("--out", type=Path, metavar="DIR", help="for the IK; default checks/CONFIG")
+    check.set_defaults(command=_check)
+    for command in (inspect, check):
+        command.add_argument("--json", action="store_true", help="print JSON alone")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("motorloop", description=motorloop.__doc__.splitlines()[0])
+    parser.add_argument("--version", action="version", version=motorloop.__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    configs = (
+        f"CONFIG is a YAML file, a µSim configs.txt, or one of: {', '.join(shipped_configs())}."
+    )
+
+    _add_data_commands(commands, configs)
+
+    train = commands.add_parser(
+        "train",
+        help="train a controller, then evaluate it",
+        usage="motorloop train [CONFIG] [key=value ...] [options]",
+        description=f"{configs} The default is {DEFAULT_CONFIG}.",
+    )
+    train.add_argument("words", nargs="*", metavar="key=value", help="overrides, such as seed=1")
+    train.add_argument(
+        "--out", type=Path, metavar="RUN", help="the run folder; default runs/CONFIG"
+    )
+    train.add_argument("--resume", action="store_true", help="continue from the latest checkpoint")
+    train.add_argument(
+        "--profile", action="store_true", help="write a trace, and show where the time goes"
+    )
+    _add_hosts(train)
+    train.set_defaults(command=_train)
+
+    _add_run_commands(commands)
+
+    sweep = commands.add_parser("sweep", help="train many seeds or settings", description=configs)
+    sweep.add_argument("config", metavar="CONFIG")
+    sweep.add_argument(
+        "words", nargs="*", metavar="key=a,b", help="values to combine, such as seed=0,1,2"
+    )
+    sweep.add_argument(
+        "--out", type=Path, metavar="DIR", required=True, help="holds one folder per run"
+    )
+    sweep.add_argument("--resume", action="store_true", help="continue every run")
+    _add_hosts(sweep)
+    sweep.set_defaults(command=_sweep)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    # Argparse cannot take positional words on both sides of an option.
+    arguments, later = parser.parse_known_args(argv)
+    if later:
+        if "words" not in arguments or any(word.startswith("-") for word in later):
+            parser.error(f"unrecognized arguments: {' '.join(later)}")
+        arguments.words += later
+    try:
+        arguments.command(arguments)
+    except (MotorloopError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return USER_MISTAKE
+    except KeyboardInterrupt as stop:
+        print(str(stop) or "Stopped.", file=sys.stderr)
+        return 128 + (stop.signal_number if isinstance(stop, Interrupted) else signal.SIGINT)
+    return 0

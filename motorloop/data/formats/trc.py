@@ -1,0 +1,64 @@
+"""Markers in OpenSim's and Motion Analysis's TRC."""
+
+from itertools import cycle
+
+from mjx_envs.core.errors import MotorloopError
+from motorloop.data.formats.common import checks
+from motorloop.data.formats.common.format import Format, Request
+from motorloop.data.formats.common.text import Row, Sheet, is_number, to_number
+from motorloop.data.formats.common.units import normalise_unit
+from motorloop.data.recording import Recording
+
+
+def read(request: Request) -> Recording:
+    sheet = Sheet(request.path)
+    at_names = sheet.find(r"frame\s*#?", "'Frame#'")
+    header, *below = sheet.first_rows[at_names:]
+    stated = _stated(sheet)
+    if [cell.lower() for cell in header.cells[1:2]] != ["time"]:
+        raise MotorloopError(f"{header.place(1)}: 'Time' must follow 'Frame#'.")
+    columns = [column for column, cell in enumerate(header.cells) if cell][2:]
+    names = tuple(header.cells[column] for column in columns)
+    checks.check_names(names, lambda index: header.place(columns[index]))
+    if below and not any(map(is_number, below[0].cells)):
+        header = below[0]
+        _check_axes(header)
+    width = 2 + 3 * len(names)
+    body = sheet.body(header, width)
+    values = body.take(range(2, width)).reshape(len(body.lines), len(names), 3)
+
+    time = body.column(1)
+    notices = checks.count_notices("frames", _positive(stated, "numframes"), len(time))
+    notices += checks.count_notices("markers", _positive(stated, "nummarkers"), len(names))
+    if rate := _positive(stated, "datarate"):
+        time, disagreement = checks.reconcile(time, rate)
+        notices += disagreement
+    checks.check_time(time, body.place)
+    unit = normalise_unit(stated.get("units"))
+    return Recording(request.path, FORMAT.name, names, values, time, unit, notices=notices)
+
+
+def _stated(sheet: Sheet) -> dict[str, str]:
+    at_keys = sheet.find("datarate", "'DataRate'")
+    keys, values = sheet.first_rows[at_keys : at_keys + 2]
+    return dict(zip(map(str.lower, keys.cells), values.cells, strict=False))
+
+
+def _positive(stated: dict[str, str], key: str) -> float | None:
+    number = to_number(stated.get(key, ""))
+    return number if number and number > 0 else None
+
+
+def _check_axes(row: Row) -> None:
+    labels = [(column, cell) for column, cell in enumerate(row.cells) if cell]
+    for (column, cell), axis in zip(labels, cycle("XYZ")):
+        if cell[0].upper() != axis:
+            raise MotorloopError(f"{row.place(column)}: found '{cell:.60}' where {axis} belongs.")
+
+
+FORMAT = Format(
+    "OpenSim TRC",
+    (".trc",),
+    lambda request: request.is_text_with(rb"pathfiletype|datarate\W+camerarate"),
+    read,
+)

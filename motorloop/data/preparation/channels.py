@@ -1,0 +1,174 @@
+"""Puts neurons, EMG and stimuli on the clock of the movement, with one scale for each channel."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.movements import Signal
+from motorloop.config.data import Channels, RecordedData
+from motorloop.data.preparation.clips import Clip, Say, about, gaps
+from motorloop.data.preparation.files import find_files, pair
+from motorloop.data.preparation.series import Series, clock, columns, evenly
+from motorloop.data.reading import read_recording
+from motorloop.data.recording import Recording
+
+RESPONSES = ("neurons", "emg")
+
+
+class Source:
+    """One kind of signal, on the clock of each file of movement that has it."""
+
+    def __init__(
+        self, kind: str, data: RecordedData, files: dict[str, Path], clips: list[Clip], say: Say
+    ):
+        self.key, self.say = f"data.{kind}", say
+        self.settings: Channels = getattr(data, kind)
+        self.names = self.settings.channels
+        used, paths = dict.fromkeys(clip.file for clip in clips), self._paired(data, files)
+        self.paths = {name: paths[name] for name in used if name in paths}
+        if unpaired := [name for name in used if name not in paths]:
+            say(f"{self.key} has no file for {', '.join(unpaired)}.")
+        self.series = {}
+        for name, path in self.paths.items():
+            recording = read_recording(
+                path, "signals", select=self.settings.select, smoothing=self.settings.smoothing
+            )
+            with about(path):
+                self.series[name] = self._cleaned(recording, data.max_gap)
+
+    def _paired(self, data: RecordedData, files: dict[str, Path]) -> dict[str, Path]:
+        """Among all the files, so that the split cannot change a pair."""
+        settings, key = self.settings, self.key
+        if not settings.files:
+            if data.rate and not settings.rate:
+                raise MotorloopError(
+                    f"data.rate sets the clock of the files that also hold {key}. Give {key}.rate "
+                    "too, so that the two stay in step."
+                )
+            return files
+        found = find_files(data.root, f"{key}.files", settings.files)
+        paths = pair(f"{key}.files", list(files), found)
+        name, path = next(iter(paths.items()))
+        if len(files) * len(found) > 1 and path.stem.lower() != files[name].stem.lower():
+            self.say(f"{key} is paired by trial number, as {path.name} is with {name}.")
+        return paths
+
+    def _cleaned(self, recording: Recording, max_gap: float) -> Series:
+        settings, key = self.settings, self.key
+        self.names = self.names or recording.names
+        values = recording.values[:, columns(recording, f"{key}.channels", self.names)]
+        series = evenly(clock(recording, f"{key}.rate", settings.rate, self.say), values, max_gap)
+        if settings.rectify:
+            centre = np.ma.masked_invalid(series.values).mean(0).filled(0)
+            series = replace(series, values=np.abs(series.values - centre))
+        elif key == "data.emg" and (series.values < 0).mean() > 0.3:
+            self.say(f"{key} looks raw. For its envelope, give {key}.rectify and {key}.low_pass.")
+        if settings.low_pass:
+            series = series.low_passed(f"{key}.low_pass", settings.low_pass)
+        start = series.start if settings.start is None else settings.start
+        return _without_ragged_ends(replace(series, start=start + settings.lag), max_gap)
+
+    def overlap(self, clip: Clip) -> Clip:
+        """The part of the movement for which there is a signal, to within a sample."""
+        if clip.file not in self.series:
+            return clip
+        ours, theirs = clip.series, self.series[clip.file]
+        margin = 1 / min(ours.rate, theirs.rate)
+        part = ours.between(theirs.start - margin, theirs.end + margin)
+        if len(part.values) < 2 or gaps(part).all(0).any():
+            raise self._apart(clip)
+        return clip._replace(series=part)
+
+    def _apart(self, clip: Clip) -> MotorloopError:
+        ours, theirs = clip.series, self.series[clip.file]
+        return MotorloopError(
+            f"{self.paths[clip.file]} runs from {theirs.start:g} to {theirs.end:g} s with its "
+            f"lag, but '{clip.name}' from {ours.start:g} to {ours.end:g} s. If their clocks "
+            f"differ, give {self.key}.start."
+        )
+
+    def require_overlap(self, clips: Sequence[Clip], lead: float) -> None:
+        """A stimulus may miss some conditions, but not all of them."""
+        paired = [clip for clip in clips if clip.file in self.series]
+        if paired and not any(
+            self.series[clip.file].between(clip.series.start - lead, clip.series.end).values.size
+            for clip in paired
+        ):
+            raise self._apart(paired[0])
+
+    def signals(self, clips: Sequence[Clip], lead: float | None = None) -> dict[str, Signal]:
+        """At the clips' samples. A stimulus starts `lead` early, and is zero outside its file."""
+        sampled = {
+            clip.name: self._sampled(clip, lead) for clip in clips if clip.file in self.series
+        }
+        training = [sampled[c.name] for c in clips if c.split == "train" and c.name in sampled]
+        if not training:
+            raise MotorloopError(f"{self.key}: no training condition has a file of it.")
+        peak = np.abs(np.concatenate(training)).max(0)
+        return {
+            clip.name: Signal(sampled[clip.name] / np.where(peak > 0, peak, 1), clip.series.rate)
+            for clip in clips
+            if clip.name in sampled
+        }
+
+    def _sampled(self, clip: Clip, lead: float | None) -> np.ndarray:
+        from scipy.ndimage import uniform_filter1d
+
+        rate, whole = clip.series.rate, self.series[clip.file]
+        early = lead or 0
+        time = clip.series.start - early + np.arange(len(clip.series.values) + early * rate) / rate
+        margin = 1 / rate + 1 / whole.rate
+        near = whole.between(time[0] - margin, time[-1] + margin)
+        if not len(near.values):
+            return np.zeros((len(time), len(self.names)))
+        if np.isnan(near.values).any():
+            sample, channel = np.argwhere(np.isnan(near.values))[0]
+            raise MotorloopError(
+                f"{self.paths[clip.file]}: '{self.names[channel]}' has a gap longer than "
+                f"data.max_gap at {near.time[sample] - self.settings.lag:g} s. Crop around it, or "
+                f"leave the name out of {self.key}.channels."
+            )
+        # The mean over a sample's period; a sharper filter would ring at a stimulus's steps.
+        width = round(near.rate / rate) // 2 * 2 + 1
+        values = replace(near, values=uniform_filter1d(near.values, width, axis=0)).at(time)
+        outside = (time < whole.start - 0.5 / whole.rate) | (time > whole.end + 0.5 / whole.rate)
+        return values if lead is None else np.where(outside[:, None], 0, values)
+
+
+def _without_ragged_ends(series: Series, max_gap: float) -> Series:
+    """A short gap at an end has no far side to be bridged to."""
+    whole = series.time[~gaps(series).any(1)]
+    if len(whole) < 2:
+        return series
+    start = whole[0] if whole[0] - series.start <= max_gap else series.start
+    return series.between(start, whole[-1] if series.end - whole[-1] <= max_gap else series.end)
+
+
+def align_channels(
+    data: RecordedData, files: dict[str, Path], clips: list[Clip], lead: float, say: Say
+) -> tuple[list[Clip], dict[str, dict[str, Signal]]]:
+    """The clips, cut to where they have all their signals; and each kind's signals by clip."""
+    kinds = [kind for kind in (*RESPONSES, "stimulus") if getattr(data, kind)]
+    sources = {kind: Source(kind, data, files, clips, say) for kind in kinds}
+    for kind in RESPONSES:
+        if kind in sources:
+            cut = list(map(sources[kind].overlap, clips))
+            lost = [
+                (len(before.series.values) - len(after.series.values)) / before.series.rate
+                for before, after in zip(clips, cut, strict=True)
+            ]
+            if any(lost):
+                say(
+                    f"{np.count_nonzero(lost)} condition(s) were cut by up to {max(lost):.3g} s, "
+                    f"to where data.{kind} was recorded."
+                )
+            clips = cut
+    if "stimulus" in sources:
+        sources["stimulus"].require_overlap(clips, lead)
+    return clips, {
+        kind: source.signals(clips, None if kind in RESPONSES else lead)
+        for kind, source in sources.items()
+    }

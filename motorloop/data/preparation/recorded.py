@@ -1,0 +1,30 @@
+"""What preparing the data gives, whatever their source."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from mjx_envs.bodies.model import LoadedModel
+from mjx_envs.core.movements import Condition, Movements, Signal
+from motorloop.data.preparation.clips import Clip
+
+
+class Prepared(NamedTuple):
+    model: LoadedModel
+    movements: Movements
+    fitted: Mapping[str, Any] = {}  # config keys, with the values that were found for them
+    doubts: tuple[str, ...] = ()  # about that fit
+    diagnose: Callable[[], str | None] | None = None  # a likely mistake, and its fix; it is slow
+
+
+def conditions_of(
+    clips: Sequence[Clip], signals: dict[str, dict[str, Signal]]
+) -> tuple[Condition, ...]:
+    """`signals` holds, for each field of a condition, the signal of each clip that has one."""
+    return tuple(
+        Condition(
+            clip.name,
+            clip.split,
+            **{kind: found[clip.name] for kind, found in signals.items() if clip.name in found},
+        )
+        for clip in clips
+    )

@@ -1,0 +1,1 @@
+"""Rollouts of a policy, their scores, and experiments."""

@@ -1,0 +1,83 @@
+"""What an experiment file may say. Imports no JAX, so that mistakes are reported at once."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Strict
+
+from mjx_envs.tasks.tracking.settings import Delay, Settings, Vector
+
+EACH = "each"
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _lowered(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+# Units are numbered; muscles and a sense's channels are named.
+Members = Annotated[tuple[Annotated[NonNegativeInt, Strict()] | str, ...], BeforeValidator(_listed)]
+
+
+class Intervention(Settings):
+    """Each kind is told by the key that has its name."""
+
+    onset: NonNegativeFloat = 0.0
+    duration: PositiveFloat | None = None
+
+
+class Eliminate(Intervention):
+    eliminate: Names = Field(min_length=1)
+
+
+class Perturb(Intervention):
+    perturb: Annotated[str, BeforeValidator(_lowered)]
+    add: float | tuple[float, ...] | str
+    of: Members = ()
+    feedback: bool = False
+
+
+class Silence(Intervention):
+    silence: Annotated[Literal["units", "muscles"], BeforeValidator(_lowered)]
+    of: Members = Field(min_length=1)
+
+    @property
+    def is_sweep(self) -> bool:
+        return [_lowered(member) for member in self.of] == [EACH]
+
+
+class Scale(Intervention):
+    scale: Annotated[Literal["strength", "mass", "damping"], BeforeValidator(_lowered)]
+    by: NonNegativeFloat
+    of: Names = ()
+
+
+class Model(Intervention):
+    model: str
+
+
+class Push(Intervention):
+    push: str
+    force: Vector = (0.0, 0.0, 0.0)
+    curl: Vector = (0.0, 0.0, 0.0)
+
+
+class Delayed(Intervention):
+    delay: Delay
+    of: Names = ()
+
+
+KINDS: dict[str, type[Intervention]] = {
+    "eliminate": Eliminate,
+    "perturb": Perturb,
+    "silence": Silence,
+    "scale": Scale,
+    "model": Model,
+    "push": Push,
+    "delay": Delayed,
+}
+
+Experiments = dict[str, list[Intervention]]

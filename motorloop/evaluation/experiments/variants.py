@@ -1,0 +1,133 @@
+"""The bodies, delays and places to push that a set of experiments needs, ready to compile once."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import mujoco
+import numpy as np
+
+from mjx_envs.bodies.alteration import chosen, scaled
+from mjx_envs.bodies.model import load_model
+from mjx_envs.core.errors import MotorloopError
+from mjx_envs.physics.select import make_physics
+from mjx_envs.tasks.tracking.env import TrackingTask
+from mjx_envs.tasks.tracking.setup import Scenario
+from motorloop.builders.prepared import Inputs, with_factors
+from motorloop.config.data import RecordedData
+from motorloop.config.schema import Config
+from motorloop.data.preparation.attachment import with_markers_of
+from motorloop.evaluation.experiments.schema import Delayed, Intervention, Model, Push, Scale
+
+MAX_BODIES = 16
+GROUPS = {
+    "vision": ("position", "velocity", "difference", "camera"),
+    "cues": ("goal", "go"),
+    "proprioception": (
+        "muscle_length", "muscle_velocity", "muscle_force", "joint_angle", "joint_velocity",
+    ),
+}  # fmt: skip
+
+
+class Stage:
+    def __init__(self, config: Config, inputs: Inputs, experiments: Iterable[list[Intervention]]):
+        self.config, self.inputs, self.scenario = config, inputs, inputs.scenario
+        self.timestep, self.repeat = self.scenario.playback.timestep, config.task.action_repeat
+        pushes = (item.push for items in experiments for item in items if isinstance(item, Push))
+        self.pushed = list(dict.fromkeys(pushes))
+        self.sense_names = [sense.name for sense in config.task.senses]
+        self.bodies: dict[tuple[Intervention, ...], Scenario] = {}
+        self.delays = [tuple(self.scenario.delay_steps)]
+        self.body_index([])
+
+    @property
+    def units(self) -> int:
+        if not self.config.learner.has_controller:
+            raise MotorloopError(
+                f"learner.name={self.config.learner.name} has no recurrent controller to "
+                "intervene in; its senses, muscles and body can be changed"
+            )
+        return self.config.controller.units
+
+    def active(self, item: Intervention) -> np.ndarray:
+        """[control steps, substeps]: whether it is in force at each physics step."""
+        steps = np.arange(self.scenario.evaluation_steps * self.repeat).reshape(-1, self.repeat)
+        start = round(item.onset / self.timestep)
+        length = np.inf if item.duration is None else round(item.duration / self.timestep)
+        active = (start <= steps) & (steps < start + length)
+        # Forces act at any physics step; all else, at the start of a command.
+        if not (active if isinstance(item, Push) else active[:, 0]).any():
+            period = self.timestep * (1 if isinstance(item, Push) else self.repeat)
+            raise MotorloopError(
+                f"from onset {item.onset:g} s it never takes effect: the rollout lasts "
+                f"{steps.size * self.timestep:g} s, in steps of {period:g} s"
+            )
+        return active
+
+    def senses(self, wanted: Sequence[str], others: Sequence[str] = ()) -> np.ndarray:
+        """A mask over the run's senses, for names of senses or of groups; all if none is named."""
+        groups = {k: v for k, v in GROUPS.items() if set(v) & set(self.sense_names)}
+        wanted = [name.lower() for name in wanted]
+        chosen("sense", wanted, [*dict.fromkeys(self.sense_names), *groups, *others])
+        named = [member for name in wanted for member in groups.get(name, [name])]
+        return np.isin(self.sense_names, named) | (not wanted)
+
+    def columns(self, senses: np.ndarray) -> np.ndarray:
+        return np.repeat(senses, [len(sense.names) for sense in self.scenario.senses])
+
+    def delay_index(self, items: Sequence[Intervention]) -> int:
+        lags = np.array(self.scenario.delay_steps)
+        for item in items:
+            if isinstance(item, Delayed):
+                lags[self.senses(item.of)] = round(item.delay / self.timestep)
+        if (found := tuple(lags.tolist())) not in self.delays:
+            self.delays.append(found)
+        return self.delays.index(found)
+
+    def body_index(self, items: Sequence[Intervention]) -> int:
+        # Another model comes first, so that it is the one that gets scaled.
+        changes = [item for kind in (Model, Scale) for item in items if isinstance(item, kind)]
+        key = tuple(item.model_copy(update={"onset": 0.0, "duration": None}) for item in changes)
+        if key not in self.bodies:
+            if len(self.bodies) > MAX_BODIES:
+                raise MotorloopError(f"one call can compile at most {MAX_BODIES} changed bodies")
+            self.bodies[key] = self._scenario(key)
+        return list(self.bodies).index(key)
+
+    def tasks(self) -> list[TrackingTask]:
+        longest, tasks = max(map(max, self.delays)), []
+        for body in self.bodies.values():
+            physics, _ = make_physics(body.model, body.anatomy.points, self.config.physics.backend)
+            tasks.append(
+                TrackingTask(body, self.inputs.calibration, physics, self.config.task, longest)
+            )
+        return tasks
+
+    def _scenario(self, changes: Sequence[Intervention]) -> Scenario:
+        model = self.scenario.model
+        for item in changes:
+            if isinstance(item, Model):
+                model = self._other_model(Path(item.model))
+            elif isinstance(item, Scale):
+                if item.scale == "mass" and not item.by:
+                    raise MotorloopError("a mass cannot be scaled by 0")
+                model = scaled(model, item.scale, item.by, item.of)
+        scenario = Scenario(model, self.scenario.movements, self.config.task, self.pushed)
+        ours, theirs = self.scenario.anatomy, scenario.anatomy
+        if (ours.joints, ours.muscles) != (theirs.joints, theirs.muscles):
+            raise MotorloopError(
+                "another model must keep the run's joints and muscles, in their order: "
+                f"{', '.join(ours.joints + ours.muscles):.400}"
+            )
+        return scenario
+
+    def _other_model(self, path: Path) -> mujoco.MjModel:
+        ours, loaded = self.scenario.model, load_model(path, contacts=self.config.model.contacts)
+        if isinstance(self.config.data, RecordedData):
+            loaded = with_markers_of(self.scenario.anatomy, loaded)
+        theirs = loaded.model
+        facts = [(model.opt.timestep, model.nq, model.nv, model.na) for model in (ours, theirs)]
+        if facts[0] != facts[1]:
+            raise MotorloopError(
+                f"{path} has timestep, nq, nv and na {facts[1]}, but the run's model has {facts[0]}"
+            )
+        return with_factors(self.config, theirs)

@@ -1,0 +1,227 @@
+"""Gathers a run's evaluation, analysis and experiments into the sections of its report."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+
+from agents.learners.curiosity.settings import CuriositySettings
+from mjx_envs.tasks.pattern_settings import PatternTask
+from motorloop.analysis.run import analyze
+from motorloop.builders.stored import load_inputs
+from motorloop.config.schema import BaseConfig
+from motorloop.evaluation.experiments.reading import BASELINE
+from motorloop.evaluation.scores import (
+    SCORE_TITLES,
+    SPREAD_TITLES,
+    largest_shift_mm,
+    mean_rmse_mm,
+    spread_tables,
+)
+from motorloop.reports import charts, exploration
+from motorloop.reports.analysis_plots import TITLES
+from motorloop.reports.markup import Html, document, image, player, table, tag
+from motorloop.reports.motion import motion
+from motorloop.runs.folder import RunFolder, write_atomically
+from motorloop.runs.log import read_log
+from motorloop.runs.rollouts import read_metrics, read_rollouts
+
+MAX_EXPERIMENT_FIGURES = 30
+NULLS = (
+    "A score says something about the controller only where it beats the nulls: the recorded "
+    "kinematics and EMG, a clock that knows only the movement's phase and duration, and an "
+    "untrained network fed the same observations. "
+    "* marks a condition that the neural penalty saw, and so is not held out."
+)
+
+
+def _analysis(folder: Path, sources: list[Path]) -> dict[str, Any]:
+    """The saved one, which may have been given EMG or trials, unless the run has moved on."""
+    saved = folder / "analysis.json"
+    present = all(path.is_file() for path in (saved, *sources))
+    if present and saved.stat().st_mtime >= max(path.stat().st_mtime for path in sources):
+        return json.loads(saved.read_bytes())
+    return analyze(folder)
+
+
+def _pictures(folder: Path, *names: str) -> list[Html]:
+    paths = (folder / f"{name}.png" for name in names)
+    return [
+        image(path.read_bytes(), path.stem.replace("_", " ")) for path in paths if path.is_file()
+    ]
+
+
+def _scores_table(conditions: dict[str, Any], fitted_to_neurons: bool) -> Html:
+    keys = [key for key in SCORE_TITLES if any(key in row for row in conditions.values())]
+    keys = [key for key in keys if fitted_to_neurons or key != "neural_fit"]
+    rows = ([name, row["split"], *map(row.get, keys)] for name, row in conditions.items())
+    return table(["Condition", "Split", *(SCORE_TITLES[key] for key in keys)], rows)
+
+
+def _score_tables(scores: dict[str, Any], conditions: dict[str, Any]) -> list[Html]:
+    parts = []
+    for key, title in TITLES.items():
+        if not (models := scores.get(key)):
+            continue
+        if key == "ridge" and "noise_ceiling" in scores:
+            models = models | {"noise ceiling": scores["noise_ceiling"]}
+        names = list(next(iter(models.values())))
+        headers = [name + "*" * conditions[name]["seen_by_neural_penalty"] for name in names]
+        rows = [
+            [model, *map(row.get, names), float(np.array(list(row.values()), float).mean())]
+            for model, row in models.items()
+        ]
+        parts.append(table([title, *headers, "Mean"], rows))
+    return [tag("p", NULLS), *parts] if parts else []
+
+
+def _experiment(folder: Path, best_step: int, drawn: bool) -> list[Html]:
+    metrics = read_metrics(folder)
+    described = "; ".join(
+        ", ".join(f"{key}: {value}" for key, value in item.items())
+        for item in metrics["experiment"]
+    )
+    parts = [tag("h3", folder.name), tag("p", described or "No intervention.")]
+    if metrics["step"] != best_step:
+        parts.append(tag("p", f"From an earlier checkpoint, at step {metrics['step']:,}."))
+    before = mean_rmse_mm(metrics["baseline"])
+    if "lesions" in metrics:
+        effects = charts.lesion_effects(metrics["lesions"], before)
+        return [*parts, image(effects, "effect of each lesion")]
+    after, shift = mean_rmse_mm(metrics["conditions"]), largest_shift_mm(metrics["conditions"])
+    effect = f"Mean RMSE {after:.2f} mm, against {before:.2f} mm at baseline."
+    effect += f" The path shifts by up to {shift:.2f} mm."
+    parts.append(tag("p", "The simulation diverged." if np.isnan(shift) else effect))
+    baseline = (folder if (folder / BASELINE).is_dir() else folder.parent) / BASELINE
+    if drawn and baseline.is_dir() and read_metrics(baseline)["step"] == metrics["step"]:
+        pair = (list(read_rollouts(path).values()) for path in (folder, baseline))
+        parts.append(image(charts.against_baseline(*pair), "paths and errors against baseline"))
+    return parts
+
+
+def _summary(config: BaseConfig, metrics: dict[str, Any]) -> list[Html]:
+    best = f"the best checkpoint, at step {metrics['step']:,}"
+    return [
+        tag("p", f"Trained with {config.learner.name}, seed {config.seed}; {best}."),
+        _scores_table(metrics["conditions"], config.penalties.neural > 0),
+    ]
+
+
+def _learning(runs: dict[str, RunFolder]) -> Html:
+    logs = {name: read_log(run) for name, run in runs.items()}
+    changes: set[int] = set()
+    for name, run in runs.items():
+        if any("actions" in row for row in logs[name]):
+            task = run.read_config().task
+            assert isinstance(task, PatternTask)
+            changes |= {step for step in task.changes if step < logs[name][-1]["step"]}
+    return image(charts.learning_curves(logs, sorted(changes)), "learning curves")
+
+
+def _embeddings(run: RunFolder, metrics: dict[str, Any]) -> list[Html]:
+    if metrics.get("embedding_r2") is None:
+        return []
+    caption = (
+        f"The embeddings of the {metrics['actions']:,} available actions explain their "
+        f"displacements with a linear R² of {metrics['embedding_r2']:.3f}. "
+        "Hue gives the direction of an action's displacement, and saturation its size."
+    )
+    return [tag("p", caption), *_pictures(run.evaluation, "embeddings")]
+
+
+def _sight(run: RunFolder) -> list[Html]:
+    pictures = _pictures(run.evaluation, "frames")
+    is_curious = isinstance(run.read_config().learner, CuriositySettings)
+    below = "the forward model predicted" if is_curious else "any pixel decoder rebuilds"
+    caption = f"Frames of one episode and, below them, what {below}."
+    return [tag("p", caption), *pictures] if pictures else []
+
+
+def _episode_sections(run: RunFolder) -> dict[str, list[Html]]:
+    metrics = read_metrics(run.evaluation)
+    return {
+        "Episodes": [*_summary(run.read_config(), metrics), *_pictures(run.evaluation, "episodes")],
+        "Learning": [_learning({"": run})],
+        "Exploration": exploration.sections({"": run}, {"": [""]}),
+        "Sight": _sight(run),
+        "Embeddings": _embeddings(run, metrics),
+        "Config": [tag("pre", run.config.read_text(encoding="utf-8"))],
+    }
+
+
+def _run_sections(run: RunFolder) -> dict[str, list[Html]]:
+    if run.read_config().task.name != "tracking":
+        return _episode_sections(run)
+    config, metrics = run.read_tracking_config(), read_metrics(run.evaluation)
+    rollouts = read_rollouts(run.evaluation)
+    analysis = _analysis(run.path, [run.evaluation / "metrics.json"])
+    figures, conditions = run.path / "analysis", analysis["conditions"]
+    frames = motion(load_inputs(config, run.inputs).scenario, dict(rollouts))
+    experiments = sorted(path.parent for path in run.experiments.glob("*/metrics.json"))
+    decoding = analysis.get("goal_decoding", {}).items()
+    decoded = [table(["Goal decoded during the wait from", "R²"], decoding)] if decoding else []
+    return {
+        "Tracking": [*_summary(config, metrics), *_pictures(run.evaluation, "tracking")],
+        "Motion": [player(frames)] if frames else [],
+        "Learning": [_learning({"": run})],
+        "Exploration": exploration.sections({"": run}, {"": [""]}),
+        "Sight": _sight(run),
+        "Muscles": [
+            image(charts.muscle_traces(dict(rollouts)), "muscle activation"),
+            *_score_tables(analysis.get("emg", {}), conditions),
+            *_pictures(figures, "emg_scores", "emg"),
+        ],
+        "Neurons": [*_score_tables(analysis, conditions), *_pictures(figures, "scores", "neurons")],
+        "Population": [*_pictures(figures, "units", "population", "fixed_points"), *decoded],
+        "Experiments": [
+            part
+            for index, folder in enumerate(path for path in experiments if path.name != BASELINE)
+            for part in _experiment(folder, metrics["step"], index < MAX_EXPERIMENT_FIGURES)
+        ],
+        "Left out": [tag("p", f"{what}: {why}") for what, why in analysis["skipped"].items()],
+        "Config": [tag("pre", run.config.read_text(encoding="utf-8"))],
+    }  # fmt: skip
+
+
+def _sweep_sections(folder: Path) -> dict[str, list[Html]]:
+    settings = json.loads((folder / "sweep.json").read_bytes())
+    runs = {name: RunFolder(folder / name) for row in settings for name in row["runs"]}
+    keys = [key for key in SPREAD_TITLES if key in settings[0]]
+    tracks = "train_rmse_mm" in keys
+    sources = [run.evaluation / "metrics.json" for run in runs.values()]
+    analysis = _analysis(folder, sources) if tracks else {"skipped": {}}
+
+    def spread(found: dict[str, float] | None) -> str | None:
+        return "{mean:.2f} ± {sd:.2f}".format(**found) if found else None
+
+    rows = (
+        (row["setting"] or "all", len(row["runs"]), *(spread(row.get(key)) for key in keys))
+        for row in settings
+    )
+    scores = [
+        table(headers, cells)
+        for key, title in TITLES.items()
+        for headers, cells in spread_tables(analysis, key, title)
+    ] + _pictures(folder / "analysis", "seeds")
+    return {
+        "Tracking" if tracks else "Episodes": [
+            table(["Setting", "Seeds", *(SPREAD_TITLES[key] for key in keys)], rows)
+        ],
+        "Learning": [_learning(runs)],
+        "Exploration": exploration.sections(runs, {r["setting"]: r["runs"] for r in settings}),
+        "Neurons": [tag("p", NULLS), *scores] if scores else [],
+        "Left out": [tag("p", f"{what}: {why}") for what, why in analysis["skipped"].items()],
+    }
+
+
+def report(run: str | Path) -> Path:
+    """As `motorloop report`: write `report.html` into a run's or a sweep's folder."""
+    folder = Path(run)
+    # Names come from users' files, where a dollar sign is not mathematics.
+    with matplotlib.rc_context({"text.parse_math": False}):
+        is_sweep = (folder / "sweep.json").is_file()
+        sections = _sweep_sections(folder) if is_sweep else _run_sections(RunFolder(folder))
+    write_atomically(folder / "report.html", document(folder.resolve().name, sections))
+    return folder / "report.html"

@@ -1,0 +1,207 @@
+"""All that Motorloop prints. Users' names are shown as text, never read as markup."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Table
+
+from motorloop.evaluation.scores import (
+    SCORE_TITLES,
+    SPREAD_TITLES,
+    headline,
+    largest_shift_mm,
+    mean_rmse_mm,
+    spread_tables,
+    worst_first,
+)
+
+MARKERS_PER_TABLE = 4
+
+
+def _number(value: float | None, digits: int = 2) -> str:
+    if value is None:
+        return "n/a"
+    return "diverged" if math.isnan(value) else f"{value:.{digits}f}"
+
+
+def _mean(value: float | list[float] | None) -> str:
+    parts = value if isinstance(value, list) else [value]
+    return ", ".join("n/a" if part is None else f"{part:.5g}" for part in parts)
+
+
+class Terminal:
+    def __init__(self) -> None:
+        self._started = time.monotonic()
+        self._console = Console(markup=False, highlight=False, emoji=False)
+
+    def seconds(self) -> float:
+        """Since the command began, which is before JAX is imported."""
+        return time.monotonic() - self._started
+
+    def mute(self, muted: bool) -> None:
+        self._console.quiet = muted
+
+    def say(self, text: str) -> None:
+        self._console.print(text, soft_wrap=True)
+
+    @contextmanager
+    def waiting(self, text: str) -> Iterator[None]:
+        if not self._console.is_terminal:
+            self.say(text)
+        with self._console.status(text):
+            yield
+
+    @contextmanager
+    def bar(self, first_step: int, last_step: int) -> Iterator[Callable[[int, Any], None]]:
+        """Yields a function of the step and any evaluation. Outside a terminal it prints lines."""
+        columns = (
+            BarColumn(),
+            TextColumn("{task.completed:,} of {task.total:,} steps"),
+            TimeRemainingColumn(elapsed_when_finished=True),
+            TextColumn("{task.description}"),
+        )
+        live = self._console.is_terminal
+        with Progress(
+            *columns, console=self._console, disable=not live, refresh_per_second=2
+        ) as bar:
+            task = bar.add_task("", total=last_step, completed=first_step)
+
+            def show(step: int, row: dict[str, float] | None) -> None:
+                error = None if row is None else headline(row)
+                bar.update(task, completed=step, description=error)
+                if error and not live:
+                    self.say(
+                        f"{step:>11,} of {last_step:,} steps  {self.seconds():5.0f} s  {error}"
+                    )
+
+            yield show
+
+    def scores(self, metrics: dict[str, Any], folder: Path) -> None:
+        conditions = metrics["conditions"]
+        # The first units are no fit to the neurons unless the neural penalty made them one.
+        keys = [
+            k for k in SCORE_TITLES if k != "neural_fit" and k in next(iter(conditions.values()))
+        ]
+        rows = (
+            (name, scores["split"], *(_number(scores[key]) for key in keys))
+            for name, scores in conditions.items()
+        )
+        self._table(("condition", "split", *(SCORE_TITLES[key] for key in keys)), rows)
+        figure = folder / ("tracking.png" if "rmse_mm" in keys else "episodes.png")
+        self.say(f"Best checkpoint: step {metrics['step']:,}. Figure: {figure}")
+
+    def recording(self, found: dict[str, Any]) -> None:
+        rate = (
+            f"at {found['rate']:g} Hz from {found['start']:g} s"
+            if found["rate"]
+            else "at no stated rate"
+        )
+        self.say(f"{found['format']}: {found['frames']:,} frames {rate}.")
+        rows = (
+            (
+                name,
+                unit or "not stated",
+                str(found["missing_by_name"][name]),
+                _mean(found["mean"][name]),
+            )
+            for name, unit in found["unit_by_name"].items()
+        )
+        self._table(("name", "unit in the file", "missing", "mean (m or rad, if stated)"), rows)
+        for notice in found["notices"]:
+            self.say(notice)
+
+    def checks(self, result: dict[str, Any]) -> None:
+        for notice in result["notices"]:
+            self.say(notice)
+        if result["ik"]:
+            self._residuals(result["ik"])
+        for finding in result["findings"]:
+            self.say(f"{finding['level'].upper():8}{finding['topic']:9}{finding['message']}")
+        if result["figure"]:
+            self.say(f"Figure: {result['figure']}")
+
+    def _residuals(self, ik: dict[str, dict[str, dict[str, float]]]) -> None:
+        def cell(residual: dict[str, float]) -> str:
+            return "{mean_mm:.2f} ({max_mm:.2f})".format(**residual)
+
+        self.say("IK residual in mm: mean (largest)")
+        markers = list(next(iter(ik.values())))
+        for first in range(0, len(markers), MARKERS_PER_TABLE):
+            some = markers[first : first + MARKERS_PER_TABLE]
+            rows = ((name, *(cell(row[marker]) for marker in some)) for name, row in ik.items())
+            self._table(("condition", *some), rows)
+
+    def experiments(self, results: dict[str, Any], folder: Path) -> None:
+        rows = []
+        for name, metrics in results.items():
+            if lesions := metrics.get("lesions"):
+                worst = worst_first(lesions)[0]
+                name, conditions = f"{name}: {worst}, the worst of {len(lesions)}", lesions[worst]
+            else:
+                conditions = metrics["conditions"]
+            rows.append(
+                (name, *map(_number, (mean_rmse_mm(conditions), largest_shift_mm(conditions))))
+            )
+        self._table(("experiment", "mean RMSE (mm)", "largest shift from baseline (mm)"), rows)
+        self.say(f"Saved in {folder}")
+
+    def analysis(self, result: dict[str, Any], folder: Path) -> None:
+        for title, scores in (("neurons", result), ("EMG", result.get("emg", {}))):
+            if ridge := scores.get("ridge"):
+                seen = {
+                    k for k, row in result["conditions"].items() if row["seen_by_neural_penalty"]
+                }
+                names = list(next(iter(ridge.values())))
+                self.say(f"Ridge R² against {title}, each condition held out of the regression")
+                rows = (
+                    (
+                        name + "*" * (name in seen),
+                        *(_number(row[name], 3) for row in ridge.values()),
+                    )
+                    for name in names
+                )
+                self._table(("condition", *ridge), rows)
+                if seen:
+                    self.say("* seen by the neural penalty")
+        for headers, cells in spread_tables(result, "ridge", "Ridge R²"):
+            self._table(headers, cells)
+        if any(setting["seen_by_neural_penalty"] for setting in result.get("settings", [])):
+            self.say("* seen by the neural penalty")
+        for what, why in result.get("skipped", {}).items():
+            self.say(f"Left out: {what}: {why}")
+        self.say(f"Saved {folder / 'analysis.json'}, and figures in {folder / 'analysis'}")
+
+    def spread(self, rows: Sequence[dict[str, Any]]) -> None:
+        def cell(spread: dict[str, float] | None) -> str:
+            return (
+                "{mean:.2f} ± {sd:.2f} ({min:.2f}–{max:.2f})".format(**spread) if spread else "n/a"
+            )
+
+        self.say("Over seeds: mean ± SD (range)")
+        keys = [key for key in SPREAD_TITLES if key in rows[0]]
+        cells = (
+            (row["setting"] or "all", str(len(row["runs"])), *(cell(row.get(key)) for key in keys))
+            for row in rows
+        )
+        self._table(("setting", "seeds", *map(SPREAD_TITLES.__getitem__, keys)), cells)
+
+    def profile(self, compiling: float, training: float, shares: dict[str, float]) -> None:
+        rows = [(name, f"{share * training:.1f}", f"{share:.1%}") for name, share in shares.items()]
+        self._table(
+            ("part", "seconds", "of the step"), [("compiling", f"{compiling:.1f}", ""), *rows]
+        )
+
+    def _table(self, headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+        table = Table(box=box.SIMPLE_HEAD)
+        for header in headers:
+            table.add_column(header, overflow="fold")
+        for row in rows:
+            table.add_row(*row)
+        self._console.print(table)

@@ -1,0 +1,145 @@
+"""Compiles a learner into one buffer-donating program that runs any number of iterations."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh
+
+from agents.core.learner import Learner, Metrics, is_count
+from motorloop.builders.compilation import compile_program
+from motorloop.training import devices
+
+
+class Progress(NamedTuple):
+    """All that a checkpoint holds."""
+
+    learner: Any
+    totals: Metrics  # counts since the run began; other metrics since the last log point
+    iterations: jax.Array  # since the last log point
+
+
+class Stepper:
+    """Advances one run or, vmapped, several that differ in seed and in traced settings.
+
+    `make_learner` takes one member's values of the keys in `swept`.
+    """
+
+    def __init__(
+        self,
+        make_learner: Callable[[dict[str, Any]], Learner],
+        seeds: list[int],
+        swept: dict[str, list[float]],
+        mesh: Mesh,
+        cpu_options: Mapping[str, str] | None = None,
+    ):
+        self.cpu_options = cpu_options
+        self.mesh = mesh
+        self.members = len(seeds)
+        self.seeds = self._stack([np.uint32(seed) for seed in seeds])
+        self.swept = {
+            key: self._stack(np.array(values, np.float32)) for key, values in swept.items()
+        }
+        self.learner = make_learner({key: np.float32(values[0]) for key, values in swept.items()})
+        # Jitted so that each is traced once, both for its shapes and for its program.
+        self._new_state = jax.jit(
+            lambda seed, swept: make_learner(swept).init(jax.random.PRNGKey(seed))
+        )
+        self._train_step = jax.jit(lambda state, swept: make_learner(swept).train_step(state))
+        self.shapes = jax.eval_shape(self._over_members(self._init), self.seeds, self.swept)
+        self.shardings = jax.tree.map_with_path(self._sharding, self.shapes)
+
+    @property
+    def state_bytes(self) -> int:
+        return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(self.shapes))
+
+    @property
+    def member_shapes(self) -> Progress:
+        return jax.eval_shape(lambda progress: self.member(progress, 0), self.shapes)
+
+    @cached_property
+    def compiled_init(self) -> Any:
+        init = jax.jit(self._over_members(self._init), out_shardings=self.shardings)
+        return compile_program(init.lower(self.seeds, self.swept), self.cpu_options, optimisation=0)
+
+    @cached_property
+    def lowered_advance(self) -> jax.stages.Lowered:
+        everywhere = devices.sharding(self.mesh, split=False)
+        advance = jax.jit(
+            self._advance,
+            in_shardings=(self.shardings, everywhere, everywhere, everywhere),
+            out_shardings=self.shardings,
+            donate_argnums=0,
+        )
+        return advance.lower(self.shapes, self.swept, np.int32(0), np.False_)
+
+    @cached_property
+    def compiled_advance(self) -> Any:
+        return compile_program(self.lowered_advance, self.cpu_options)
+
+    def init(self) -> Progress:
+        return self.compiled_init(self.seeds, self.swept)
+
+    def restore(self, members: list[Progress]) -> Progress:
+        stacked = jax.tree.map(lambda *leaves: self._stack(leaves), *members)
+        return devices.to_devices(stacked, self.shardings)
+
+    def advance(self, progress: Progress, iterations: int, new_period: bool) -> Progress:
+        """Uses up `progress`. How a run is cut into calls does not change its result."""
+        after = self.compiled_advance(
+            progress, self.swept, np.int32(iterations), np.bool_(new_period)
+        )
+        return jax.block_until_ready(after)
+
+    def member(self, tree: Any, index: int) -> Any:
+        return tree if self.members == 1 else jax.tree.map(lambda leaf: leaf[index], tree)
+
+    def metrics(self, progress: Progress) -> list[dict[str, Any]]:
+        totals, iterations = devices.to_host((progress.totals, progress.iterations))
+        means = {
+            name: total if is_count(name) else total / np.maximum(iterations, 1).astype(np.float32)
+            for name, total in totals.items()
+        }
+        rows = (self.member(means, index) for index in range(self.members))
+        return [{name: value.tolist() for name, value in row.items()} for row in rows]
+
+    def policies(self, progress: Progress) -> list[Any]:
+        params = devices.to_host(self.learner.policy(progress.learner))
+        return [self.member(params, index) for index in range(self.members)]
+
+    def _stack(self, values: Any) -> np.ndarray:
+        return np.asarray(values[0]) if self.members == 1 else np.stack(values)
+
+    def _over_members(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        return function if self.members == 1 else jax.vmap(function)
+
+    def _sharding(self, path: Any, leaf: jax.ShapeDtypeStruct) -> jax.sharding.NamedSharding:
+        """A sweep gives each device whole members; one run gives each some environments."""
+        per_env = jax.tree_util.GetAttrKey("experience") in path
+        split = self.members > 1 or (per_env and leaf.shape[:1] == (self.learner.num_envs,))
+        return devices.sharding(self.mesh, split and leaf.size > 0)
+
+    def _init(self, seed: jax.Array, swept: dict[str, jax.Array]) -> Progress:
+        state = self._new_state(seed, swept)
+        _, metrics = self._train_step.eval_shape(state, swept)
+        totals = {name: jnp.zeros_like(metric) for name, metric in metrics.items()}
+        return Progress(state, totals, jnp.zeros((), int))
+
+    def _advance(
+        self, progress: Progress, swept: dict[str, jax.Array], iterations: int, new_period: bool
+    ) -> Progress:
+        def iterate(before: Progress, swept: dict[str, jax.Array]) -> Progress:
+            state, metrics = self._train_step(before.learner, swept)
+            totals = {name: before.totals[name] + value for name, value in metrics.items()}
+            return Progress(state, totals, before.iterations + 1)
+
+        totals = {
+            name: total if is_count(name) else jnp.where(new_period, 0, total)
+            for name, total in progress.totals.items()
+        }
+        start = Progress(progress.learner, totals, jnp.where(new_period, 0, progress.iterations))
+        step = self._over_members(iterate)
+        return jax.lax.fori_loop(0, iterations, lambda _, before: step(before, swept), start)

@@ -1,1 +1,0 @@
-"""Shows rollouts with MuJoCo's own renderer, which needs OpenGL."""

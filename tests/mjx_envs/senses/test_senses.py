@@ -1,0 +1,120 @@
+from dataclasses import replace
+
+import mujoco
+import numpy as np
+import pytest
+
+from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.movements import Signal
+from mjx_envs.senses.channels import SENSES
+from mjx_envs.senses.noise import with_noise
+from tests.mjx_envs.small_task import circles, evaluation_episode, make_task, play, random_actions
+
+CTRL = np.random.default_rng(0).uniform(0, 0.2, (12, 6)).astype(np.float32)
+
+
+def circle(seconds):
+    angle = 2 * np.pi * max(seconds - 0.05, 0)
+    return np.array([0.03 * np.cos(angle), 0.25 + 0.03 * np.sin(angle), 0])
+
+
+def plain_mujoco(task):
+    """Every sense after each physics step, from C MuJoCo and the circle's closed form."""
+    model, data = task.scenario.model, mujoco.MjData(task.scenario.model)
+    data.qpos = task.calibration.starts.qpos[0, 0]
+    rows = []
+    for step, ctrl in enumerate(np.repeat(CTRL, 5, 0)):
+        mujoco.mj_forward(model, data)
+        target = circle(step * 0.002)
+        hand, velocity = data.site("hand").xpos, np.zeros(6)
+        mujoco.mj_objectVelocity(
+            model, data, mujoco.mjtObj.mjOBJ_SITE, model.site("hand").id, velocity, 0
+        )
+        row = {
+            "stimulus": [step, -step],
+            "muscle_length": data.actuator_length,
+            "muscle_velocity": data.actuator_velocity,
+            "muscle_force": data.actuator_force,
+            "joint_angle": data.qpos,
+            "joint_velocity": data.qvel,
+            "position": hand,
+            "difference": np.tanh(100 * (hand - target)),
+            "preview": np.ravel([circle(step * 0.002 + s) - target for s in (0.02, 0.05, 0.1)]),
+            "velocity": velocity[3:],
+            "condition": [1.0],
+            "target": target,
+        }
+        rows.append({name: np.array(values) for name, values in row.items()})
+        data.ctrl = ctrl
+        mujoco.mj_step(model, data)
+    return {name: np.stack([row[name] for row in rows]) for name in rows[0]}
+
+
+def test_every_sense_reads_what_mujoco_gives():
+    stimulus = Signal(np.arange(200.0)[:, None] * [1, -1], 500.0)
+    movements = circles()
+    conditions = tuple(replace(c, stimulus=stimulus) for c in movements.conditions)
+    # The camera, and the senses of trials and of joint angles, are tested with those tasks.
+    plain = [name for name in SENSES if name not in ("camera", "goal", "go", "angle_error")]
+    senses = [*plain, {"name": "position", "of": ["target:hand"]}]
+    task = make_task(replace(movements, conditions=conditions), senses=senses)
+    expected = plain_mujoco(task)
+    found, _ = evaluation_episode(task, CTRL)
+    columns = np.hstack([expected[name] for name in [*plain, "target"]])
+    np.testing.assert_allclose(found, columns[::5], atol=2e-4, rtol=1e-4)
+    assert task.scenario.obs_names[-1] == "position/target:hand.z"
+
+
+def test_a_delay_is_exact_to_the_physics_step_and_silent_until_then():
+    senses = [
+        "joint_angle",
+        {"name": "difference", "delay": 0.024},
+        {"name": "joint_velocity", "delay": 0},
+    ]
+    task = make_task(senses=senses, delay=0.014)
+    expected = plain_mujoco(task)
+    found, scaled = evaluation_episode(task, CTRL)
+    np.testing.assert_allclose(found[2:, :2], expected["joint_angle"][3::5][:10], atol=1e-5)
+    np.testing.assert_allclose(found[3:, 2:5], expected["difference"][3::5][:9], atol=2e-4)
+    np.testing.assert_allclose(found[:, 5:], expected["joint_velocity"][::5], atol=1e-4)
+    assert not scaled[:2, :2].any()
+    assert not scaled[:3, 2:5].any()
+
+
+def test_scales_ignore_test_conditions():
+    few, many = make_task(circles(test_hz=())), make_task(circles(test_hz=(0.3, 4.0)))
+    np.testing.assert_array_equal(few.calibration.obs, many.calibration.obs)
+
+
+def test_sensory_noise_has_the_stated_size_per_sense():
+    senses = ["joint_angle", {"name": "condition", "noise": 0}]
+    task = make_task(senses=senses, sensory_noise=0.2, random_start=0, error_bound=None)
+    actions = random_actions(task, 1, 1000)
+    noise = (
+        play(with_noise(task, task.scenario, task.settings), actions)[1].obs
+        - play(task, actions)[1].obs
+    )
+    np.testing.assert_allclose(noise.std((0, 1)), [0.2, 0.2, 0], atol=0.015)
+
+
+def test_motor_noise_is_a_share_of_the_control_range():
+    task = make_task(motor_noise=0.05)
+    states, _ = play(with_noise(task, task.scenario, task.settings), np.zeros((1, 500, 6)))
+    ctrl = states.episodes.past_ctrl[1]
+    assert (ctrl.mean(), ctrl.std()) == pytest.approx((0.5, 0.05), abs=0.004)
+
+
+@pytest.mark.parametrize(
+    ("sense", "message"),
+    [
+        ("muscle_lenght", "Did you mean 'muscle_length'"),
+        ({"name": "position", "of": ["paw"]}, "paw.*hand"),
+        ({"name": "position", "of": ["target:paw"]}, "target:hand"),
+        ({"name": "difference", "of": ["hand"], "minus": ["hand", "hand"]}, "1 and 2 points"),
+        ({"name": "joint_angle", "of": ["elbow"]}, "takes no `of`"),
+        ("stimulus", "none for: cycle_1hz"),
+    ],
+)
+def test_a_bad_sense_is_refused_by_name(sense, message):
+    with pytest.raises(MotorloopError, match=message):
+        make_task(senses=[sense])

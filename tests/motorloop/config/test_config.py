@@ -1,0 +1,172 @@
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mjx_envs.core.errors import MotorloopError
+from mjx_envs.tasks.pattern_settings import PatternTask
+from motorloop.config.loading import PATH_KEYS, Request, shipped_configs, to_yaml
+from motorloop.config.parsing import read_alternatives, read_overrides
+from motorloop.config.validation import to_flat
+from tests.motorloop.tiny import REPOSITORY
+
+CLEAN = """\
+seed: 45
+controller:
+  cell: gru
+learner:
+  learning_rate: 0.001
+train:
+  max_steps: 300000
+"""
+
+
+def resolve(config="arm_cycling", *overrides, accelerator=False):
+    return Request.read(config, read_overrides(overrides, PATH_KEYS)).resolve(accelerator)
+
+
+def from_text(tmp_path, text, *overrides, **options):
+    path = tmp_path / "mine.yaml"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return resolve(path, *overrides, **options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.upper(),
+        "# A title\n\n" + CLEAN.replace("\n", "  \n\n") + "task:\n  # hold: 1\n",
+        "seed: 045\ncontroller.cell: GRU\nlearner.learning_rate: 1e-3\ntrain: {max_steps: 3e5}",
+        CLEAN.replace("300000", "300_000").replace("0.001", '"0.001"'),
+    ],
+)
+def test_a_file_as_people_save_it_means_the_same(tmp_path, text):
+    found = from_text(tmp_path, text)
+    assert (found.seed, found.controller.cell, found.train.max_steps) == (45, "gru", 300_000)
+    assert found == from_text(tmp_path, CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("train.num_env=4", "Did you mean 'train.num_envs'"),
+        ("trian.max_steps=4", "Did you mean 'train.max_steps'"),
+        ("num_envs=4", "Did you mean 'train.num_envs'"),
+        ("train=4", "'train' is a section"),
+        ("train.num_envs=many", "train.num_envs='many'.*integer"),
+        ("train.num_envs=2.5", "train.num_envs=2.5.*integer"),
+        ("train.num_envs=0", "train.num_envs=0.*greater than or equal to 1"),
+        ("train.num_envs=true", "not true or false"),
+        ("train.max_seconds=1:30", "train.max_seconds='1:30'.*number"),
+        ("train.max_steps=5", "less than one iteration"),
+        ("learner.discount=.nan", "learner.discount=nan"),
+        ("learner.log_std_range=[0, -5]", "learner.log_std_range.*lowest"),
+        ("learner.name=ppo", "Choose from: sac, td3, ddpg, bptt"),
+        ("physics.backend=bullet", "physics.backend='bullet'.*'fused'"),
+        ("data.center=[1, 2]", r"data.center\[2\]"),
+        ("data.source=musim", "data.rate must be given"),
+        (
+            "task.senses=[{name: position, off_set: 1}]",
+            r"task.senses\[0\] has an unknown key 'off_set'",
+        ),
+        ("seed=[1", "the value of seed is not valid YAML"),
+        ("seed", "not of the form key=value"),
+    ],
+)
+def test_a_bad_override_is_named(override, message):
+    with pytest.raises(MotorloopError, match=message):
+        resolve("arm_cycling", override)
+
+
+BOMB = "a0: &a0 [1, 1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(
+    f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 10)
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("seed: 1\nSeed: 2", "(?s)'Seed' is set twice.*line 2"),
+        ("train.num_envs: 1\ntrain: {num_envs: 2}", "'train.num_envs' is set twice"),
+        ("train:\n\tnum_envs: 1", "line 2"),
+        ("seed = 1", "must hold `key: value` lines"),
+        ("seed: !!python/object/apply:os.getcwd []", "not valid YAML"),
+        ("seed: " + "[" * 2000, "levels deep"),
+        ("accelerator: {train: {num_env: 1}}", "train.num_envs"),
+        ("taks:", "unknown key 'taks'"),
+        (BOMB, "more than 50,000 values"),
+        ("#" * 300_000, "larger than"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_file_is_named(tmp_path, text, message):
+    with pytest.raises(MotorloopError, match=message):
+        from_text(tmp_path, text)
+
+
+@given(st.sampled_from(sorted(to_flat(resolve()))), st.text("[]{}:,.-e01 a&*!'\"", max_size=8))
+def test_any_value_gives_a_config_or_our_own_error(key, text):
+    try:
+        assert key in to_flat(resolve("arm_cycling", f"{key}={text}"))
+    except MotorloopError as error:
+        assert key.partition(".")[0] in str(error)
+
+
+def test_the_root_starts_from_the_file_or_from_where_the_command_is_typed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path.parent)
+    assert from_text(tmp_path, "seed: 0").data.root == str(tmp_path)
+    assert from_text(tmp_path, "data: {root: day1}").data.root == str(tmp_path / "day1")
+    assert from_text(tmp_path, "seed: 0", "data.root=2024_01").data.root == str(
+        tmp_path.parent / "2024_01"
+    )
+
+
+def test_another_learner_does_not_inherit_the_files_settings(tmp_path):
+    config = from_text(tmp_path, "learner: {temperature: 0.2, window: 3}", "learner.name=bptt")
+    assert config.learner == resolve("arm_cycling", "learner.name=bptt").learner
+
+
+@pytest.mark.parametrize("name", shipped_configs())
+def test_a_shipped_config_goes_wide_on_an_accelerator_and_its_dump_repeats_it(name, tmp_path):
+    # Some defaults follow from the body's size, and only this one is at hand.
+    has_body = not name.startswith(("maze", "tmaze", "reacher"))
+    at_hand = ["model.path=builtin:primate_arm"] * has_body
+    cpu, wide = resolve(name, *at_hand), resolve(name, *at_hand, accelerator=True)
+    assert cpu.train.num_envs < 100
+    if isinstance(cpu.task, PatternTask) or cpu.learner.name.endswith("curiosity"):
+        # Their schedules count steps, so these are the same on every device.
+        assert wide == cpu
+    elif cpu.learner.name == "sac_ae":
+        assert (cpu.task.camera.size, wide.task.camera.size) == (32, 84)
+    else:
+        assert wide.train.num_envs >= 1000
+    assert wide.total_updates >= cpu.total_updates
+    assert from_text(tmp_path, to_yaml(cpu), accelerator=True) == cpu
+    assert from_text(tmp_path, to_yaml(wide)) == wide
+
+
+def test_a_budget_written_for_a_cpu_keeps_its_updates_on_an_accelerator(tmp_path):
+    assert from_text(tmp_path, CLEAN, accelerator=True) == from_text(tmp_path, CLEAN)
+
+
+def test_sweep_values_may_be_lists():
+    assert read_alternatives("learner.critic_layers=[8,8],[16]") == [
+        {"learner.critic_layers": [8, 8]},
+        {"learner.critic_layers": [16]},
+    ]
+
+
+def test_a_config_mistake_exits_with_2_before_jax_is_imported():
+    script = (
+        "import sys; from motorloop.cli import main; status = main(['train', 'sed=1']);"
+        "print('jax' in sys.modules); exit(status)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, cwd=REPOSITORY
+    )
+    assert (done.returncode, done.stdout) == (2, "False\n")
+    assert "Did you mean 'seed'" in done.stderr and "Traceback" not in done.stderr

@@ -1,0 +1,109 @@
+"""The loop and its schedule, with a learner that only counts."""
+
+import itertools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from motorloop.config.schema import TrainSettings
+from motorloop.training import devices
+from motorloop.training.loop import Loop, Schedule
+from motorloop.training.stopping import StopSignal
+from motorloop.training.trainer import Stepper
+
+
+class Tally(NamedTuple):
+    experience: jax.Array
+
+
+class Counter:
+    num_envs = 10
+    traces = 0
+
+    def init(self, key):
+        return Tally(jnp.zeros(self.num_envs))
+
+    def train_step(self, state):
+        Counter.traces += 1
+        count = state.experience + 1
+        return Tally(count), {"iteration": count[0], "update_count": jnp.int32(1)}
+
+    def policy(self, state):
+        return state.experience
+
+
+class Notes:
+    def __init__(self):
+        self.rows, self.saved = {}, {}
+
+    def evaluate(self, step, params):
+        return {"rmse_mm": float(params[0])}
+
+    def log(self, step, seconds, metrics):
+        self.rows[step] = metrics
+
+    def save(self, step, progress):
+        self.saved[step] = jax.tree.map(lambda x: x.copy(), progress)
+
+
+@pytest.fixture(scope="module")
+def stepper():
+    return Stepper(lambda _: Counter(), [0], {}, devices.make_mesh(1, 10, "environments", 1))
+
+
+def run(stepper, start=None, step=0, show=lambda *_: None, stop=None, **settings):
+    periods = {"log_every": 40, "evaluate_every": 100, "save_every": 150}
+    schedule = Schedule(TrainSettings(num_envs=10, **periods | settings), 10)
+    notes, clock = Notes(), itertools.count()
+    loop = Loop(stepper, schedule, [notes], stop or StopSignal(), lambda: next(clock), show)
+    loop.run(stepper.init() if start is None else stepper.restore([start]), step)
+    return notes
+
+
+def test_events_fall_on_their_steps_and_the_budget_is_never_exceeded(stepper):
+    notes = run(stepper, max_steps=229)
+    assert list(notes.rows) == [0, 40, 80, 100, 120, 160, 200, 220]
+    assert {step: row["rmse_mm"] for step, row in notes.rows.items() if "rmse_mm" in row} == {
+        0: 0,
+        100: 10,
+        200: 20,
+        220: 22,
+    }
+    assert list(notes.saved) == [150, 220]
+    assert notes.rows[160] == {"iteration": (13 + 14 + 15 + 16) / 4, "update_count": 16}
+
+
+@given(st.integers(1, 29), st.integers(1, 120))
+def test_a_resumed_run_logs_what_an_unbroken_one_does(stepper, stop_at, log_every):
+    whole, step = run(stepper, max_steps=300, log_every=log_every), 10 * stop_at
+    first = run(stepper, max_steps=step, log_every=log_every)
+    rest = run(stepper, first.saved[step], step, max_steps=300, log_every=log_every)
+    assert rest.rows == {later: row for later, row in whole.rows.items() if later > step}
+
+
+def test_the_time_limit_ends_a_run_normally(stepper):
+    notes = run(stepper, max_steps=10**9, max_seconds=5)
+    step, row = notes.rows.popitem()
+    assert "rmse_mm" in row and max(notes.saved) == step < 1000
+
+
+def test_a_signal_saves_at_once(stepper):
+    stop = StopSignal()
+    notes = run(
+        stepper,
+        stop=stop,
+        show=lambda step, _: setattr(stop, "received", 15 * (step > 0)),
+        max_steps=10**9,
+    )
+    assert list(notes.saved) == [max(notes.rows)] and max(notes.rows) <= 40
+
+
+def test_the_step_is_traced_once_and_donates_its_state(stepper):
+    before = stepper.init()
+    stepper.advance(stepper.advance(before, 3, True), 7, False)
+    assert before.learner.experience.is_deleted()
+    assert Counter.traces == 1
