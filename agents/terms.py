@@ -5,11 +5,11 @@ import jax.numpy as jnp
 
 from agents.core.learner import Metrics, masked_mean
 from agents.core.settings import PenaltySettings
-from agents.networks.controller import Activity, Actor, Params
+from agents.networks.controller import Activity, Controller, Params
 from mjx_envs.core.env import is_off
 
 
-def dynamics(actor: Actor, params: Params, activity: Activity, key: jax.Array) -> jax.Array:
+def dynamics(actor: Controller, params: Params, activity: Activity, key: jax.Array) -> jax.Array:
     """‖∂hₜ/∂hₜ₋₁‖²_F at each step: exact for the RNN, from one random probe for the GRU."""
     if actor.settings.cell == "rnn":
         incoming = jnp.sum(params["params"]["recurrent"] ** 2, 0)
@@ -41,7 +41,7 @@ def neural(activity: Activity, neurons: jax.Array) -> jax.Array:
 
 def penalise(
     settings: PenaltySettings,
-    actor: Actor,
+    actor: Controller,
     params: Params,
     activity: Activity,
     neurons: jax.Array,

@@ -26,7 +26,7 @@ from mjx_envs.tasks.visits import BINS, VISITS
 from motorloop.builders.registry import open_problem
 from motorloop.config.loading import Request, to_yaml
 from motorloop.config.parsing import read_overrides
-from motorloop.training.batch import make_stepper
+from motorloop.training.batch import make_trainer
 
 PERIODS, NOISE_STEPS, NOISE_BATCH = 150, 4, 16
 ARM_B = (
@@ -89,13 +89,13 @@ def run(setting: Setting) -> None:
     paths = {seed: setting.path / f"{seed}.json" for seed in range(setting.seeds)}
     if not (paths := {seed: path for seed, path in paths.items() if not path.exists()}):
         return
-    stepper = make_stepper([config], open_problem(config, None, print))
+    trainer = make_trainer([config], open_problem(config, None, print))
     iterations = config.train.max_steps // config.steps_per_iteration // PERIODS
     for seed, path in paths.items():
-        progress, rows = stepper.compiled_init(np.asarray(np.uint32(seed)), {}), []
+        progress, rows = trainer.compiled_init(np.asarray(np.uint32(seed)), {}), []
         for period in range(1, PERIODS + 1):
-            progress = stepper.advance(progress, iterations, new_period=True)
-            rows.append(stepper.metrics(progress)[0])
+            progress = trainer.advance(progress, iterations, new_period=True)
+            rows.append(trainer.metrics(progress)[0])
             rows[-1]["step"] = period * iterations * config.steps_per_iteration
             visits = rows[-1].pop(VISITS)
         path.write_text(json.dumps({"rows": rows, "visits": visits}))

@@ -28,12 +28,12 @@ SATURATED = 0.02
 
 
 def optimise(task: TrackingTask, condition: int, iterations: int) -> dict[str, np.ndarray]:
-    scenario, physics, rng = task.scenario, task.physics, np.random.default_rng(0)
-    model, recording = scenario.model, scenario.movements.conditions[condition].markers.values
+    setup, physics, rng = task.setup, task.physics, np.random.default_rng(0)
+    model, recording = setup.model, setup.movements.conditions[condition].markers.values
     # The cycle is stretched to a whole number of control steps.
-    steps = round(scenario.playback.movement_steps[condition] / task.repeat)
+    steps = round(setup.playback.movement_steps[condition] / task.repeat)
     target = recording[np.arange(1, steps + 1) * len(recording) // steps % len(recording)]
-    axes, markers = scenario.movements.recorded_axes, len(scenario.anatomy.markers)
+    axes, markers = setup.movements.recorded_axes, len(setup.body_index.markers)
 
     def loss(unknowns: dict[str, jax.Array]) -> tuple[jax.Array, dict[str, jax.Array]]:
         def advance(body: PhysicsState, ctrl: jax.Array) -> tuple[PhysicsState, jax.Array]:
@@ -57,7 +57,7 @@ def optimise(task: TrackingTask, condition: int, iterations: int) -> dict[str, n
         gradients, scores = jax.grad(loss, has_aux=True)(unknowns)
         updates, moments = adam.update(jax.tree.map(jnp.nan_to_num, gradients), moments)
         moved = {name: value + STEP_SIZES[name] * updates[name] for name, value in unknowns.items()}
-        moved["ctrl"] = jnp.clip(moved["ctrl"], *scenario.ctrl_range.T)
+        moved["ctrl"] = jnp.clip(moved["ctrl"], *setup.ctrl_range.T)
         return (moved | {"act": jnp.clip(moved["act"], 0, 1)}, moments), scores
 
     starts = task.calibration.starts
@@ -71,7 +71,7 @@ def optimise(task: TrackingTask, condition: int, iterations: int) -> dict[str, n
     (found, _), history = jax.device_get(
         compile_program(search.lower(guess), physics.cpu_options)(guess)
     )
-    low, high = scenario.ctrl_range.T
+    low, high = setup.ctrl_range.T
     share = (found["ctrl"] - low) / (high - low)
     saturated = (np.minimum(share, 1 - share) < SATURATED).mean(-1)
     return {name: values[-1] for name, values in history.items()} | {"saturated": saturated.max(0)}
@@ -84,7 +84,7 @@ def main() -> None:
     options = parser.parse_args()
     config = Request.read(options.config, read_overrides(options.overrides)).resolve(False)
     task = make_task(config, prepare(config, print))
-    names = [condition.name for condition in task.scenario.movements.conditions]
+    names = [condition.name for condition in task.setup.movements.conditions]
     rows = []
     for name in options.conditions:
         found = optimise(task, names.index(name), options.iterations)

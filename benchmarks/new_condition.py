@@ -8,7 +8,7 @@ from pathlib import Path
 import harness
 import numpy as np
 
-from agents.networks.controller import Actor
+from agents.networks.controller import Controller
 from motorloop.builders.prepared import prepare
 from motorloop.builders.tracking import make_task
 from motorloop.config.loading import Request
@@ -36,7 +36,7 @@ def rmse_mm(run: RunFolder, scratch: Path) -> float:
     add_condition(Path(trained.data.root) / trained.data.kinematics, scratch)
     config = Request.read(run.config, {"data.kinematics": str(scratch)}).resolve(accelerator=False)
     task = make_task(config, prepare(config, print))
-    outcomes = Evaluator(task, Actor(config.controller, task.spec.action_size))(params)
+    outcomes = Evaluator(task, Controller(config.controller, task.spec.action_size))(params)
     return next(outcome.scores["rmse_mm"] for outcome in outcomes if LABEL in outcome.name)
 
 

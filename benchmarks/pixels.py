@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from motorloop.builders.registry import open_problem
 from motorloop.config.loading import Request
-from motorloop.training.batch import make_stepper
+from motorloop.training.batch import make_trainer
 from motorloop.training.profile import profile_shares
 
 SEEDS = range(3)
@@ -55,14 +55,14 @@ def arm_row(runs: harness.Seeds) -> list[str]:
 def cost_row(name: str) -> list[str]:
     config = Request.read(name, {}).resolve(accelerator=False)
     problem = open_problem(config, None, print)
-    stepper = make_stepper([config], problem)
-    progress = stepper.advance(stepper.init(), stepper.learner.warmup_rows + 1, new_period=True)
+    trainer = make_trainer([config], problem)
+    progress = trainer.advance(trainer.init(), trainer.learner.warmup_rows + 1, new_period=True)
     rows, spec = progress.learner.experience.replay.rows, problem.spec
     stored = sum(leaf.nbytes for leaf in jax.tree.leaves(rows)) / rows.first.size
     frame = math.prod(spec.image.shape)
     needed = frame + 4 * (spec.obs_size - frame + spec.action_size + 1)
     with TemporaryDirectory() as folder:
-        shares = profile_shares(stepper, progress, Path(folder))
+        shares = profile_shares(trainer, progress, Path(folder))
     parts = (f"{shares[scope]:.1%}" for scope in ("rendering", "encoder", "decoder"))
     return [name, *parts, f"{stored:,.0f}", f"{needed:,}"]
 

@@ -36,7 +36,9 @@ class Workload(NamedTuple):
 
 def arm(extra_geoms: int) -> mujoco.MjModel:
     """The built-in arm, with beads of every solid kind on its forearm."""
-    spec = mujoco.MjSpec.from_file(str(REPOSITORY / "mjx_envs" / "models" / "primate_arm.xml"))
+    spec = mujoco.MjSpec.from_file(
+        str(REPOSITORY / "mjx_envs" / "bodies" / "models" / "primate_arm.xml")
+    )
     spec.add_material(name="unused")  # `mjx.ray` fails on a model that has none
     rng = np.random.default_rng(0)
     kinds = ("SPHERE", "CAPSULE", "ELLIPSOID", "CYLINDER", "BOX")

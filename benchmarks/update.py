@@ -15,8 +15,8 @@ from motorloop.builders.registry import open_problem
 from motorloop.config.loading import Request
 from motorloop.config.parsing import read_overrides
 from motorloop.training import devices
-from motorloop.training.batch import make_stepper
-from motorloop.training.trainer import Stepper
+from motorloop.training.batch import make_trainer
+from motorloop.training.trainer import CompiledTrainer
 
 UPDATES, TIMINGS = 50, 15
 
@@ -53,10 +53,10 @@ def layers(learner: Any) -> list[Layer]:
     return found
 
 
-def update_runner(stepper: Stepper) -> Callable[[], object]:
+def update_runner(trainer: CompiledTrainer) -> Callable[[], object]:
     """Sampling and updating, on the devices that training uses."""
-    learner: Any = stepper.learner
-    state = stepper.advance(stepper.init(), 2 * learner.warmup_rows, new_period=True).learner
+    learner: Any = trainer.learner
+    state = trainer.advance(trainer.init(), 2 * learner.warmup_rows, new_period=True).learner
 
     @jax.jit
     def updates(networks: Any, memory: Any, keys: jax.Array) -> Any:
@@ -66,7 +66,7 @@ def update_runner(stepper: Stepper) -> Callable[[], object]:
         return jax.lax.scan(update, networks, keys)
 
     inputs = state.networks, state.experience.replay, jax.random.split(state.key, (UPDATES, 2))
-    program = compile_program(updates.lower(*inputs), stepper.cpu_options)
+    program = compile_program(updates.lower(*inputs), trainer.cpu_options)
     return lambda: program(*inputs)
 
 
@@ -93,9 +93,9 @@ def main() -> None:
     request = Request.read(options.config, read_overrides(options.overrides))
     devices.cores_as_devices()
     config = request.resolve(devices.on_accelerator())
-    stepper = make_stepper([config], open_problem(config, None, print))
-    shapes = layers(stepper.learner)
-    runners = {"SAC update": update_runner(stepper), "Matrix products": product_runner(shapes)}
+    trainer = make_trainer([config], open_problem(config, None, print))
+    shapes = layers(trainer.learner)
+    runners = {"SAC update": update_runner(trainer), "Matrix products": product_runner(shapes)}
     timings: dict[str, list[float]] = {name: [] for name in runners}
     for _ in range(1 + TIMINGS):
         for name, run in runners.items():

@@ -9,7 +9,7 @@ from agents.core import optimiser
 from agents.core.learner import Metrics, summarise
 from agents.core.optimiser import Trained
 from agents.core.settings import BpttSettings, ControllerSettings, PenaltySettings
-from agents.networks.controller import Actor, Params
+from agents.networks.controller import Controller, Params
 from agents.terms import penalise
 from mjx_envs.core.env import Env, Timestep
 
@@ -43,7 +43,7 @@ class Bptt:
         self.num_envs = num_envs
         self.settings = settings
         self.penalties = penalties
-        self.actor = Actor(controller, env.spec.action_size)
+        self.actor = Controller(controller, env.spec.action_size)
 
     def init(self, key: jax.Array) -> State:
         key, env_key, actor_key = jax.random.split(key, 3)

@@ -36,7 +36,7 @@ class UnitChanges(NamedTuple):
     read_out: jax.Array | None = None  # [units]; added only to what the read-out sees
 
 
-class Actor(nn.Module):
+class Controller(nn.Module):
     settings: ControllerSettings
     action_size: int
 

@@ -123,9 +123,9 @@ def main() -> None:
     # As for our own `mjx` back end. Without it, JAX 0.10 runs this arm a thousand times slower.
     os.environ["XLA_FLAGS"] = "--xla_cpu_opt_preset=FAST_COMPILE"
     race = Race(arguments, PACKAGES)
-    scenario = race.inputs.scenario
-    physics = MjxPhysics(scenario.model, scenario.anatomy.points)
-    task = TrackingTask(scenario, race.inputs.calibration, physics, race.config.task)
+    setup = race.inputs.setup
+    physics = MjxPhysics(setup.model, setup.body_index.points)
+    task = TrackingTask(setup, race.inputs.calibration, physics, race.config.task)
 
     def report(step: int, make_policy: Callable[..., Any], params: Any) -> None:
         if not race.goes_on(step, lambda obs: np.asarray(act(make_policy, params, obs))):

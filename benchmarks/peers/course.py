@@ -18,7 +18,6 @@ from motorloop.evaluation.scores import rmse_mm
 
 if TYPE_CHECKING:
     from mjx_envs.tasks.tracking.settings import TaskSettings
-    from motorloop.builders.prepared import Inputs
 
 CONFIG = "monkey_cycling"
 EVALUATION_SECONDS = 4.0
@@ -28,9 +27,9 @@ SENSES = ["muscle_length", "muscle_velocity", "difference", "condition"]
 Policy = Callable[[np.ndarray], np.ndarray]
 
 
-def check_supported(settings: "TaskSettings", inputs: "Inputs") -> None:
+def check_supported(settings: "TaskSettings", inputs: "PreparedTask") -> None:
     """Numbers follow the config, but a change of form must not quietly become another task."""
-    scenario = inputs.scenario
+    setup = inputs.setup
     senses = [sense.model_dump(exclude_defaults=True) for sense in settings.senses]
     assumptions = {
         "the benchmark's senses": senses == [{"name": name} for name in SENSES],
@@ -38,9 +37,9 @@ def check_supported(settings: "TaskSettings", inputs: "Inputs") -> None:
         "the kernel reward": settings.reward == "kernels",
         "a fixed error bound": settings.error_bound != "musim",
         "looping conditions in turn": settings.loop and settings.conditions == "round_robin",
-        "one marker": len(scenario.anatomy.markers) == 1,
-        "no gaps": not any(np.isnan(c.markers.values).any() for c in scenario.movements.conditions),
-        "no RK4": scenario.model.opt.integrator != mujoco.mjtIntegrator.mjINT_RK4,
+        "one marker": len(setup.body_index.markers) == 1,
+        "no gaps": not any(np.isnan(c.markers.values).any() for c in setup.movements.conditions),
+        "no RK4": setup.model.opt.integrator != mujoco.mjtIntegrator.mjINT_RK4,
     }
     if broken := [name for name, holds in assumptions.items() if not holds]:
         raise SystemExit(f"The peers' copy of {CONFIG} needs: {', '.join(broken)}.")
@@ -49,17 +48,17 @@ def check_supported(settings: "TaskSettings", inputs: "Inputs") -> None:
 class Arm:
     """One episode of `TrackingTask` at a time, with no JAX in its steps."""
 
-    def __init__(self, settings: "TaskSettings", inputs: "Inputs"):
+    def __init__(self, settings: "TaskSettings", inputs: "PreparedTask"):
         # Imported late, off the clock: these modules load JAX, which a PyTorch peer would not.
         from mjx_envs.physics.general import without
         from mjx_envs.tasks.tracking.env import OBSERVATION_LIMIT
 
         self.settings, self.calibration = settings, inputs.calibration
-        self.playback, self.ctrl_range = inputs.scenario.playback, inputs.scenario.ctrl_range
+        self.playback, self.ctrl_range = inputs.setup.playback, inputs.setup.ctrl_range
         self.difference_gain = 1 / settings.difference_width
         self.observation_limit = OBSERVATION_LIMIT
-        (self.point,) = inputs.scenario.anatomy.marker_points
-        self.model = without(inputs.scenario.model, mujoco.mjtDisableBit.mjDSBL_SENSOR)
+        (self.point,) = inputs.setup.body_index.marker_points
+        self.model = without(inputs.setup.model, mujoco.mjtDisableBit.mjDSBL_SENSOR)
         self.data = mujoco.MjData(self.model)
         self.begin(0, 0)
 
@@ -119,23 +118,23 @@ class Arm:
         self.target = before + fraction * (after - before)
 
 
-def score(policy: Policy, arms: Sequence[Arm], inputs: "Inputs") -> np.ndarray:
+def score(policy: Policy, arms: Sequence[Arm], inputs: "PreparedTask") -> np.ndarray:
     """Each condition's `rmse_mm` from the initial pose, with no early end; NaN if it diverged."""
-    scenario = inputs.scenario
-    markers, targets = np.zeros((2, len(arms), scenario.evaluation_steps, 1, 3))
+    setup = inputs.setup
+    markers, targets = np.zeros((2, len(arms), setup.evaluation_steps, 1, 3))
     for condition, arm in enumerate(arms):
         arm.begin(condition, 0)
-    for row in range(scenario.evaluation_steps):
+    for row in range(setup.evaluation_steps):
         actions = policy(np.stack([arm.observe() for arm in arms]))
         for condition, arm in enumerate(arms):
-            if row < scenario.scored_rows[condition].stop:
+            if row < setup.scored_rows[condition].stop:
                 markers[condition, row] = np.nan if arm.diverged else arm.marker
                 targets[condition, row] = arm.target
                 arm.advance(actions[condition])
     return np.array(
         [
-            rmse_mm(marker[rows], target[rows], scenario.movements.recorded_axes)
-            for marker, target, rows in zip(markers, targets, scenario.scored_rows, strict=True)
+            rmse_mm(marker[rows], target[rows], setup.movements.recorded_axes)
+            for marker, target, rows in zip(markers, targets, setup.scored_rows, strict=True)
         ]
     )
 
@@ -166,7 +165,7 @@ class Race:
             self.config = Request.read(CONFIG, {"data.root": arguments.data}).resolve(False)
             self.inputs = prepare(self.config, print)
             check_supported(self.config.task, self.inputs)
-            self._arms = [self.new_arm() for _ in self.inputs.scenario.movements.conditions]
+            self._arms = [self.new_arm() for _ in self.inputs.setup.movements.conditions]
             self._header = {"versions": {name: version(name) for name in packages}}
             arguments.out.parent.mkdir(parents=True, exist_ok=True)
 
@@ -185,7 +184,7 @@ class Race:
         self._next_evaluation = seconds + EVALUATION_SECONDS
         with self._clock_stopped():
             errors = score(policy, self._arms, self.inputs)
-            training = errors[: self.inputs.scenario.playback.training_count]
+            training = errors[: self.inputs.setup.playback.training_count]
             worst = {"rmse_mm": training.max(), "worst_rmse_mm": errors.max()}
             line = {"seconds": round(seconds, 2), "step": step} | {
                 name: float(error) if np.isfinite(error) else None for name, error in worst.items()

@@ -91,7 +91,7 @@ def main() -> None:
     race = Race(arguments, PACKAGES)
     # Adam's moments for dead units decay into denormal numbers, which are slow on a CPU.
     torch.set_flush_denormal(True)
-    conditions = itertools.cycle(range(race.inputs.scenario.playback.training_count))
+    conditions = itertools.cycle(range(race.inputs.setup.playback.training_count))
     envs = DummyVecEnv([lambda: CyclingEnv(race, conditions)] * NUM_ENVS)
     model = SAC("MlpPolicy", envs, seed=arguments.seed, device="cpu", **SETTINGS)
     start_at_rest(model, race.config.controller.initial_action)

@@ -14,7 +14,7 @@ from mjx_envs.core.moment import ADDED_SENSES, Moment
 from mjx_envs.core.movements import Movements
 from mjx_envs.physics.base import PhysicsState, Point, Readout
 from mjx_envs.physics.forces import Handle
-from mjx_envs.tasks.tracking.playback import Cue
+from mjx_envs.tasks.tracking.playback import Reference
 from mjx_envs.tasks.tracking.settings import SenseSettings, TaskSettings
 
 TARGET_PREFIX = "target:"
@@ -27,7 +27,7 @@ class Scene(NamedTuple):
 
     body: PhysicsState
     readout: Readout
-    cue: Cue
+    cue: Reference
 
     @property
     def marker(self) -> jax.Array:
@@ -64,7 +64,7 @@ class Channel(NamedTuple):
     gain: float = 1.0  # applied after that
 
 
-class Anatomy:
+class BodyIndex:
     """Turns names into indices, and collects the points that the physics must read."""
 
     def __init__(self, model: mujoco.MjModel, movements: Movements, task: TaskSettings):
@@ -125,57 +125,61 @@ def _with_axes(labels: Sequence[str]) -> list[str]:
     return [f"{label}.{axis}" for label in labels for axis in "xyz"]
 
 
-def muscle_length(anatomy: Anatomy, _: SenseSettings) -> Channel:
-    return Channel(anatomy.muscles, lambda scene: scene.readout.muscle_length, gain=MUSCLE_EMPHASIS)
-
-
-def muscle_velocity(anatomy: Anatomy, _: SenseSettings) -> Channel:
+def muscle_length(body_index: BodyIndex, _: SenseSettings) -> Channel:
     return Channel(
-        anatomy.muscles, lambda scene: scene.readout.muscle_velocity, gain=MUSCLE_EMPHASIS
+        body_index.muscles, lambda scene: scene.readout.muscle_length, gain=MUSCLE_EMPHASIS
     )
 
 
-def muscle_force(anatomy: Anatomy, _: SenseSettings) -> Channel:
-    return Channel(anatomy.muscles, lambda scene: scene.readout.muscle_force, gain=MUSCLE_EMPHASIS)
+def muscle_velocity(body_index: BodyIndex, _: SenseSettings) -> Channel:
+    return Channel(
+        body_index.muscles, lambda scene: scene.readout.muscle_velocity, gain=MUSCLE_EMPHASIS
+    )
 
 
-def joint_angle(anatomy: Anatomy, _: SenseSettings) -> Channel:
-    labels = anatomy.coordinates(anatomy.model.jnt_qposadr, anatomy.model.nq)
+def muscle_force(body_index: BodyIndex, _: SenseSettings) -> Channel:
+    return Channel(
+        body_index.muscles, lambda scene: scene.readout.muscle_force, gain=MUSCLE_EMPHASIS
+    )
+
+
+def joint_angle(body_index: BodyIndex, _: SenseSettings) -> Channel:
+    labels = body_index.coordinates(body_index.model.jnt_qposadr, body_index.model.nq)
     return Channel(labels, lambda scene: scene.body.qpos)
 
 
-def joint_velocity(anatomy: Anatomy, _: SenseSettings) -> Channel:
-    labels = anatomy.coordinates(anatomy.model.jnt_dofadr, anatomy.model.nv)
+def joint_velocity(body_index: BodyIndex, _: SenseSettings) -> Channel:
+    labels = body_index.coordinates(body_index.model.jnt_dofadr, body_index.model.nv)
     return Channel(labels, lambda scene: scene.body.qvel)
 
 
-def _motion(anatomy: Anatomy, labels: Sequence[str], derivative: int) -> Channel:
-    readers = [anatomy.locate(label) for label in labels]
+def _motion(body_index: BodyIndex, labels: Sequence[str], derivative: int) -> Channel:
+    readers = [body_index.locate(label) for label in labels]
     return Channel(
         _with_axes(labels),
         lambda scene: jnp.concatenate([read(scene)[derivative] for read in readers], -1),
     )
 
 
-def position(anatomy: Anatomy, settings: SenseSettings) -> Channel:
-    return _motion(anatomy, settings.of or anatomy.markers, 0)
+def position(body_index: BodyIndex, settings: SenseSettings) -> Channel:
+    return _motion(body_index, settings.of or body_index.markers, 0)
 
 
-def velocity(anatomy: Anatomy, settings: SenseSettings) -> Channel:
-    return _motion(anatomy, settings.of or anatomy.markers, 1)
+def velocity(body_index: BodyIndex, settings: SenseSettings) -> Channel:
+    return _motion(body_index, settings.of or body_index.markers, 1)
 
 
-def difference(anatomy: Anatomy, settings: SenseSettings) -> Channel:
+def difference(body_index: BodyIndex, settings: SenseSettings) -> Channel:
     """tanh((a − b) / width) for pairs of points; by default each marker and its target."""
-    firsts = settings.of or anatomy.markers
+    firsts = settings.of or body_index.markers
     seconds = settings.minus or [TARGET_PREFIX + name for name in firsts]
     if len(firsts) != len(seconds):
         raise MotorloopError(
             f"sense 'difference' pairs `of` with `minus`, but they list "
             f"{len(firsts)} and {len(seconds)} points"
         )
-    first, second = _motion(anatomy, firsts, 0), _motion(anatomy, seconds, 0)
-    sharpness = 1 / anatomy.task.difference_width
+    first, second = _motion(body_index, firsts, 0), _motion(body_index, seconds, 0)
+    sharpness = 1 / body_index.task.difference_width
     return Channel(
         _with_axes([f"{a}-{b}" for a, b in zip(firsts, seconds, strict=True)]),
         lambda scene: jnp.tanh(sharpness * (first.read(scene) - second.read(scene))),
@@ -184,62 +188,62 @@ def difference(anatomy: Anatomy, settings: SenseSettings) -> Channel:
     )
 
 
-def _squashed_error(anatomy: Anatomy, width: float) -> Channel:
+def _squashed_error(body_index: BodyIndex, width: float) -> Channel:
     def read(scene: Scene) -> jax.Array:
-        return jnp.tanh(scene.error / width).reshape(len(scene.error), -1)[:, anatomy.tracked]
+        return jnp.tanh(scene.error / width).reshape(len(scene.error), -1)[:, body_index.tracked]
 
-    return Channel([anatomy.error_names[index] for index in anatomy.tracked], read, False)
+    return Channel([body_index.error_names[index] for index in body_index.tracked], read, False)
 
 
-def angle_error(anatomy: Anatomy, _: SenseSettings) -> Channel:
-    if not anatomy.tracks_angles:
+def angle_error(body_index: BodyIndex, _: SenseSettings) -> Channel:
+    if not body_index.tracks_angles:
         raise MotorloopError("sense 'angle_error' needs data.source=angles; use 'difference'")
-    error = _squashed_error(anatomy, anatomy.task.difference_width)
+    error = _squashed_error(body_index, body_index.task.difference_width)
     return error._replace(gain=DIFFERENCE_EMPHASIS)
 
 
-def preview(anatomy: Anatomy, _: SenseSettings) -> Channel:
-    moments, labels = anatomy.task.preview, anatomy.error_names
-    columns = (len(labels) * np.arange(len(moments))[:, None] + anatomy.tracked).ravel()
+def preview(body_index: BodyIndex, _: SenseSettings) -> Channel:
+    moments, labels = body_index.task.preview, body_index.error_names
+    columns = (len(labels) * np.arange(len(moments))[:, None] + body_index.tracked).ravel()
     return Channel(
-        [f"{labels[index]}+{seconds:g}" for seconds in moments for index in anatomy.tracked],
+        [f"{labels[index]}+{seconds:g}" for seconds in moments for index in body_index.tracked],
         lambda scene: scene.cue.preview[:, columns],
     )
 
 
-def stimulus(anatomy: Anatomy, _: SenseSettings) -> Channel:
-    signals = [c.stimulus for c in anatomy.conditions if c.stimulus is not None]
-    if len(signals) < len(anatomy.conditions):
-        lacking = ", ".join(c.name for c in anatomy.conditions if c.stimulus is None)
+def stimulus(body_index: BodyIndex, _: SenseSettings) -> Channel:
+    signals = [c.stimulus for c in body_index.conditions if c.stimulus is not None]
+    if len(signals) < len(body_index.conditions):
+        lacking = ", ".join(c.name for c in body_index.conditions if c.stimulus is None)
         raise MotorloopError(f"sense 'stimulus' is on, but the data has none for: {lacking}")
     features = [str(index) for index in range(signals[0].values.shape[1])]
     return Channel(features, lambda scene: scene.cue.stimulus)
 
 
-def condition(_: Anatomy, __: SenseSettings) -> Channel:
+def condition(_: BodyIndex, __: SenseSettings) -> Channel:
     return Channel(["scalar"], lambda scene: scene.cue.scalar[:, None])
 
 
-def goal(anatomy: Anatomy, _: SenseSettings) -> Channel:
-    axes = _with_axes(anatomy.markers)
+def goal(body_index: BodyIndex, _: SenseSettings) -> Channel:
+    axes = _with_axes(body_index.markers)
     return Channel(axes, lambda scene: scene.cue.goal.reshape(-1, len(axes)))
 
 
-def go(_: Anatomy, __: SenseSettings) -> Channel:
+def go(_: BodyIndex, __: SenseSettings) -> Channel:
     return Channel(["signal"], lambda scene: scene.cue.go[:, None].astype(float), standardise=False)
 
 
-def camera(anatomy: Anatomy, _: SenseSettings) -> Channel:
+def camera(body_index: BodyIndex, _: SenseSettings) -> Channel:
     from mjx_envs.senses.vision.sight import Sight
 
-    sight = Sight(anatomy.model, anatomy.task.camera, len(anatomy.markers))
-    anatomy.notices += sight.camera.notices
+    sight = Sight(body_index.model, body_index.task.camera, len(body_index.markers))
+    body_index.notices += sight.camera.notices
     return Channel(sight.names, lambda s: sight(s.body.qpos, s.cue.target), standardise=False)
 
 
-def added(anatomy: Anatomy, settings: SenseSettings) -> Channel:
-    model, read = anatomy.model, ADDED_SENSES[settings.name]
-    shapes = [model.nq, model.nv, model.na, *[model.nu] * 3, *[(len(anatomy.markers), 3)] * 4]
+def added(body_index: BodyIndex, settings: SenseSettings) -> Channel:
+    model, read = body_index.model, ADDED_SENSES[settings.name]
+    shapes = [model.nq, model.nv, model.na, *[model.nu] * 3, *[(len(body_index.markers), 3)] * 4]
     size = jax.eval_shape(lambda: read(Moment(*map(jnp.zeros, shapes)))).size
     return Channel(
         list(map(str, range(size))),
@@ -247,7 +251,7 @@ def added(anatomy: Anatomy, settings: SenseSettings) -> Channel:
     )
 
 
-SENSES: dict[str, Callable[[Anatomy, SenseSettings], Channel]] = {
+SENSES: dict[str, Callable[[BodyIndex, SenseSettings], Channel]] = {
     "stimulus": stimulus,
     "muscle_length": muscle_length,
     "muscle_velocity": muscle_velocity,
@@ -267,7 +271,7 @@ SENSES: dict[str, Callable[[Anatomy, SenseSettings], Channel]] = {
 SENSES_OF_POINTS = ("position", "difference", "velocity")
 
 
-def make_channel(anatomy: Anatomy, settings: SenseSettings) -> Channel:
+def make_channel(body_index: BodyIndex, settings: SenseSettings) -> Channel:
     known = dict.fromkeys(ADDED_SENSES, added) | SENSES
     if settings.name not in known:
         raise MotorloopError(
@@ -278,27 +282,27 @@ def make_channel(anatomy: Anatomy, settings: SenseSettings) -> Channel:
         raise MotorloopError(f"sense '{settings.name}' takes no `of`")
     if settings.minus and settings.name != "difference":
         raise MotorloopError(f"sense '{settings.name}' takes no `minus`")
-    channel = known[settings.name](anatomy, settings)
+    channel = known[settings.name](body_index, settings)
     return channel._replace(names=[f"{settings.name}/{name}" for name in channel.names])
 
 
-def simulator_channels(anatomy: Anatomy) -> list[Channel]:
+def simulator_channels(body_index: BodyIndex) -> list[Channel]:
     """What critics may read besides activations: body, target, and the error at each width."""
-    targets = tuple(TARGET_PREFIX + marker for marker in anatomy.markers)
+    targets = tuple(TARGET_PREFIX + marker for marker in body_index.markers)
     plain = SenseSettings(name="")
-    axes = _with_axes(anatomy.markers)
+    axes = _with_axes(body_index.markers)
     marker_velocity, target_velocity = (
-        _motion(anatomy, anatomy.markers, 1),
-        _motion(anatomy, targets, 1),
+        _motion(body_index, body_index.markers, 1),
+        _motion(body_index, targets, 1),
     )
-    sees_ahead = any(sense.name == "preview" for sense in anatomy.task.senses)
+    sees_ahead = any(sense.name == "preview" for sense in body_index.task.senses)
     return [
-        joint_angle(anatomy, plain),
-        joint_velocity(anatomy, plain),
-        _motion(anatomy, targets, 0),
+        joint_angle(body_index, plain),
+        joint_velocity(body_index, plain),
+        _motion(body_index, targets, 0),
         target_velocity,
         Channel(axes, lambda scene: marker_velocity.read(scene) - target_velocity.read(scene)),
-        *(_squashed_error(anatomy, width) for width in anatomy.task.reward_widths),
-        condition(anatomy, plain),
-        *[preview(anatomy, plain)] * sees_ahead,
+        *(_squashed_error(body_index, width) for width in body_index.task.reward_widths),
+        condition(body_index, plain),
+        *[preview(body_index, plain)] * sees_ahead,
     ]

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from mjx_envs.core.env import Env, Timestep, is_off
 from mjx_envs.tasks.tracking.settings import TaskSettings
-from mjx_envs.tasks.tracking.setup import Scenario
+from mjx_envs.tasks.tracking.setup import TrackingSetup
 
 
 class Noisy:
@@ -39,11 +39,11 @@ class Noisy:
         return timestep._replace(obs=timestep.obs + noise)
 
 
-def with_noise(env: Env, scenario: Scenario, settings: TaskSettings) -> Env:
+def with_noise(env: Env, setup: TrackingSetup, settings: TaskSettings) -> Env:
     usual = {sense.name: settings.sensory_noise for sense in settings.senses} | {"camera": 0}
     levels = [usual[s.name] if s.noise is None else s.noise for s in settings.senses]
     if all(map(is_off, [*levels, settings.motor_noise])):
         return env
-    per_sense = zip(scenario.senses, levels, strict=True)
+    per_sense = zip(setup.senses, levels, strict=True)
     sensory = jnp.concatenate([jnp.full(len(sense.names), level) for sense, level in per_sense])
     return Noisy(env, sensory, settings.motor_noise)

@@ -8,7 +8,7 @@ import numpy as np
 
 from mjx_envs.core.env import Timestep
 from mjx_envs.tasks.reach_settings import ReachSettings
-from mjx_envs.tasks.tracking import sampler as rota
+from mjx_envs.tasks.tracking import sampler
 from mjx_envs.tasks.tracking.env import TrackingState, TrackingTask
 
 
@@ -26,7 +26,7 @@ class Reach(TrackingTask):
     def __init__(self, task: TrackingTask, ring: Ring, evaluating: bool = False):
         """An evaluation's episodes are whole, and start at rest in the centre."""
         settings = task.settings.model_copy(update={"random_start": 0.0} if evaluating else {})
-        super().__init__(task.scenario, task.calibration, task.physics, settings)
+        super().__init__(task.setup, task.calibration, task.physics, settings)
         self.ring = ring
         self.evaluating = evaluating
 
@@ -34,13 +34,15 @@ class Reach(TrackingTask):
         if not self.evaluating:
             return super().reset(key, num_envs)
         everyone = jnp.ones(num_envs, bool)
-        state = self._draw(rota.new_rota(self.scenario.playback.training_count), everyone, key)
+        state = self._draw(sampler.new_sampler(self.setup.playback.training_count), everyone, key)
         return self._judge(state, first=everyone, diverged=~everyone)
 
     def describe(self, state: TrackingState) -> dict[str, jax.Array]:
         return self.outcome(state, self.settings.success_radius)
 
-    def _draw(self, current: rota.Rota, starting: jax.Array, key: jax.Array) -> TrackingState:
+    def _draw(
+        self, current: sampler.ConditionSampler, starting: jax.Array, key: jax.Array
+    ) -> TrackingState:
         start_key, goal_key = jax.random.split(key)
         state, goal = (
             super()._draw(current, starting, start_key),

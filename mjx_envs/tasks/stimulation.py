@@ -12,10 +12,10 @@ from mjx_envs.core.env import ActionSet, EnvSpec, Timestep, switches_of
 from mjx_envs.core.errors import MotorloopError, unknown_name
 from mjx_envs.senses.noise import with_noise
 from mjx_envs.tasks.pattern_settings import MAX_SWITCHES, Electrode, StimulationSettings, too_many
-from mjx_envs.tasks.tracking import sampler as rota
+from mjx_envs.tasks.tracking import sampler
 from mjx_envs.tasks.tracking.calibration import Calibration
 from mjx_envs.tasks.tracking.env import TrackingState, TrackingTask
-from mjx_envs.tasks.tracking.setup import Scenario, activations
+from mjx_envs.tasks.tracking.setup import TrackingSetup, activations
 
 # An axis along which the electrodes move the markers less than this share of the most is dropped.
 LEAST_EFFECT = 1e-3
@@ -32,21 +32,23 @@ def _electrodes(settings: StimulationSettings, muscles: list[str]) -> tuple[Elec
     return tuple(Electrode(muscles=(muscle,)) for muscle in muscles)
 
 
-def _markers_after(scenario: Scenario, qpos: np.ndarray, ctrl: np.ndarray) -> np.ndarray:
+def _markers_after(setup: TrackingSetup, qpos: np.ndarray, ctrl: np.ndarray) -> np.ndarray:
     """Where one held command leaves the markers, from rest; flat."""
-    model, data = scenario.model, mujoco.MjData(scenario.model)
+    model, data = setup.model, mujoco.MjData(setup.model)
     data.qpos, data.ctrl = qpos, ctrl
-    mujoco.mj_step(model, data, scenario.playback.repeat)
+    mujoco.mj_step(model, data, setup.playback.repeat)
     mujoco.mj_kinematics(model, data)
-    points = scenario.anatomy.marker_points
+    points = setup.body_index.marker_points
     return np.ravel([data.xpos[body] + data.xmat[body].reshape(3, 3) @ at for body, at in points])
 
 
-class Montage:
+class Electrodes:
     """The electrodes: what each pattern commands, and when it can be used."""
 
-    def __init__(self, scenario: Scenario, calibration: Calibration, settings: StimulationSettings):
-        muscles = scenario.anatomy.muscles
+    def __init__(
+        self, setup: TrackingSetup, calibration: Calibration, settings: StimulationSettings
+    ):
+        muscles = setup.body_index.muscles
         electrodes = _electrodes(settings, muscles)
         self.count = len(electrodes)
         self.sees_activation = settings.sees_activation
@@ -58,17 +60,17 @@ class Montage:
                     unknown = unknown_name("muscle", muscle, muscles)
                     raise MotorloopError(f"task.electrodes[{index}]: {unknown}")
                 self.levels[index, muscles.index(muscle)] += level
-        self.low, self.high = scenario.ctrl_range.T
+        self.low, self.high = setup.ctrl_range.T
         self.strongest = np.minimum(self.levels.sum(0), 1) * self.high
         on, starts = switches_of(np.arange(2**self.count), self.count), (0, *settings.changes)
         broken = np.array([[not one.works_at(step) for one in electrodes] for step in starts])
         pose = calibration.starts.qpos[0, 0]
-        self.actions = ActionSet(on @ self._effects(scenario, pose), starts, ~(broken @ on.T))
+        self.actions = ActionSet(on @ self._effects(setup, pose), starts, ~(broken @ on.T))
 
-    def _effects(self, scenario: Scenario, pose: np.ndarray) -> np.ndarray:
+    def _effects(self, setup: TrackingSetup, pose: np.ndarray) -> np.ndarray:
         """[electrodes, axes]: how far each one alone moves the markers while it is held."""
         commands = np.vstack([np.zeros_like(self.high), np.minimum(self.levels, 1) * self.high])
-        unstimulated, *ends = (_markers_after(scenario, pose, ctrl) for ctrl in commands)
+        unstimulated, *ends = (_markers_after(setup, pose, ctrl) for ctrl in commands)
         shifts = np.array(ends) - unstimulated
         reach = np.abs(shifts).max(0)
         return shifts[:, reach >= LEAST_EFFECT * reach.max()].astype(np.float32)
@@ -89,12 +91,12 @@ class Montage:
 
 
 class Stimulated:
-    def __init__(self, task: TrackingTask, montage: Montage, settings: StimulationSettings):
+    def __init__(self, task: TrackingTask, electrodes: Electrodes, settings: StimulationSettings):
         self.task = task
-        self.montage = montage
+        self.electrodes = electrodes
         self.radius = settings.success_radius
-        self.env = with_noise(task, task.scenario, settings)
-        self.spec = montage.spec(task.spec)
+        self.env = with_noise(task, task.setup, settings)
+        self.spec = electrodes.spec(task.spec)
 
     def reset(self, key: jax.Array, num_envs: int) -> tuple[TrackingState, Timestep]:
         return self._sensed(*self.env.reset(key, num_envs))
@@ -102,8 +104,8 @@ class Stimulated:
     def step(
         self, state: TrackingState, action: jax.Array, key: jax.Array
     ) -> tuple[TrackingState, Timestep]:
-        montage = self.montage
-        share = (montage.ctrl(action) - montage.low) / (montage.high - montage.low)
+        electrodes = self.electrodes
+        share = (electrodes.ctrl(action) - electrodes.low) / (electrodes.high - electrodes.low)
         return self._sensed(*self.env.step(state, 2 * share - 1, key))
 
     def describe(self, state: TrackingState) -> dict[str, jax.Array]:
@@ -111,12 +113,12 @@ class Stimulated:
 
     def _activation(self, state: TrackingState) -> jax.Array:
         episodes = state.episodes
-        return activations(self.task.scenario.model, episodes.body().act, episodes.past_ctrl[:, -1])
+        return activations(self.task.setup.model, episodes.body().act, episodes.past_ctrl[:, -1])
 
     def _sensed(self, state: TrackingState, seen: Timestep) -> tuple[TrackingState, Timestep]:
-        if not self.montage.sees_activation:
+        if not self.electrodes.sees_activation:
             return state, seen
-        strongest = np.where(self.montage.strongest > 0, self.montage.strongest, 1)
+        strongest = np.where(self.electrodes.strongest > 0, self.electrodes.strongest, 1)
         active = 2 * self._activation(state) / strongest - 1
         return state, seen._replace(obs=jnp.concatenate([seen.obs, active], -1))
 
@@ -126,8 +128,8 @@ class WholeTrials(TrackingTask):
 
     def __init__(self, task: TrackingTask, split: str):
         unbounded = task.settings.model_copy(update={"error_bound": None})
-        super().__init__(task.scenario, task.calibration, task.physics, unbounded)
-        trials = task.scenario.trials
+        super().__init__(task.setup, task.calibration, task.physics, unbounded)
+        trials = task.setup.trials
         self.chosen = [i for i, t in enumerate(trials) if t.split == split] or range(len(trials))
         self.lengths = np.array([max(1, trial.scored.stop - 1) for trial in trials])
         self.spec = replace(self.spec, episode_steps=int(self.lengths.max()))
@@ -136,6 +138,6 @@ class WholeTrials(TrackingTask):
         dealt = np.resize(self.chosen, num_envs)
         episodes: Any = jax.tree.map(lambda x: x[dealt], self.begin_trials())
         everyone, lengths = jnp.ones(num_envs, bool), jnp.asarray(self.lengths[dealt])
-        turns = rota.new_rota(self.scenario.playback.training_count)
+        turns = sampler.new_sampler(self.setup.playback.training_count)
         state = TrackingState(episodes, lengths, jnp.zeros(num_envs), ~everyone, turns)
         return self._judge(state, first=everyone, diverged=~everyone)

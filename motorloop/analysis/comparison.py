@@ -11,7 +11,7 @@ from motorloop.analysis._procrustes import procrustes
 from motorloop.analysis.arrays import Traces, stacked
 from motorloop.analysis.nulls import clock_null, kinematics_null
 from motorloop.analysis.regression import held_out_predictions, ridge
-from motorloop.analysis.run_data import Subject
+from motorloop.analysis.run_data import RunData
 from motorloop.analysis.summary import thinned
 
 SHOWN_CHANNELS = 6
@@ -31,14 +31,14 @@ SCORES: dict[str, Callable[[Traces, Traces], dict[str, float]]] = {
 HELD_OUT_SCORES = ("ridge", "cca_cross_validated")
 
 
-def nulls(subject: Subject, recording: Traces) -> dict[str, Traces]:
-    markers = subject.recorded("markers")
+def nulls(run_data: RunData, recording: Traces) -> dict[str, Traces]:
+    markers = run_data.recorded("markers")
     positions = {n: bridge_gaps(markers[n]).reshape(len(markers[n]), -1) for n in recording}
     samples = {name: len(values) for name, values in recording.items()}
     return {
         "kinematics": kinematics_null(positions),
-        "clock": clock_null(samples, loop=subject.playback.loop, tapered=True),
-        "untrained": subject.at_samples(subject.untrained, recording),
+        "clock": clock_null(samples, loop=run_data.playback.loop, tapered=True),
+        "untrained": run_data.at_samples(run_data.untrained, recording),
     }
 
 

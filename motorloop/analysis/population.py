@@ -15,7 +15,7 @@ from motorloop.analysis.comparison import SHOWN_CHANNELS
 from motorloop.analysis.components import pca
 from motorloop.analysis.events import ROUNDING, align
 from motorloop.analysis.regression import decode
-from motorloop.analysis.run_data import Subject
+from motorloop.analysis.run_data import RunData
 from motorloop.analysis.stability import fixed_points
 from motorloop.analysis.summary import thinned
 
@@ -28,22 +28,22 @@ STARTS = 6
 class Population:
     """Trials are aligned to `go`; a loop is taken in its third cycle, and any other whole."""
 
-    def __init__(self, subject: Subject):
-        self.subject = subject
-        go = subject.event("go")
+    def __init__(self, run_data: RunData):
+        self.run_data = run_data
+        go = run_data.event("go")
         self.go = go if np.isfinite(list(go.values())).any() else None
-        self.units = self._window(subject.traces("hidden"))
+        self.units = self._window(run_data.traces("hidden"))
 
     def _window(self, traces: Traces) -> Traces:
         if self.go:
-            return align(traces, self.go, self.subject.dt).traces
-        bounds = {name: map(round, self.subject.movement_rows(name)) for name in traces}
+            return align(traces, self.go, self.run_data.dt).traces
+        bounds = {name: map(round, self.run_data.movement_rows(name)) for name in traces}
         return {name: traces[name][slice(*rows)] for name, rows in bounds.items()}
 
     def window(self) -> dict[str, Any]:
-        dt = self.subject.dt
-        kind = "third cycle" if self.subject.playback.loop else "whole movement"
-        start = align(self.subject.traces("hidden"), self.go, dt).time[0] if self.go else 0.0
+        dt = self.run_data.dt
+        kind = "third cycle" if self.run_data.playback.loop else "whole movement"
+        start = align(self.run_data.traces("hidden"), self.go, dt).time[0] if self.go else 0.0
         spans = {name: [start, start + (len(units) - 1) * dt] for name, units in self.units.items()}
         return {"kind": "aligned to go" if self.go else kind, "seconds": spans}
 
@@ -60,7 +60,7 @@ class Population:
     def jpca(self) -> dict[str, Any]:
         # With only two trials, what the mean leaves of one is the mirror image of the other.
         subtract_mean = bool(self.go) and len(self.units) > 2
-        found = jpca(self.units, self.subject.dt, subtract_mean=subtract_mean)
+        found = jpca(self.units, self.run_data.dt, subtract_mean=subtract_mean)
         return {
             "frequencies_hz": found.frequencies,
             "variance": found.variance,
@@ -71,24 +71,24 @@ class Population:
         }
 
     def tangling(self) -> dict[str, Any]:
-        subject = self.subject
+        run_data = self.run_data
         sources = {
             "controller": self.units,
-            "muscles": self._window(subject.traces("activation")),
-            "untrained": self._window(subject.untrained),
+            "muscles": self._window(run_data.traces("activation")),
+            "untrained": self._window(run_data.untrained),
         }
         return {
-            label: {name: np.percentile(q, 90) for name, q in tangling(traces, subject.dt).items()}
+            label: {name: np.percentile(q, 90) for name, q in tangling(traces, run_data.dt).items()}
             for label, traces in sources.items()
         }
 
     def fixed_points(self, obs: np.ndarray | None) -> dict[str, Any]:
         """Under `obs` or, by default, under each of a few conditions' mean observation."""
-        subject, actor = self.subject, self.subject.actor
-        if not subject.config.learner.has_controller:
+        run_data, actor = self.run_data, self.run_data.actor
+        if not run_data.config.learner.has_controller:
             raise MotorloopError("what a forward model gives the actor is not its whole state")
         if obs is None:
-            seen = self._window(subject.traces("obs"))
+            seen = self._window(run_data.traces("obs"))
             names = list(seen)[:: -(-len(seen) // SEARCHED_CONDITIONS)]
             searches = {name: (seen[name].mean(0), self.units[name]) for name in names}
         else:
@@ -104,7 +104,7 @@ class Population:
         found = {}
         for name, (held, visited) in searches.items():
             starts = visited[np.linspace(0, len(visited), STARTS, endpoint=False, dtype=int)]
-            under_input = jax.tree_util.Partial(step, subject.params, held.astype(np.float32))
+            under_input = jax.tree_util.Partial(step, run_data.params, held.astype(np.float32))
             found[name] = [
                 {
                     "stable": point.stable,
@@ -118,17 +118,17 @@ class Population:
         return found
 
     def goal_decoding(self) -> dict[str, float]:
-        subject = self.subject
-        cue, go = subject.event("cue"), subject.event("go")
+        run_data = self.run_data
+        cue, go = run_data.event("cue"), run_data.event("go")
         windows = {}
         for name in cue.keys() & go.keys():
-            start, end = np.ceil(np.array([cue[name], go[name]]) / subject.dt - ROUNDING)
-            if start < end and "goal" in subject.rollouts[name]:
+            start, end = np.ceil(np.array([cue[name], go[name]]) / run_data.dt - ROUNDING)
+            if start < end and "goal" in run_data.rollouts[name]:
                 windows[name] = slice(int(start), int(end))
         if not windows:
             raise MotorloopError("no trial has a goal and a delay between a cue and a go")
-        goals = {name: subject.rollouts[name]["goal"] for name in windows}
-        sources = {"controller": subject.traces("hidden"), "untrained": subject.untrained}
+        goals = {name: run_data.rollouts[name]["goal"] for name in windows}
+        sources = {"controller": run_data.traces("hidden"), "untrained": run_data.untrained}
         return {
             label: decode({name: units[name] for name in sorted(windows)}, goals, windows)
             for label, units in sources.items()

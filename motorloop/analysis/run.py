@@ -12,7 +12,7 @@ from motorloop.analysis.arrays import Traces, finite, varies
 from motorloop.analysis.comparison import SCORES, compare, examples, nulls
 from motorloop.analysis.nulls import noise_ceiling
 from motorloop.analysis.population import Population
-from motorloop.analysis.run_data import Subject
+from motorloop.analysis.run_data import RunData
 from motorloop.analysis.seeds import over_seeds
 from motorloop.analysis.summary import save
 from motorloop.builders.compilation import cache_on_disk
@@ -22,8 +22,8 @@ from motorloop.runs.folder import RunFolder
 Skipped = dict[str, str]  # what was left out, and why
 
 
-def _usable(subject: Subject, recording: Traces, kind: str, skipped: Skipped) -> Traces:
-    usable = {n: values for n, values in recording.items() if n in subject.rollouts}
+def _usable(run_data: RunData, recording: Traces, kind: str, skipped: Skipped) -> Traces:
+    usable = {n: values for n, values in recording.items() if n in run_data.rollouts}
     if constant := [name for name, values in usable.items() if not varies(values)]:
         skipped[f"{kind} of {', '.join(constant)}"] = "the recording is constant"
     usable = {name: values for name, values in usable.items() if name not in constant}
@@ -34,27 +34,27 @@ def _usable(subject: Subject, recording: Traces, kind: str, skipped: Skipped) ->
     return usable
 
 
-def _against_recordings(subject: Subject, emg: Traces, skipped: Skipped) -> dict[str, Any]:
+def _against_recordings(run_data: RunData, emg: Traces, skipped: Skipped) -> dict[str, Any]:
     result: dict[str, Any] = {score: {} for score in SCORES}
     traces = {}
-    if neurons := _usable(subject, subject.recorded("neurons"), "neurons", skipped):
-        units = subject.at_samples(subject.traces("hidden"), neurons)
-        models = {"controller": units} | nulls(subject, neurons)
+    if neurons := _usable(run_data, run_data.recorded("neurons"), "neurons", skipped):
+        units = run_data.at_samples(run_data.traces("hidden"), neurons)
+        models = {"controller": units} | nulls(run_data, neurons)
         if emg.keys() >= neurons.keys():
             models["emg"] = {name: emg[name] for name in neurons}
         elif emg:
             skipped["the emg null"] = "some conditions have neurons but no EMG"
         result |= compare(models, neurons)
         traces["neurons"] = examples(units, neurons)
-    if emg := _usable(subject, emg, "emg", skipped):
-        muscles = subject.at_samples(subject.traces("activation"), emg)
-        result["emg"] = compare({"muscles": muscles} | nulls(subject, emg), emg)
+    if emg := _usable(run_data, emg, "emg", skipped):
+        muscles = run_data.at_samples(run_data.traces("activation"), emg)
+        result["emg"] = compare({"muscles": muscles} | nulls(run_data, emg), emg)
         traces["emg"] = examples(muscles, emg)
     return result | {"traces": traces}
 
 
-def _ceiling(subject: Subject, path: Path) -> dict[str, float]:
-    trials, neurons = read_conditions(path), subject.recorded("neurons")
+def _ceiling(run_data: RunData, path: Path) -> dict[str, float]:
+    trials, neurons = read_conditions(path), run_data.recorded("neurons")
     for name, values in trials.items():
         if name not in neurons:
             raise MotorloopError(f"{path}: {unknown_name('condition with neurons', name, neurons)}")
@@ -69,28 +69,28 @@ def _ceiling(subject: Subject, path: Path) -> dict[str, float]:
 def _analyze_run(
     folder: Path, emg: Path | None, trials: Path | None, obs: np.ndarray | None
 ) -> dict[str, Any]:
-    subject = Subject(RunFolder(folder))
-    if obs is not None and obs.shape != (subject.obs_size,):
-        raise MotorloopError(f"obs has shape {obs.shape}, but the run observes {subject.obs_size}")
-    skipped = {f"condition {name}": "its rollout diverged" for name in subject.diverged}
-    samples = {name: len(values) for name, values in subject.recorded("markers").items()}
-    recorded_emg = read_emg(emg, samples) if emg else subject.recorded("emg")
-    neurons = subject.recorded("neurons")
+    run_data = RunData(RunFolder(folder))
+    if obs is not None and obs.shape != (run_data.obs_size,):
+        raise MotorloopError(f"obs has shape {obs.shape}, but the run observes {run_data.obs_size}")
+    skipped = {f"condition {name}": "its rollout diverged" for name in run_data.diverged}
+    samples = {name: len(values) for name, values in run_data.recorded("markers").items()}
+    recorded_emg = read_emg(emg, samples) if emg else run_data.recorded("emg")
+    neurons = run_data.recorded("neurons")
     result: dict[str, Any] = {
-        "step": subject.step,
+        "step": run_data.step,
         "conditions": {
-            name: row | {"seen_by_neural_penalty": name in subject.seen_by_neural_penalty}
-            for name, row in subject.metrics.items()
+            name: row | {"seen_by_neural_penalty": name in run_data.seen_by_neural_penalty}
+            for name, row in run_data.metrics.items()
         },
         "skipped": skipped,
     }
     if trials:
-        result["noise_ceiling"] = _ceiling(subject, trials)
+        result["noise_ceiling"] = _ceiling(run_data, trials)
     elif neurons:
         skipped["noise_ceiling"] = "no repeated trials were given"
-    result |= _against_recordings(subject, recorded_emg, skipped)
+    result |= _against_recordings(run_data, recorded_emg, skipped)
 
-    population = Population(subject)
+    population = Population(run_data)
     result["window"] = population.window()
     analyses: dict[str, Callable[[], Any]] = {
         "pca": population.pca,
@@ -98,7 +98,7 @@ def _analyze_run(
         "tangling": population.tangling,
         "fixed_points": lambda: population.fixed_points(obs),
     }
-    if subject.event("go"):
+    if run_data.event("go"):
         analyses["goal_decoding"] = population.goal_decoding
     for name, analysis in analyses.items():
         try:

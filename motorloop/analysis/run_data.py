@@ -10,7 +10,7 @@ from agents.networks.controller import Params
 from mjx_envs.core.errors import MotorloopError
 from motorloop.analysis.arrays import Traces, resample
 from motorloop.builders.compilation import compile_program
-from motorloop.builders.learner import Controller, make_controller
+from motorloop.builders.learner import AnyController, make_controller
 from motorloop.runs.folder import RunFolder
 from motorloop.runs.rollouts import read_metrics, read_rollouts
 from motorloop.runs.run import open_run
@@ -19,20 +19,20 @@ COMPARED_CYCLE = 2  # the third, as in µSim
 
 
 @cache
-def _initialiser(actor: Controller, obs_size: int) -> Any:
+def _initialiser(actor: AnyController, obs_size: int) -> Any:
     def draw(seed: jax.Array) -> Params:
         return actor.new_params(jax.random.split(jax.random.PRNGKey(seed), 3)[2], obs_size)
 
     return compile_program(jax.jit(draw).lower(np.uint32(0)), optimisation=0)
 
 
-def initial_params(actor: Controller, seed: int, obs_size: int) -> Params:
+def initial_params(actor: AnyController, seed: int, obs_size: int) -> Params:
     """The weights that training starts from: every learner draws them from its third key."""
     return _initialiser(actor, obs_size)(np.uint32(seed))
 
 
 @partial(jax.jit, static_argnums=0)
-def _driven(actor: Controller, params: Params, obs: jax.Array, start: jax.Array) -> jax.Array:
+def _driven(actor: AnyController, params: Params, obs: jax.Array, start: jax.Array) -> jax.Array:
     def step(state: jax.Array, seen: jax.Array) -> tuple[jax.Array, jax.Array]:
         _, activity, state = actor.act(params, seen, state)
         return state, activity
@@ -40,16 +40,16 @@ def _driven(actor: Controller, params: Params, obs: jax.Array, start: jax.Array)
     return jax.lax.scan(step, start, obs)[1]
 
 
-class Subject:
+class RunData:
     def __init__(self, folder: RunFolder):
         self.config, inputs, self.params, self.step = open_run(folder)
         self.seen_by_neural_penalty = inputs.seen_by_neural_penalty(self.config)
-        scenario = inputs.scenario
-        self.playback = scenario.playback
+        setup = inputs.setup
+        self.playback = setup.playback
         self.dt = self.playback.repeat * self.playback.timestep
         self.actor = make_controller(self.config, inputs)
-        self.obs_size = len(scenario.obs_names)
-        self.conditions = {condition.name: condition for condition in scenario.movements.conditions}
+        self.obs_size = len(setup.obs_names)
+        self.conditions = {condition.name: condition for condition in setup.movements.conditions}
         rollouts = read_rollouts(folder.evaluation)
         self.metrics = read_metrics(folder.evaluation)["conditions"]
         self.diverged = [

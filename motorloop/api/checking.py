@@ -13,7 +13,7 @@ from motorloop.config.parsing import read_overrides
 from motorloop.config.schema import BaseConfig
 
 if TYPE_CHECKING:
-    from motorloop.builders.task import Problem
+    from motorloop.builders.task import BuiltTask
 
 CHECKS = Path("checks")
 # JAX, the compiler and the model: the most that the runs in docs/benchmarks.md took on a CPU.
@@ -37,7 +37,7 @@ def check(
     result: dict[str, Any] = {"findings": [], "ik": {}, "fitted": {}, "figure": None}
     if inputs := getattr(problem, "inputs", None):
         folder = CHECKS / request.path.stem if out is None else Path(out)
-        save_ik(inputs.scenario, inputs.audit.motions, folder)
+        save_ik(inputs.setup, inputs.audit.motions, folder)
         result = inputs.audit.as_json() | {"figure": str(folder / "ik.png")}
     findings, machine = _on_this_machine(resolved, problem)
     repeated = {f"Warning: {finding['message']}" for finding in result["findings"]}
@@ -52,14 +52,14 @@ def check(
     }
 
 
-def _on_this_machine(config: BaseConfig, problem: "Problem") -> tuple[list[Finding], dict]:
-    from motorloop.training.batch import make_stepper
+def _on_this_machine(config: BaseConfig, problem: "BuiltTask") -> tuple[list[Finding], dict]:
+    from motorloop.training.batch import make_trainer
 
     findings, machine = [], dict[str, Any].fromkeys(("backend", "memory_bytes"))
     try:
         machine["backend"] = backend = problem.engine.name
         findings.append(Finding("backend", "ok", f"{problem.engine.reason}."))
-        state = make_stepper([config], problem).state_bytes
+        state = make_trainer([config], problem).state_bytes
     except MotorloopError as error:
         return [
             *findings,

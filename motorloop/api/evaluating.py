@@ -49,15 +49,15 @@ def evaluate(
 
     # Imported only now, so that a mistake above does not wait for JAX.
     from motorloop.builders.compilation import cache_on_disk
-    from motorloop.evaluation.experiments.running import Bench
+    from motorloop.evaluation.experiments.running import ExperimentRunner
     from motorloop.reports.video import Camera
     from motorloop.runs.run import open_best, open_run
 
     cache_on_disk()
-    camera = Camera(open_run(folder)[1].scenario) if video else None
+    camera = Camera(open_run(folder)[1].setup) if video else None
     if experiments:
         config, inputs, params, step = open_run(folder)
-        bench = Bench(config, inputs, experiments)
+        bench = ExperimentRunner(config, inputs, experiments)
         for notice in bench.notices():
             Terminal().say(notice)
         results = bench.run(params, step, folders)

@@ -15,24 +15,24 @@ from motorloop.training.plan import Plan, plan_run
 def _train_all(plans: Sequence[Plan], terminal: Terminal, profile: bool = False) -> dict[Path, Any]:
     """The final metrics of each run folder."""
     from motorloop.training import devices
-    from motorloop.training.batch import Cohort, Member
+    from motorloop.training.batch import RunBatch, RunSpec
 
     devices.cores_as_devices()
     terminal.mute(not devices.is_leader())
     for notice in dict.fromkeys(notice for plan in plans for notice in plan.request.notices):
         terminal.say(notice)
-    alike: dict[str, list[Member]] = {}
+    alike: dict[str, list[RunSpec]] = {}
     for plan in plans:
-        member = Member(plan.config(devices.on_accelerator()), plan.folder)
+        member = RunSpec(plan.config(devices.on_accelerator()), plan.folder)
         alike.setdefault(member.likeness, []).append(member)
     # All are checked before any is trained.
-    cohorts = [Cohort(members, terminal) for members in alike.values()]
+    batches = [RunBatch(members, terminal) for members in alike.values()]
     results: dict[Path, Any] = {}
-    while cohorts:
-        cohort = cohorts.pop(0)
-        paths = [member.folder.path for member in cohort.members]
+    while batches:
+        batch = batches.pop(0)
+        paths = [member.folder.path for member in batch.members]
         terminal.say(f"Writing to {', '.join(map(str, paths))}")
-        results |= zip(paths, cohort.train(profile), strict=devices.is_leader())
+        results |= zip(paths, batch.train(profile), strict=devices.is_leader())
     return results
 
 

@@ -28,5 +28,5 @@ class TMazeProblem(EpisodicProblem):
 class SearchProblem(ReachProblem):
     def env(self, config: Any, evaluating: bool = False) -> Any:
         search = Search(self.task(config), ring_of(config), evaluating)
-        noisy = with_noise(search, self.inputs.scenario, config.task)
+        noisy = with_noise(search, self.inputs.setup, config.task)
         return Mapped(noisy, search.place, config.task.territory.area)

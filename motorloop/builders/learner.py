@@ -17,14 +17,14 @@ from agents.learners.off_policy.td3 import Ddpg, Td3
 from agents.learners.pixels.actor import SeeingActor
 from agents.learners.pixels.sac_ae import SacAe
 from agents.learners.pixels.settings import SacAeSettings
-from agents.networks.controller import Actor
+from agents.networks.controller import Controller
 from mjx_envs.core.env import EnvSpec
 from mjx_envs.tasks.tracking.env import tracking_spec
-from motorloop.builders.prepared import Inputs
-from motorloop.builders.task import Problem
+from motorloop.builders.prepared import PreparedTask
+from motorloop.builders.task import BuiltTask
 from motorloop.config.schema import BaseConfig, Config
 
-Controller = Actor | SeeingActor | CuriousActor
+AnyController = Controller | SeeingActor | CuriousActor
 LEARNERS: dict[str, Callable[..., Learner]] = {
     "sac": Sac,
     "td3": Td3,
@@ -52,17 +52,17 @@ def make_actor(config: BaseConfig, spec: EnvSpec) -> Acting:
         return SeeingActor(config.learner, config.controller, spec)
     if isinstance(config.learner, CuriositySettings):
         return CuriousActor(config.learner, spec)
-    return Actor(config.controller, spec.action_size)
+    return Controller(config.controller, spec.action_size)
 
 
-def make_controller(config: Config, inputs: Inputs) -> Controller:
+def make_controller(config: Config, inputs: PreparedTask) -> AnyController:
     """The actor of a tracking run."""
-    actor = make_actor(config, tracking_spec(inputs.scenario, inputs.calibration, config.task))
-    assert isinstance(actor, Controller)
+    actor = make_actor(config, tracking_spec(inputs.setup, inputs.calibration, config.task))
+    assert isinstance(actor, AnyController)
     return actor
 
 
-def make_learner(config: BaseConfig, problem: Problem) -> Learner:
+def make_learner(config: BaseConfig, problem: BuiltTask) -> Learner:
     """Cheap and traceable: `config` may hold the traced values of a sweep."""
     return LEARNERS[config.learner.name](
         problem.env(config),

@@ -14,7 +14,7 @@ from mjx_envs.core.movements import Movements
 from mjx_envs.tasks.tracking import synthetic
 from mjx_envs.tasks.tracking.calibration import Calibration, calibrate, choose_starts
 from mjx_envs.tasks.tracking.motion import fit_motions
-from mjx_envs.tasks.tracking.setup import Scenario
+from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.checks.audit import Audit, audit
 from motorloop.config.data import AngleData, CyclingData, MarkerData, MusimData, RecordedData
 from motorloop.config.schema import Config
@@ -23,16 +23,16 @@ from motorloop.data.preparation.body import existing_file, load_body
 from motorloop.data.preparation.recorded import Prepared
 
 
-class Inputs(NamedTuple):
+class PreparedTask(NamedTuple):
     model: LoadedModel
-    scenario: Scenario
+    setup: TrackingSetup
     calibration: Calibration
     start: Any = None  # the controller's first weights, where they come from another run
     start_saw: tuple[str, ...] = ()  # the conditions whose neurons those weights were fitted to
     audit: Audit | None = None  # None where the inputs are a run's stored ones
 
     def seen_by_neural_penalty(self, config: Config) -> tuple[str, ...]:
-        training = self.scenario.movements.training if config.penalties.neural else ()
+        training = self.setup.movements.training if config.penalties.neural else ()
         own = (condition.name for condition in training if condition.neurons is not None)
         return tuple(dict.fromkeys((*self.start_saw, *own)))
 
@@ -43,8 +43,8 @@ def with_factors(config: Config, model: mujoco.MjModel) -> mujoco.MjModel:
     return model
 
 
-def make_scenario(config: Config, model: LoadedModel, movements: Movements) -> Scenario:
-    return Scenario(with_factors(config, model.model), movements, config.task)
+def make_setup(config: Config, model: LoadedModel, movements: Movements) -> TrackingSetup:
+    return TrackingSetup(with_factors(config, model.model), movements, config.task)
 
 
 def _prepared(config: Config, model: LoadedModel, say: Callable[[str], None]) -> Prepared:
@@ -80,12 +80,12 @@ def _check_names(config: Config, model: LoadedModel, movements: Movements) -> No
             raise MotorloopError(f"{key}: {error}") from error
 
 
-def _check_neurons(config: Config, scenario: Scenario) -> None:
+def _check_neurons(config: Config, setup: TrackingSetup) -> None:
     if not config.penalties.neural:
         return
-    if all(condition.neurons is None for condition in scenario.movements.training):
+    if all(condition.neurons is None for condition in setup.movements.training):
         raise MotorloopError("penalties.neural is on, but no training condition has data.neurons")
-    (neurons,) = scenario.playback.neurons.shape
+    (neurons,) = setup.playback.neurons.shape
     if neurons > config.controller.units:
         raise MotorloopError(
             f"penalties.neural ties one unit to each of {neurons} neurons, "
@@ -93,7 +93,7 @@ def _check_neurons(config: Config, scenario: Scenario) -> None:
         )
 
 
-def prepare(config: Config, say: Callable[[str], None]) -> Inputs:
+def prepare(config: Config, say: Callable[[str], None]) -> PreparedTask:
     """Read and check the user's files."""
     model = load_body(config)
     for notice in model.notices:
@@ -101,12 +101,12 @@ def prepare(config: Config, say: Callable[[str], None]) -> Inputs:
     # Cached, so that a notice which holds for many files is said once.
     prepared = _prepared(config, model, cache(lambda notice: say(notice)))
     _check_names(config, prepared.model, prepared.movements)
-    scenario = make_scenario(config, prepared.model, prepared.movements)
-    for notice in scenario.anatomy.notices:
+    setup = make_setup(config, prepared.model, prepared.movements)
+    for notice in setup.body_index.notices:
         say(notice)
-    _check_neurons(config, scenario)
-    motions = fit_motions(scenario, config.task, dense=isinstance(config.data, RecordedData))
-    found = audit(config, scenario, motions, prepared)
+    _check_neurons(config, setup)
+    motions = fit_motions(setup, config.task, dense=isinstance(config.data, RecordedData))
+    found = audit(config, setup, motions, prepared)
     found.enforce(config.train.force, say)
-    calibration = calibrate(scenario, choose_starts(scenario, config.task, motions))
-    return Inputs(prepared.model, scenario, calibration, audit=found)
+    calibration = calibrate(setup, choose_starts(setup, config.task, motions))
+    return PreparedTask(prepared.model, setup, calibration, audit=found)

@@ -26,7 +26,7 @@ def ring_of(config: Any) -> Ring:
 class ReachProblem(TrackingProblem):
     def env(self, config: Any, evaluating: bool = False) -> Any:
         reach = Reach(self.task(config), ring_of(config), evaluating)
-        return with_noise(reach, self.inputs.scenario, config.task)
+        return with_noise(reach, self.inputs.setup, config.task)
 
     def evaluator(self, actor: Any) -> Any:
         assert isinstance(self.config, ReachConfig)

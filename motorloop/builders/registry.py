@@ -20,7 +20,7 @@ from motorloop.config.schema import (
 )
 
 if TYPE_CHECKING:
-    from motorloop.builders.task import Problem
+    from motorloop.builders.task import BuiltTask
 
 
 class TaskKind(NamedTuple):
@@ -48,7 +48,9 @@ def task_kind(name: str) -> TaskKind:
     return TASKS[name]
 
 
-def open_problem(config: BaseConfig, stored: Path | None, say: Callable[[str], None]) -> "Problem":
+def open_problem(
+    config: BaseConfig, stored: Path | None, say: Callable[[str], None]
+) -> "BuiltTask":
     """From a run's `stored` inputs or, if there are none yet, from the user's files."""
     problem = resolve_name(task_kind(config.task.name).problem)(config, stored, say)
     if isinstance(config.learner, SacAeSettings):

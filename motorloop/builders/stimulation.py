@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from agents.core.learner import Acting
-from mjx_envs.tasks.stimulation import Montage, Stimulated, WholeTrials
+from mjx_envs.tasks.stimulation import Electrodes, Stimulated, WholeTrials
 from motorloop.builders.embeddings import given_embeddings, save_embeddings
 from motorloop.builders.patterns import check_learner, schedule_notices
 from motorloop.builders.task import Engine
@@ -21,15 +21,15 @@ class StimulationProblem:
         self.config = config
         self.tracking = TrackingProblem(config, stored, say)
         self.inputs = inputs = self.tracking.inputs
-        self.montage = Montage(inputs.scenario, inputs.calibration, config.task)
-        self.spec = self.montage.spec(self.tracking.spec)
+        self.electrodes = Electrodes(inputs.setup, inputs.calibration, config.task)
+        self.spec = self.electrodes.spec(self.tracking.spec)
         check_learner(config, self.spec)
         for notice in () if stored else (*schedule_notices(config, self.spec), self._strength()):
             say(notice)
         self.start = given_embeddings(config, self.spec, stored)
 
     def _strength(self) -> str:
-        shares = np.minimum(self.montage.levels.sum(0), 1)
+        shares = np.minimum(self.electrodes.levels.sum(0), 1)
         return (
             f"The electrodes reach {np.count_nonzero(shares)} of {len(shares)} muscles, with at "
             f"most {shares.max():.1%} of a full command; the check of strength assumes all of it."
@@ -40,18 +40,18 @@ class StimulationProblem:
         return self.tracking.engine
 
     def env(self, config: StimulationConfig) -> Stimulated:
-        return Stimulated(self.tracking.task(config), self.montage, config.task)
+        return Stimulated(self.tracking.task(config), self.electrodes, config.task)
 
     def evaluator(self, actor: Acting) -> PatternEvaluator:
         task = self.tracking.task(self.config)
         trained, held_out = (
-            Stimulated(WholeTrials(task, split), self.montage, self.config.task)
+            Stimulated(WholeTrials(task, split), self.electrodes, self.config.task)
             for split in ("train", "test")
         )
         return PatternEvaluator(trained, actor, self.engine, self.to_ctrl, held_out)
 
     def to_ctrl(self, action: jax.Array) -> jax.Array:
-        return self.montage.ctrl(action)
+        return self.electrodes.ctrl(action)
 
     def save(self, folder: Path) -> None:
         self.tracking.save(folder)

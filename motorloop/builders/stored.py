@@ -12,7 +12,7 @@ from mjx_envs.bodies.model import MODEL_FILE, load_model
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Condition, Movements, Signal
 from mjx_envs.tasks.tracking.calibration import Calibration, Scaling, Starts
-from motorloop.builders.prepared import Inputs, make_scenario
+from motorloop.builders.prepared import PreparedTask, make_setup
 from motorloop.config.schema import Config
 
 CALIBRATION_PARTS: dict[str, Any] = {"starts": Starts, "obs": Scaling, "state": Scaling}
@@ -20,9 +20,9 @@ START_PREFIX = "start."
 SIGNALS = ("markers", "neurons", "stimulus", "emg", "angles")
 
 
-def save_inputs(inputs: Inputs, folder: Path) -> None:
+def save_inputs(inputs: PreparedTask, folder: Path) -> None:
     inputs.model.save(folder / "model")
-    movements = inputs.scenario.movements
+    movements = inputs.setup.movements
     arrays: dict[str, Any] = {
         "marker_names": movements.marker_names,
         "leverage": inputs.calibration.leverage,
@@ -48,7 +48,7 @@ def save_inputs(inputs: Inputs, folder: Path) -> None:
         (folder / "check.json").write_text(found + "\n", encoding="utf-8")
 
 
-def load_inputs(config: Config, folder: Path) -> Inputs:
+def load_inputs(config: Config, folder: Path) -> PreparedTask:
     model = load_model(folder / "model" / MODEL_FILE)
     try:
         with np.load(folder / "task.npz") as stored:
@@ -76,4 +76,4 @@ def load_inputs(config: Config, folder: Path) -> Inputs:
     }
     start = unflatten_dict(weights, sep=".") or None
     seen = tuple(map(str, arrays.get("start_saw", ())))
-    return Inputs(model, make_scenario(config, model, movements), calibration, start, seen)
+    return PreparedTask(model, make_setup(config, model, movements), calibration, start, seen)

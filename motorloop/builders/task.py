@@ -43,7 +43,7 @@ class Engine(NamedTuple):
     has_threads: bool = False  # it spreads its own work over the cores
 
 
-class Problem(Protocol):
+class BuiltTask(Protocol):
     spec: EnvSpec
     start: Params | None  # the controller's first weights, where they come from another run
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import jax
 
-from agents.networks.controller import Actor
+from agents.networks.controller import Controller
 from mjx_envs.core.env import Env
 from mjx_envs.physics.base import Physics
 from mjx_envs.physics.select import make_physics
 from mjx_envs.senses.noise import with_noise
 from mjx_envs.tasks.tracking.env import TrackingTask, tracking_spec
 from mjx_envs.tasks.tracking.setup import to_ctrl
-from motorloop.builders.prepared import Inputs, prepare
+from motorloop.builders.prepared import PreparedTask, prepare
 from motorloop.builders.stored import load_inputs, save_inputs
 from motorloop.builders.task import Engine
 from motorloop.config.schema import Config
@@ -21,19 +21,19 @@ from motorloop.evaluation.tracking import Evaluator
 from motorloop.training.inheritance import with_start
 
 
-def choose_physics(config: Config, inputs: Inputs) -> tuple[Physics, str]:
+def choose_physics(config: Config, inputs: PreparedTask) -> tuple[Physics, str]:
     """The physics, and a sentence on which back end it is and why."""
     return make_physics(
-        inputs.scenario.model,
-        inputs.scenario.anatomy.points,
+        inputs.setup.model,
+        inputs.setup.body_index.points,
         config.physics.backend,
         need_gradients=config.learner.needs_gradients,
     )
 
 
-def make_task(config: Config, inputs: Inputs) -> TrackingTask:
+def make_task(config: Config, inputs: PreparedTask) -> TrackingTask:
     physics, _ = choose_physics(config, inputs)
-    return TrackingTask(inputs.scenario, inputs.calibration, physics, config.task)
+    return TrackingTask(inputs.setup, inputs.calibration, physics, config.task)
 
 
 class TrackingProblem:
@@ -43,7 +43,7 @@ class TrackingProblem:
             load_inputs(config, stored) if stored else with_start(config, prepare(config, say))
         )
         self.start = self.inputs.start
-        self.spec = tracking_spec(self.inputs.scenario, self.inputs.calibration, config.task)
+        self.spec = tracking_spec(self.inputs.setup, self.inputs.calibration, config.task)
 
     @cached_property
     def _physics(self) -> tuple[Physics, str]:
@@ -57,16 +57,16 @@ class TrackingProblem:
 
     def task(self, config: Config) -> TrackingTask:
         inputs = self.inputs
-        return TrackingTask(inputs.scenario, inputs.calibration, self._physics[0], config.task)
+        return TrackingTask(inputs.setup, inputs.calibration, self._physics[0], config.task)
 
     def env(self, config: Config) -> Env:
-        return with_noise(self.task(config), self.inputs.scenario, config.task)
+        return with_noise(self.task(config), self.inputs.setup, config.task)
 
-    def evaluator(self, actor: Actor) -> Evaluator:
+    def evaluator(self, actor: Controller) -> Evaluator:
         return Evaluator(self.task(self.config), actor)
 
     def to_ctrl(self, action: jax.Array) -> jax.Array:
-        return to_ctrl(action, self.inputs.scenario.ctrl_range)
+        return to_ctrl(action, self.inputs.setup.ctrl_range)
 
     def save(self, folder: Path) -> None:
         save_inputs(self.inputs, folder)

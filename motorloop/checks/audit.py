@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.tasks.tracking.demands import Demands
 from mjx_envs.tasks.tracking.motion import Motion
-from mjx_envs.tasks.tracking.setup import Scenario
+from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.checks.body import check_contacts, check_lengths, check_torques
 from motorloop.checks.findings import Finding
 from motorloop.checks.ik import check_reach, residuals_mm
@@ -37,13 +37,13 @@ class Audit(NamedTuple):
 
 
 def audit(
-    config: Config, scenario: Scenario, motions: Sequence[Motion], prepared: Prepared
+    config: Config, setup: TrackingSetup, motions: Sequence[Motion], prepared: Prepared
 ) -> Audit:
-    findings = [check_reach(scenario, motions, prepared.doubts, prepared.diagnose)]
+    findings = [check_reach(setup, motions, prepared.doubts, prepared.diagnose)]
     # Poses that do not follow the movement say nothing about it.
     if findings[0].level != "error":
-        demands = Demands(scenario.model, scenario.anatomy.marker_points, scenario.movements.levers)
+        demands = Demands(setup.model, setup.body_index.marker_points, setup.movements.levers)
         checks = (check_contacts, check_lengths, check_torques)
-        findings += [check(scenario, motions, demands) for check in checks]
-        findings += check_targets(config, scenario, motions)
-    return Audit(tuple(findings), residuals_mm(scenario, motions), dict(prepared.fitted), motions)
+        findings += [check(setup, motions, demands) for check in checks]
+        findings += check_targets(config, setup, motions)
+    return Audit(tuple(findings), residuals_mm(setup, motions), dict(prepared.fitted), motions)

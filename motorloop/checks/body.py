@@ -8,7 +8,7 @@ import numpy as np
 from mjx_envs.bodies.points import names
 from mjx_envs.tasks.tracking.demands import Demands, Torques
 from mjx_envs.tasks.tracking.motion import Motion
-from mjx_envs.tasks.tracking.setup import Scenario
+from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.checks.findings import Finding
 
 MAX_TORQUE_FRAMES = 400
@@ -23,9 +23,9 @@ def _listed(items: Sequence[str]) -> str:
     return "; ".join(items[:LISTED]) + (f"; and {len(items) - LISTED} more") * (len(items) > LISTED)
 
 
-def check_contacts(scenario: Scenario, motions: Sequence[Motion], demands: Demands) -> Finding:
+def check_contacts(setup: TrackingSetup, motions: Sequence[Motion], demands: Demands) -> Finding:
     depths: dict[tuple[int, int], float] = {}
-    supplied = scenario.anatomy.task.initial_pose
+    supplied = setup.body_index.task.initial_pose
     for qpos in (
         [motion.qpos[0] for motion in motions] if supplied is None else [np.array(supplied)]
     ):
@@ -33,7 +33,7 @@ def check_contacts(scenario: Scenario, motions: Sequence[Motion], demands: Deman
             depths[pair] = max(depth, depths.get(pair, 0))
     if not depths:
         return Finding("contacts", "ok", "Nothing overlaps in the starting poses.")
-    geoms = names(scenario.model, mujoco.mjtObj.mjOBJ_GEOM)
+    geoms = names(setup.model, mujoco.mjtObj.mjOBJ_GEOM)
     pairs = [
         f"{geoms[a]} and {geoms[b]} by {1000 * depths[a, b]:.2g} mm"
         for a, b in sorted(depths, key=lambda pair: -depths[pair])
@@ -46,15 +46,15 @@ def check_contacts(scenario: Scenario, motions: Sequence[Motion], demands: Deman
     )
 
 
-def check_lengths(scenario: Scenario, motions: Sequence[Motion], demands: Demands) -> Finding:
-    model = scenario.model
+def check_lengths(setup: TrackingSetup, motions: Sequence[Motion], demands: Demands) -> Finding:
+    model = setup.model
     lengths = np.array([demands.muscle_lengths(q) for motion in motions for q in motion.qpos])
     low, high = model.actuator_lengthrange.T
     is_muscle = (model.actuator_gaintype == mujoco.mjtGain.mjGAIN_MUSCLE) & (low < high)
     beyond = np.stack([low - lengths.min(0), lengths.max(0) - high])
     shares = beyond.max(0) * is_muscle / np.where(is_muscle, high - low, 1)
     outside = [
-        f"{scenario.anatomy.muscles[index]} is {1000 * beyond[:, index].max():.2g} mm too "
+        f"{setup.body_index.muscles[index]} is {1000 * beyond[:, index].max():.2g} mm too "
         f"{('short', 'long')[beyond[:, index].argmax()]}"
         for index in np.argsort(-shares)
         if shares[index] > LENGTH_SLACK
@@ -72,8 +72,8 @@ def _short(torques: Sequence[Torques]) -> np.ndarray:
     return lacking > SHORT * np.maximum(needed, np.sqrt(np.mean(needed**2)))
 
 
-def check_torques(scenario: Scenario, motions: Sequence[Motion], demands: Demands) -> Finding:
-    model = scenario.model
+def check_torques(setup: TrackingSetup, motions: Sequence[Motion], demands: Demands) -> Finding:
+    model = setup.model
     frames = [
         (condition, int(index))
         for condition, motion in enumerate(motions)
@@ -99,11 +99,11 @@ def check_torques(scenario: Scenario, motions: Sequence[Motion], demands: Demand
     dof = np.abs(lacking).argmax()
     joint = demands.linkage.joints[dof]
     unit = "N" if model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_SLIDE else "N·m"
-    seconds = motions[condition].steps[index] * model.opt.timestep * scenario.anatomy.task.playback
+    seconds = motions[condition].steps[index] * model.opt.timestep * setup.body_index.task.playback
     message = (
         f"The muscles lack torque in {short.mean():.0%} of the frames. It is worst {seconds:.3g} s "
-        f"into {scenario.movements.conditions[condition].name}, where "
-        f"'{scenario.anatomy.joints[joint]}' needs {abs(needed[dof]):.3g} {unit} and is "
+        f"into {setup.movements.conditions[condition].name}, where "
+        f"'{setup.body_index.joints[joint]}' needs {abs(needed[dof]):.3g} {unit} and is "
         f"{abs(lacking[dof]):.3g} short."
     )
     # Noise can make every frame short, yet a controller would pass through it. Weakness cannot.

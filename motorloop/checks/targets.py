@@ -10,28 +10,28 @@ from mjx_envs.senses.vision.sight import view_of
 from mjx_envs.senses.vision.viewpoint import find_viewpoint
 from mjx_envs.tasks.exploration_settings import SearchSettings
 from mjx_envs.tasks.tracking.motion import Motion
-from mjx_envs.tasks.tracking.setup import Scenario
+from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.checks.findings import Finding
 from motorloop.config.data import CentreOutData
 from motorloop.config.schema import Config
 
 
 def check_targets(
-    config: Config, scenario: Scenario, motions: Sequence[Motion]
+    config: Config, setup: TrackingSetup, motions: Sequence[Motion]
 ) -> Iterator[Finding]:
     if isinstance(config.task, SearchSettings):
         assert isinstance(config.data, CentreOutData)
-        yield _check_goal(config.task, config.data, scenario, motions[0].qpos[0])
+        yield _check_goal(config.task, config.data, setup, motions[0].qpos[0])
     elif any(sense.name == "camera" for sense in config.task.senses):
-        yield _check_view(config, scenario, motions[0].qpos[0])
+        yield _check_view(config, setup, motions[0].qpos[0])
 
 
 def _check_goal(
-    task: SearchSettings, data: CentreOutData, scenario: Scenario, start: np.ndarray
+    task: SearchSettings, data: CentreOutData, setup: TrackingSetup, start: np.ndarray
 ) -> Finding:
     goal = data.center + np.array(task.goal) @ np.array(data.axes)
-    points = scenario.anatomy.marker_points
-    miss = fit_poses(scenario.model, points, goal[None, None], start=start)[1].item()
+    points = setup.body_index.marker_points
+    miss = fit_poses(setup.model, points, goal[None, None], start=start)[1].item()
     if miss <= task.success_radius:
         return Finding("goal", "ok", "A pose of the model reaches task.goal.")
     message = (
@@ -41,15 +41,15 @@ def _check_goal(
     return Finding("goal", "error", message)
 
 
-def _check_view(config: Config, scenario: Scenario, start: np.ndarray) -> Finding:
+def _check_view(config: Config, setup: TrackingSetup, start: np.ndarray) -> Finding:
     """From the first pose, and whatever may stand in the way."""
-    model, posed = scenario.model, mujoco.MjData(scenario.model)
+    model, posed = setup.model, mujoco.MjData(setup.model)
     posed.qpos = start
     mujoco.mj_kinematics(model, posed)
     (body, position, rotation), fovy, orthographic = find_viewpoint(
         model, view_of(model, config.task.camera)
     )
-    targets = np.concatenate([c.markers.values for c in scenario.movements.conditions])
+    targets = np.concatenate([c.markers.values for c in setup.movements.conditions])
     targets = targets[np.isfinite(targets).all(-1)]
     on_body = (targets - posed.xpos[body]) @ posed.xmat[body].reshape(3, 3)
     right, up, back = ((on_body - position) @ rotation).T

@@ -13,10 +13,10 @@ import numpy as np
 from agents.networks.controller import Params
 from mjx_envs.tasks.tracking.env import TrackingTask
 from mjx_envs.tasks.tracking.rollout import roll_out
-from mjx_envs.tasks.tracking.setup import Scenario
+from mjx_envs.tasks.tracking.setup import TrackingSetup
 from mjx_envs.tasks.tracking.timing import Trial
 from motorloop.builders.compilation import compile_program
-from motorloop.builders.learner import Controller
+from motorloop.builders.learner import AnyController
 from motorloop.builders.task import Assessment
 from motorloop.evaluation import scores
 from motorloop.reports.sight import film_strip, save_film_strip
@@ -44,15 +44,15 @@ def worst_errors(outcomes: list[Outcome]) -> dict[str, float]:
     return worst
 
 
-def _outcome(scenario: Scenario, trial: Trial, arrays: dict[str, np.ndarray]) -> Outcome:
-    rows, period = trial.scored, scenario.playback.repeat * scenario.playback.timestep
+def _outcome(setup: TrackingSetup, trial: Trial, arrays: dict[str, np.ndarray]) -> Outcome:
+    rows, period = trial.scored, setup.playback.repeat * setup.playback.timestep
     marker, target = arrays["marker"][rows], arrays["target"][rows]
     found = {
-        "rmse_mm": scores.rmse_mm(marker, target, scenario.movements.recorded_axes),
+        "rmse_mm": scores.rmse_mm(marker, target, setup.movements.recorded_axes),
         "distance_mm": scores.distance_mm(marker, target),
     }
     if "target_qpos" in arrays:
-        model = scenario.model
+        model = setup.model
         hinges = model.jnt_qposadr[model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE]
         angles = (arrays[name][rows, hinges] for name in ("qpos", "target_qpos"))
         found["rmse_deg"] = scores.rmse_deg(*angles)
@@ -67,19 +67,17 @@ def _outcome(scenario: Scenario, trial: Trial, arrays: dict[str, np.ndarray]) ->
         arrays["event_names"], arrays["event_times"] = map(
             np.array, zip(*trial.events, strict=True)
         )
-        arrays["goal"] = scenario.playback.goals[trial.condition]
+        arrays["goal"] = setup.playback.goals[trial.condition]
         go_row = None if np.isnan(events["go"]) else int(events["go"] / period) + 1
         found |= scores.trial_scores(marker, target, go_row)
     return Outcome(trial.name, trial.split, arrays, rows, found)
 
 
-def outcomes_of(scenario: Scenario, padded: Mapping[str, np.ndarray]) -> list[Outcome]:
+def outcomes_of(setup: TrackingSetup, padded: Mapping[str, np.ndarray]) -> list[Outcome]:
     """From what `roll_out` gives, or as much of it as holds `marker` and `target`."""
     return [
-        _outcome(
-            scenario, trial, {k: rows[index, : trial.scored.stop] for k, rows in padded.items()}
-        )
-        for index, trial in enumerate(scenario.trials)
+        _outcome(setup, trial, {k: rows[index, : trial.scored.stop] for k, rows in padded.items()})
+        for index, trial in enumerate(setup.trials)
     ]
 
 
@@ -105,27 +103,27 @@ def write_outcomes(
     """Write a rollout per trial, a figure and `metrics.json`; return the last."""
     from motorloop.reports.figures import draw_tracking
 
-    scenario = task.scenario
+    setup = task.setup
     shared: dict[str, Any] = {
-        "joint_names": scenario.anatomy.joints,
-        "muscle_names": scenario.anatomy.muscles,
-        "marker_names": scenario.anatomy.markers,
-        "obs_names": scenario.obs_names,
+        "joint_names": setup.body_index.joints,
+        "muscle_names": setup.body_index.muscles,
+        "marker_names": setup.body_index.markers,
+        "obs_names": setup.obs_names,
         "obs_center": task.calibration.obs.center,
         "obs_scale": task.calibration.obs.scale,
     }
     folder.mkdir(parents=True, exist_ok=True)
     for outcome in outcomes:
         np.savez(folder / f"{outcome.name}.npz", **{**outcome.arrays, **shared})
-    period = task.repeat * scenario.playback.timestep
-    draw_tracking(outcomes, scenario.anatomy, period, folder / "tracking.png")
+    period = task.repeat * setup.playback.timestep
+    draw_tracking(outcomes, setup.body_index, period, folder / "tracking.png")
     metrics = {"backend": task.physics.name, **about, "conditions": scores_of(outcomes)}
-    markers = {outcome.name: _by_marker(outcome, scenario.anatomy.markers) for outcome in outcomes}
+    markers = {outcome.name: _by_marker(outcome, setup.body_index.markers) for outcome in outcomes}
     return write_metrics(metrics | {"marker_distance_mm": markers}, folder)
 
 
 class Evaluator:
-    def __init__(self, task: TrackingTask, actor: Controller):
+    def __init__(self, task: TrackingTask, actor: AnyController):
         self.task = task
         self.actor = actor
 
@@ -144,7 +142,7 @@ class Evaluator:
         return compile_program(lowered, task.physics.cpu_options, optimisation=1)
 
     def __call__(self, params: Params) -> list[Outcome]:
-        return outcomes_of(self.task.scenario, jax.device_get(self.compiled(params)))
+        return outcomes_of(self.task.setup, jax.device_get(self.compiled(params)))
 
     def assess(self, params: Params) -> Assessment:
         outcomes = self(params)

@@ -8,11 +8,11 @@ import jax
 import numpy as np
 from scipy.io import savemat
 
-from agents.networks.controller import Actor, Params
+from agents.networks.controller import Controller, Params
 from mjx_envs.core.errors import MotorloopError
-from mjx_envs.tasks.tracking.setup import Scenario
+from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.builders.learner import make_controller
-from motorloop.builders.prepared import Inputs
+from motorloop.builders.prepared import PreparedTask
 from motorloop.musim import statistics
 from motorloop.musim.substeps import replay_markers
 from motorloop.reports.terminal import Terminal
@@ -40,7 +40,7 @@ class _PortablePickler(pickle.Pickler):
         return np.ndarray, (0,), value.__reduce__()[2]
 
 
-def _rollouts(folder: RunFolder, scenario: Scenario, step: int) -> list[Arrays]:
+def _rollouts(folder: RunFolder, setup: TrackingSetup, step: int) -> list[Arrays]:
     advice = f"run `motorloop evaluate {folder.path}` first"
     evaluated, rollouts = read_metrics(folder.evaluation)["step"], read_rollouts(folder.evaluation)
     if evaluated != step:
@@ -48,10 +48,10 @@ def _rollouts(folder: RunFolder, scenario: Scenario, step: int) -> list[Arrays]:
             f"{folder.evaluation} is from step {evaluated:,}, "
             f"but the best checkpoint is from step {step:,}; {advice}"
         )
-    return [rollouts[condition.name] for condition in scenario.movements.conditions]
+    return [rollouts[condition.name] for condition in setup.movements.conditions]
 
 
-def _weights(params: Params, inputs: Inputs) -> dict[str, Any]:
+def _weights(params: Params, inputs: PreparedTask) -> dict[str, Any]:
     """Matrices are [to, from], as PyTorch keeps them."""
     layers = params["params"]
     arrays = {"W_h": layers["recurrent"].T}
@@ -61,30 +61,30 @@ def _weights(params: Params, inputs: Inputs) -> dict[str, Any]:
     return arrays | {
         "obs_center": inputs.calibration.obs.center,
         "obs_scale": inputs.calibration.obs.scale,
-        "ctrl_range": inputs.scenario.ctrl_range,
+        "ctrl_range": inputs.setup.ctrl_range,
     }
 
 
-def _targets(scenario: Scenario, steps: int) -> np.ndarray:
+def _targets(setup: TrackingSetup, steps: int) -> np.ndarray:
     """[conditions, physics steps, markers, 3], with NaN in the gaps of a recording."""
-    condition, clock = np.indices((len(scenario.movements.conditions), steps)).reshape(2, -1)
-    cue = jax.jit(scenario.playback.at)(condition, clock)
+    condition, clock = np.indices((len(setup.movements.conditions), steps)).reshape(2, -1)
+    cue = jax.jit(setup.playback.at)(condition, clock)
     targets = np.where(np.asarray(cue.recorded)[..., None], cue.target, np.nan)
     return targets.reshape(-1, steps, *targets.shape[1:])
 
 
 def _test_data(
-    scenario: Scenario, rollouts: list[Arrays], weights: Arrays
+    setup: TrackingSetup, rollouts: list[Arrays], weights: Arrays
 ) -> dict[str, dict[int, np.ndarray]]:
-    repeat, points = scenario.playback.repeat, scenario.anatomy.marker_points
-    targets = _targets(scenario, repeat * max(len(rollout["ctrl"]) for rollout in rollouts))
+    repeat, points = setup.playback.repeat, setup.body_index.marker_points
+    targets = _targets(setup, repeat * max(len(rollout["ctrl"]) for rollout in rollouts))
     data: dict[str, dict[int, np.ndarray]] = {}
     for number, rollout in enumerate(rollouts):
-        markers, miss = replay_markers(scenario.model, points, rollout, repeat)
+        markers, miss = replay_markers(setup.model, points, rollout, repeat)
         if miss > REPLAY_TOLERANCE:
             Terminal().say(
                 f"Warning: C MuJoCo strays up to {1000 * miss:.2f} mm from the rollout of "
-                f"{scenario.movements.conditions[number].name} within one command, so "
+                f"{setup.movements.conditions[number].name} within one command, so "
                 "kinematics_mbodies is exact only at the first row of each."
             )
         held = {
@@ -102,13 +102,13 @@ def _test_data(
     return data
 
 
-def _write_jpca(out: Path, scenario: Scenario, activity: list[np.ndarray]) -> None:
+def _write_jpca(out: Path, setup: TrackingSetup, activity: list[np.ndarray]) -> None:
     """All in doubles, since MATLAB rounds any arithmetic on integers."""
     structs = np.empty(len(activity), [("A", object), ("times", object)])
     for number, units in enumerate(activity):
         structs[number] = units.astype(float), np.arange(len(units), dtype=float)[:, None]
-    holds = np.full(len(activity), float(scenario.playback.hold_steps))
-    cycles = np.round(scenario.playback.movement_steps)
+    holds = np.full(len(activity), float(setup.playback.hold_steps))
+    cycles = np.round(setup.playback.movement_steps)
     savemat(out / "Data_jpca.mat", {"Data": structs})
     savemat(out / "n_fixedsteps_jpca.mat", {"n_fsteps": holds})
     savemat(out / "condition_tpoints_jpca.mat", {"cond_tpoints": cycles})
@@ -122,7 +122,7 @@ def export(run: str | Path, *, musim: str | Path, overwrite: bool = False) -> li
             f"{out} already holds {', '.join(present)}; choose another folder, or add --overwrite"
         )
     config, inputs, params, step = open_run(folder)
-    if not isinstance(make_controller(config, inputs), Actor):
+    if not isinstance(make_controller(config, inputs), Controller):
         raise MotorloopError(
             f"µSim's files have no place for the encoder of learner.name={config.learner.name}"
         )
@@ -130,14 +130,14 @@ def export(run: str | Path, *, musim: str | Path, overwrite: bool = False) -> li
         raise MotorloopError(
             f"µSim's files cannot hold trials with a wait; use {folder.evaluation}"
         )
-    scenario, weights = inputs.scenario, _weights(params, inputs)
-    test_data = _test_data(scenario, _rollouts(folder, scenario, step), weights)
-    episodes = statistics.episode_statistics(folder.metrics, scenario.playback.repeat)
+    setup, weights = inputs.setup, _weights(params, inputs)
+    test_data = _test_data(setup, _rollouts(folder, setup, step), weights)
+    episodes = statistics.episode_statistics(folder.metrics, setup.playback.repeat)
 
     out.mkdir(parents=True, exist_ok=True)
     with (out / "test_data.pkl").open("wb") as file:
         _PortablePickler(file, PICKLE_PROTOCOL).dump(test_data)
-    _write_jpca(out, scenario, list(test_data["rnn_activity"].values()))
+    _write_jpca(out, setup, list(test_data["rnn_activity"].values()))
     np.savez(out / "weights.npz", **weights)
     savemat(out / "weights.mat", weights, oned_as="column")
     for name, values in episodes.items():

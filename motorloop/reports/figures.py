@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mjx_envs.senses.channels import Anatomy
+from mjx_envs.senses.channels import BodyIndex
 
 if TYPE_CHECKING:
     from motorloop.evaluation.tracking import Outcome
@@ -58,15 +58,15 @@ def _draw_activity(axes: Axes, outcome: "Outcome", muscles: Sequence[str], perio
 
 
 def draw_tracking(
-    outcomes: Sequence["Outcome"], anatomy: Anatomy, period: float, path: Path
+    outcomes: Sequence["Outcome"], body_index: BodyIndex, period: float, path: Path
 ) -> None:
     # Names come from users' files, where a dollar sign is not mathematics.
     with matplotlib.rc_context({"text.parse_math": False}):
         figure = Figure(figsize=(16, 5.5), layout="constrained")
         paths, errors, activity = figure.subplots(1, 3)
-        _draw_paths(paths, outcomes, anatomy.markers)
+        _draw_paths(paths, outcomes, body_index.markers)
         _draw_errors(errors, outcomes, period)
-        _draw_activity(activity, outcomes[0], anatomy.muscles, period)
+        _draw_activity(activity, outcomes[0], body_index.muscles, period)
         figure.savefig(path, dpi=100)
 
 

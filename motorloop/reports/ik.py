@@ -9,34 +9,34 @@ from matplotlib.figure import Figure
 
 from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.tasks.tracking.motion import Motion
-from mjx_envs.tasks.tracking.setup import Scenario
+from mjx_envs.tasks.tracking.setup import TrackingSetup
 
 MAX_LEGEND_ENTRIES, MAX_LABELS = 12, 40
 
 
-def save_ik(scenario: Scenario, motions: Sequence[Motion], folder: Path) -> None:
+def save_ik(setup: TrackingSetup, motions: Sequence[Motion], folder: Path) -> None:
     """`ik/NAME.npz` for each condition, and `ik.png`."""
-    anatomy, linkage = scenario.anatomy, Linkage(scenario.model, scenario.anatomy.marker_points)
-    seconds_per_step = scenario.model.opt.timestep * anatomy.task.playback
+    body_index, linkage = setup.body_index, Linkage(setup.model, setup.body_index.marker_points)
+    seconds_per_step = setup.model.opt.timestep * body_index.task.playback
     (folder / "ik").mkdir(parents=True, exist_ok=True)
     fits = {}
-    for condition, motion in zip(scenario.movements.conditions, motions, strict=True):
+    for condition, motion in zip(setup.movements.conditions, motions, strict=True):
         fits[condition.name] = fit = {
             "time": motion.steps * seconds_per_step,
             "qpos": motion.qpos,
             "marker": np.array([linkage.positions(pose) for pose in motion.qpos]),
             "residual": motion.residual,
-            "joint_names": np.array(anatomy.joints),
-            "marker_names": np.array(anatomy.markers),
+            "joint_names": np.array(body_index.joints),
+            "marker_names": np.array(body_index.markers),
         }
         np.savez(folder / "ik" / f"{condition.name}.npz", allow_pickle=False, **fit)
     # Names come from users' files, where a dollar sign is not mathematics.
     with matplotlib.rc_context({"text.parse_math": False}):
-        _draw(scenario, fits).savefig(folder / "ik.png", dpi=100)
+        _draw(setup, fits).savefig(folder / "ik.png", dpi=100)
 
 
-def _draw(scenario: Scenario, fits: dict[str, dict[str, np.ndarray]]) -> Figure:
-    markers, conditions = scenario.anatomy.markers, scenario.movements.conditions
+def _draw(setup: TrackingSetup, fits: dict[str, dict[str, np.ndarray]]) -> Figure:
+    markers, conditions = setup.body_index.markers, setup.movements.conditions
     figure = Figure(figsize=(15, 9), layout="constrained")
     panels = figure.subplot_mosaic("abc;dde")
     targets = 1000 * np.concatenate([condition.markers.values for condition in conditions])

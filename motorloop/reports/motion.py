@@ -6,7 +6,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from mjx_envs.tasks.tracking.setup import Scenario
+from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.reports.posing import Rollout, flattest_axis, limb_bounds, pose, sound_rows
 
 MAX_TRIALS, MAX_FRAMES = 16, 60
@@ -16,9 +16,9 @@ VIEWS = ((math.pi / 2, 0), (0, 0), (0, math.pi / 2))
 
 
 class Sketch:
-    def __init__(self, scenario: Scenario, rollouts: list[Rollout]):
-        self.model, self.data = scenario.model, mujoco.MjData(scenario.model)
-        self.marker_bodies = [point.body for point in scenario.anatomy.marker_points]
+    def __init__(self, setup: TrackingSetup, rollouts: list[Rollout]):
+        self.model, self.data = setup.model, mujoco.MjData(setup.model)
+        self.marker_bodies = [point.body for point in setup.body_index.marker_points]
         self.centre, self.size = limb_bounds(self.model, rollouts)
         on_tendon = self.model.actuator_trntype == int(mujoco.mjtTrn.mjTRN_TENDON)
         self.muscles = np.flatnonzero(on_tendon)
@@ -50,7 +50,7 @@ class Sketch:
         }
 
 
-def motion(scenario: Scenario, rollouts: dict[str, Rollout]) -> dict[str, Any] | None:
+def motion(setup: TrackingSetup, rollouts: dict[str, Rollout]) -> dict[str, Any] | None:
     sound = [
         name for name, rollout in rollouts.items() if sound_rows(rollout) == len(rollout["qpos"])
     ]
@@ -58,10 +58,10 @@ def motion(scenario: Scenario, rollouts: dict[str, Rollout]) -> dict[str, Any] |
         return None
     names = sound[:: -(-len(sound) // MAX_TRIALS)]
     shown = [rollouts[name] for name in names]
-    sketch, model = Sketch(scenario, shown), scenario.model
+    sketch, model = Sketch(setup, shown), setup.model
     numbers_per_frame = 6 * (model.nwrap + model.nbody + 2 * len(sketch.marker_bodies))
     frames = np.clip(MAX_NUMBERS // (numbers_per_frame * len(names)), 2, MAX_FRAMES)
-    period, trials = scenario.playback.repeat * scenario.playback.timestep, []
+    period, trials = setup.playback.repeat * setup.playback.timestep, []
     for name, rollout in zip(names, shown, strict=True):
         scored = np.flatnonzero(rollout["scored"])
         stride = int(-(-len(scored) // frames))

@@ -158,7 +158,7 @@ def _run_sections(run: RunFolder) -> dict[str, list[Html]]:
     rollouts = read_rollouts(run.evaluation)
     analysis = _analysis(run.path, [run.evaluation / "metrics.json"])
     figures, conditions = run.path / "analysis", analysis["conditions"]
-    frames = motion(load_inputs(config, run.inputs).scenario, dict(rollouts))
+    frames = motion(load_inputs(config, run.inputs).setup, dict(rollouts))
     experiments = sorted(path.parent for path in run.experiments.glob("*/metrics.json"))
     decoding = analysis.get("goal_decoding", {}).items()
     decoded = [table(["Goal decoded during the wait from", "R²"], decoding)] if decoding else []

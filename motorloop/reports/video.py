@@ -13,7 +13,7 @@ import mujoco
 import numpy as np
 
 from mjx_envs.core.errors import MotorloopError
-from mjx_envs.tasks.tracking.setup import Scenario
+from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.reports.posing import Rollout, aim, draw_targets, pose, sound_rows
 
 WIDTH, HEIGHT, FRAME_RATE = 640, 480, 25
@@ -24,11 +24,11 @@ MAX_GEOMS = 20_000
 class Camera:
     """Making one checks that a video can be written."""
 
-    def __init__(self, scenario: Scenario):
+    def __init__(self, setup: TrackingSetup):
         if find_spec("imageio_ffmpeg") is None:
             raise MotorloopError('a video needs an extra; in the checkout: pip install ".[video]"')
-        self.trials, self.model = scenario.trials, copy.copy(scenario.model)
-        self.period = scenario.playback.repeat * scenario.playback.timestep
+        self.trials, self.model = setup.trials, copy.copy(setup.model)
+        self.period = setup.playback.repeat * setup.playback.timestep
         self.model.vis.global_.offwidth, self.model.vis.global_.offheight = WIDTH, HEIGHT
         # Both cost software rendering more than all the rest.
         self.model.vis.quality.shadowsize = self.model.vis.quality.offsamples = 0

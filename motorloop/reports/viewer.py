@@ -26,7 +26,7 @@ class Follower:
 
     def __init__(self, folder: RunFolder, say: Callable[[str], None]):
         config, inputs, params, step = open_run(folder)
-        self.scenario, self.say = inputs.scenario, say
+        self.setup, self.say = inputs.setup, say
         self.checkpoints = Checkpoints(folder.checkpoints)
         actor = make_controller(config, inputs)
         self.evaluator = Evaluator(make_task(config, inputs), actor)
@@ -69,7 +69,7 @@ def view(folder: RunFolder, say: Callable[[str], None]) -> None:
     _require_window()
     cache_on_disk()
     follower = Follower(folder, say)
-    model, playback = follower.scenario.model, follower.scenario.playback
+    model, playback = follower.setup.model, follower.setup.playback
     data, period = mujoco.MjData(model), playback.repeat * playback.timestep
     with mujoco.viewer.launch_passive(
         model, data, show_left_ui=False, show_right_ui=False

@@ -11,10 +11,10 @@ from agents.core.learner import Acting
 from agents.networks.controller import Params
 from mjx_envs.core.errors import MotorloopError
 from motorloop.builders.learner import make_actor, make_controller
-from motorloop.builders.prepared import Inputs
+from motorloop.builders.prepared import PreparedTask
 from motorloop.builders.registry import open_problem
 from motorloop.builders.stored import load_inputs
-from motorloop.builders.task import Problem
+from motorloop.builders.task import BuiltTask
 from motorloop.config.schema import BaseConfig, Config
 from motorloop.runs.checkpoints import Checkpoints
 from motorloop.runs.folder import RunFolder
@@ -23,7 +23,7 @@ from motorloop.runs.folder import RunFolder
 class Policy:
     """The deterministic controller. It takes one observation, or a batch of them."""
 
-    def __init__(self, actor: Acting, params: Params, problem: Problem):
+    def __init__(self, actor: Acting, params: Params, problem: BuiltTask):
         self._params = jax.device_put(params)
         self._inputs = problem.spec.obs_size
         self._units = actor.state_size
@@ -65,7 +65,7 @@ class Run:
         self.policy = Policy(actor, params, problem)
 
 
-def open_best(folder: RunFolder) -> tuple[BaseConfig, Problem, Acting, Params, int]:
+def open_best(folder: RunFolder) -> tuple[BaseConfig, BuiltTask, Acting, Params, int]:
     """Of any run: the config, the task, and the best policy with its step."""
     config = folder.read_config()
     problem = open_problem(config, folder.inputs, print)
@@ -74,11 +74,11 @@ def open_best(folder: RunFolder) -> tuple[BaseConfig, Problem, Acting, Params, i
     return config, problem, actor, params, checkpoints.best.step or 0
 
 
-def open_run(folder: RunFolder) -> tuple[Config, Inputs, Params, int]:
+def open_run(folder: RunFolder) -> tuple[Config, PreparedTask, Params, int]:
     """Of a tracking run: the config, the stored inputs, and the best policy with its step."""
     config = folder.read_tracking_config()
     inputs = load_inputs(config, folder.inputs)
-    actor, obs_size = make_controller(config, inputs), len(inputs.scenario.obs_names)
+    actor, obs_size = make_controller(config, inputs), len(inputs.setup.obs_names)
     checkpoints = Checkpoints(folder.checkpoints)
     params = checkpoints.best_policy(actor.param_shapes(obs_size))
     return config, inputs, params, checkpoints.best.step or 0

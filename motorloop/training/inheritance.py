@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from agents.networks.controller import Actor
+from agents.networks.controller import Controller
 from mjx_envs.core.errors import MotorloopError
 from motorloop.builders.learner import make_controller
-from motorloop.builders.prepared import Inputs
+from motorloop.builders.prepared import PreparedTask
 from motorloop.config.schema import Config
 from motorloop.runs.folder import RunFolder
 from motorloop.runs.run import open_run
 
 
-def with_start(config: Config, inputs: Inputs) -> Inputs:
+def with_start(config: Config, inputs: PreparedTask) -> PreparedTask:
     """The weights come with the scaling of the senses, which they were trained under."""
     source = config.controller.start_from
     if source is None:
@@ -20,7 +20,7 @@ def with_start(config: Config, inputs: Inputs) -> Inputs:
         their_config, theirs, params, _ = open_run(RunFolder(Path(source)))
     except MotorloopError as error:
         raise MotorloopError(f"controller.start_from: {error}") from error
-    if not isinstance(make_controller(their_config, theirs), Actor):
+    if not isinstance(make_controller(their_config, theirs), Controller):
         raise MotorloopError(
             f"controller.start_from cannot take the encoder of {source}, "
             f"which has learner.name={their_config.learner.name}"
@@ -28,8 +28,8 @@ def with_start(config: Config, inputs: Inputs) -> Inputs:
     pairs = {
         "controller.cell": (their_config.controller.cell, config.controller.cell),
         "controller.units": (their_config.controller.units, config.controller.units),
-        "senses": (theirs.scenario.obs_names, inputs.scenario.obs_names),
-        "muscles": (theirs.scenario.anatomy.muscles, inputs.scenario.anatomy.muscles),
+        "senses": (theirs.setup.obs_names, inputs.setup.obs_names),
+        "muscles": (theirs.setup.body_index.muscles, inputs.setup.body_index.muscles),
     }
     for what, (before, now) in pairs.items():
         if before != now:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from motorloop.config.schema import TrainSettings
 from motorloop.training import devices
 from motorloop.training.stopping import StopSignal
-from motorloop.training.trainer import Progress, Stepper
+from motorloop.training.trainer import CompiledTrainer, Progress
 
 # The program returns to Python about this often, to notice a signal or the time limit.
 SECONDS_PER_CALL = 0.5
@@ -57,7 +57,7 @@ class Schedule:
 class Loop:
     """In a distributed run only the leader has `recorders`, one for each member."""
 
-    stepper: Stepper
+    trainer: CompiledTrainer
     schedule: Schedule
     recorders: Sequence[Recorder]
     stop: StopSignal
@@ -74,7 +74,7 @@ class Loop:
         while not ending:
             iterations = min(pace, schedule.iterations_to_event(step))
             began = time.monotonic()
-            progress = self.stepper.advance(progress, iterations, new_period=schedule.logs(step))
+            progress = self.trainer.advance(progress, iterations, new_period=schedule.logs(step))
             took = time.monotonic() - began
             self.training_seconds += took
             step += iterations * schedule.stride
@@ -94,8 +94,8 @@ class Loop:
         return progress, step
 
     def _log(self, progress: Progress, step: int, evaluating: bool) -> None:
-        rows = self.stepper.metrics(progress)
-        policies = self.stepper.policies(progress) if evaluating else []
+        rows = self.trainer.metrics(progress)
+        policies = self.trainer.policies(progress) if evaluating else []
         for index, recorder in enumerate(self.recorders):
             row = rows[index] if step else {}
             if evaluating:
@@ -106,4 +106,4 @@ class Loop:
     def _save(self, progress: Progress, step: int) -> None:
         whole = devices.to_host(progress)
         for index, recorder in enumerate(self.recorders):
-            recorder.save(step, self.stepper.member(whole, index))
+            recorder.save(step, self.trainer.member(whole, index))

@@ -9,7 +9,7 @@ import jax
 from jax.profiler import ProfileData
 
 from motorloop.training.devices import largest_over_processes
-from motorloop.training.trainer import Progress, Stepper
+from motorloop.training.trainer import CompiledTrainer, Progress
 
 SCOPES = (
     "physics", "actor", "critic", "replay", "task", "rendering", "encoder", "decoder", "model",
@@ -33,15 +33,15 @@ def _scope_by_operation(program: str) -> dict[str, str]:
     return scopes
 
 
-def profile_shares(stepper: Stepper, progress: Progress, folder: Path) -> dict[str, float]:
+def profile_shares(trainer: CompiledTrainer, progress: Progress, folder: Path) -> dict[str, float]:
     """Each scope's share of the step. Uses up `progress`, whose run has been saved."""
     began = time.monotonic()
-    progress = stepper.advance(progress, 1, new_period=True)
+    progress = trainer.advance(progress, 1, new_period=True)
     (iterations,) = largest_over_processes(1 + int(TRACED_SECONDS / (time.monotonic() - began)))
     with jax.profiler.trace(folder):
-        stepper.advance(progress, iterations, new_period=True)
+        trainer.advance(progress, iterations, new_period=True)
     trace = ProfileData.from_file(str(max(folder.glob("plugins/profile/*/*.xplane.pb"))))
-    scopes = _scope_by_operation(stepper.compiled_advance.as_text())
+    scopes = _scope_by_operation(trainer.compiled_advance.as_text())
     spent: Counter[str] = Counter()
     for line in (line for plane in trace.planes for line in plane.lines):
         for event in line.events:

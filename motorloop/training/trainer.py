@@ -22,7 +22,7 @@ class Progress(NamedTuple):
     iterations: jax.Array  # since the last log point
 
 
-class Stepper:
+class CompiledTrainer:
     """Advances one run or, vmapped, several that differ in seed and in traced settings.
 
     `make_learner` takes one member's values of the keys in `swept`.

@@ -6,13 +6,13 @@ import pytest
 from agents import terms as penalties
 from agents.core import optimiser
 from agents.core.settings import ControllerSettings, PenaltySettings
-from agents.networks.controller import Actor
+from agents.networks.controller import Controller
 
 KEY = jax.random.key(0)
 
 
 def unrolled(cell):
-    actor = Actor(ControllerSettings(cell=cell, units=6, recurrent_gain=1.5), action_size=2)
+    actor = Controller(ControllerSettings(cell=cell, units=6, recurrent_gain=1.5), action_size=2)
     params = actor.new_params(KEY, 3)
     obs, first = jax.random.normal(KEY, (4, 1, 3)), jnp.zeros((4, 1), bool)
     return actor, params, obs, actor.unroll(params, obs, jnp.zeros((1, 6)), first)

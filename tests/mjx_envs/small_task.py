@@ -13,7 +13,7 @@ from mjx_envs.tasks.tracking.calibration import calibrate, choose_starts
 from mjx_envs.tasks.tracking.env import TrackingTask
 from mjx_envs.tasks.tracking.motion import fit_motions
 from mjx_envs.tasks.tracking.settings import TaskSettings
-from mjx_envs.tasks.tracking.setup import Scenario
+from mjx_envs.tasks.tracking.setup import TrackingSetup
 
 ARM = Path(str(files("mjx_envs") / "models/primate_arm.xml"))
 CENTER, PLANE = (0, 0.25, 0), ((1, 0, 0), (0, 1, 0))
@@ -26,11 +26,11 @@ def circles(train_hz=(1.0, 2.0), test_hz=(1.5,)):
 def make_task(movements=None, backend="mujoco", model=None, **settings):
     model = model or load_model(ARM).model
     settings = TaskSettings(**settings)
-    scenario = Scenario(model, movements or circles(), settings)
-    starts = choose_starts(scenario, settings, fit_motions(scenario, settings))
-    calibration = calibrate(scenario, starts)
-    physics, _ = make_physics(model, scenario.anatomy.points, backend)
-    return TrackingTask(scenario, calibration, physics, settings)
+    setup = TrackingSetup(model, movements or circles(), settings)
+    starts = choose_starts(setup, settings, fit_motions(setup, settings))
+    calibration = calibrate(setup, starts)
+    physics, _ = make_physics(model, setup.body_index.points, backend)
+    return TrackingTask(setup, calibration, physics, settings)
 
 
 def random_actions(env, steps, envs, seed=0):

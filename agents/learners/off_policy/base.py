@@ -13,7 +13,7 @@ from agents.core import optimiser, replay
 from agents.core.learner import Metrics, masked_mean
 from agents.core.optimiser import Trained
 from agents.core.settings import ControllerSettings, OffPolicySettings, PenaltySettings
-from agents.networks.controller import Activity, Actor, Params
+from agents.networks.controller import Activity, Controller, Params
 from agents.networks.critic import Critics, lambda_returns
 from agents.terms import penalise
 from mjx_envs.core.env import Env, Timestep, is_off
@@ -88,7 +88,7 @@ class OffPolicy(ABC, Generic[S]):
         self.num_envs = num_envs
         self.settings = settings
         self.penalties = penalties
-        self.actor = Actor(controller, env.spec.action_size)
+        self.actor = Controller(controller, env.spec.action_size)
         self.critics = Critics(settings.critic_layers, self.critic_count)
         asked = settings.critic_head_start
         self.head_start = HEAD_START * (start is not None) if asked is None else asked

@@ -10,7 +10,7 @@ from agents.core.settings import ControllerSettings
 from agents.learners.pixels import frames
 from agents.learners.pixels.networks import Decoder, Head, Projection, Trunk
 from agents.learners.pixels.settings import SacAeSettings
-from agents.networks.controller import Activity, Actor, Params, UnitChanges
+from agents.networks.controller import Activity, Controller, Params, UnitChanges
 from mjx_envs.core.env import EnvSpec
 
 
@@ -22,7 +22,7 @@ class SeeingActor:
         self.sees = settings.encoder == "pixels"
         self.count = settings.frames if self.sees else 1
         self.trunk, self.projection = Trunk(settings), Projection(settings)
-        self.controller = Actor(controller, spec.action_size) if settings.recurrent else None
+        self.controller = Controller(controller, spec.action_size) if settings.recurrent else None
         self.head = Head(settings.layers, 2 * spec.action_size)
         self.units = controller.units * settings.recurrent
         height, width, channels = spec.image.shape

@@ -13,7 +13,7 @@ from mjx_envs.physics.select import make_physics
 from mjx_envs.senses.channels import Channel, Scene
 from mjx_envs.tasks.tracking.motion import PHASES, Motion
 from mjx_envs.tasks.tracking.settings import TaskSettings
-from mjx_envs.tasks.tracking.setup import Scenario
+from mjx_envs.tasks.tracking.setup import TrackingSetup
 
 LEVERAGE_POSES = 8
 SWING_SECONDS = 0.1
@@ -45,16 +45,18 @@ class Calibration(NamedTuple):
     leverage: np.ndarray  # [nu, nu]
 
 
-def choose_starts(scenario: Scenario, settings: TaskSettings, motions: Sequence[Motion]) -> Starts:
+def choose_starts(
+    setup: TrackingSetup, settings: TaskSettings, motions: Sequence[Motion]
+) -> Starts:
     fits = []
     for motion in motions:
         chosen = np.arange(PHASES) * len(motion.steps) // PHASES
         first = motion.qpos[0] if settings.initial_pose is None else settings.initial_pose
-        clock = scenario.playback.hold_steps + np.round(motion.steps[chosen])
+        clock = setup.playback.hold_steps + np.round(motion.steps[chosen])
         fits.append(
             Starts(
                 np.vstack([first, motion.qpos[chosen]]).astype(np.float32),
-                np.vstack([np.zeros(scenario.model.nv), motion.qvel[chosen]]).astype(np.float32),
+                np.vstack([np.zeros(setup.model.nv), motion.qvel[chosen]]).astype(np.float32),
                 np.append(0, clock).astype(np.int32),
                 motion.residual[chosen],
             )
@@ -83,9 +85,9 @@ def _allowing_free_joints(model: mujoco.MjModel, state: Scaling) -> Scaling:
     return state._replace(scale=np.maximum(state.scale, least))
 
 
-def calibrate(scenario: Scenario, starts: Starts) -> Calibration:
+def calibrate(setup: TrackingSetup, starts: Starts) -> Calibration:
     """Scale the senses over the training conditions alone."""
-    model, count = scenario.model, scenario.playback.training_count
+    model, count = setup.model, setup.playback.training_count
     rng = np.random.default_rng(0)
     qpos = starts.qpos[:count].reshape(-1, model.nq).copy()
     qvel = starts.qvel[:count].reshape(-1, model.nv).copy()
@@ -93,24 +95,24 @@ def calibrate(scenario: Scenario, starts: Starts) -> Calibration:
     qpos[:, model.jnt_qposadr[hinges]] += rng.normal(0, ANGLE_JITTER, (len(qpos), hinges.sum()))
     qvel[:, model.jnt_dofadr[hinges]] += rng.normal(0, SPEED_JITTER, (len(qpos), hinges.sum()))
     act = rng.uniform(0, MAX_ACTIVATION, (len(qpos), model.na))
-    ctrl = rng.uniform(scenario.ctrl_range[:, 0], scenario.ctrl_range[:, 1], (len(qpos), model.nu))
+    ctrl = rng.uniform(setup.ctrl_range[:, 0], setup.ctrl_range[:, 1], (len(qpos), model.nu))
     condition = np.repeat(np.arange(count), starts.clock.shape[1])
     # The C engine needs no compiling, and gives every back end the same scales.
-    physics, _ = make_physics(model, scenario.anatomy.points, "mujoco")
+    physics, _ = make_physics(model, setup.body_index.points, "mujoco")
 
     @jax.jit
     def sense(
         body: PhysicsState, ctrl: jax.Array, condition: jax.Array, clock: jax.Array
     ) -> list[list[jax.Array]]:
-        scene = Scene(body, physics.read(body, ctrl), scenario.playback.at(condition, clock))
-        groups = (scenario.senses, scenario.simulator_state)
+        scene = Scene(body, physics.read(body, ctrl), setup.playback.at(condition, clock))
+        groups = (setup.senses, setup.simulator_state)
         return [[channel.read(scene) for channel in group] for group in groups]
 
     body = PhysicsState(*jax.device_put([qpos, qvel, act, np.zeros_like(qvel)]))
     obs, state = sense(body, ctrl, condition, starts.clock[:count].ravel())
     return Calibration(
         starts,
-        _scaling(scenario.senses, obs),
-        _allowing_free_joints(model, _scaling(scenario.simulator_state, state)),
-        leverage(model, scenario.anatomy.marker_points, qpos[:: -(-len(qpos) // LEVERAGE_POSES)]),
+        _scaling(setup.senses, obs),
+        _allowing_free_joints(model, _scaling(setup.simulator_state, state)),
+        leverage(model, setup.body_index.marker_points, qpos[:: -(-len(qpos) // LEVERAGE_POSES)]),
     )

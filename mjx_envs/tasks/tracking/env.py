@@ -11,12 +11,11 @@ from mjx_envs.core.env import EnvSpec, ImageSpec, Timestep, select
 from mjx_envs.physics.base import Physics, PhysicsState
 from mjx_envs.physics.forces import Forces, step_with_forces
 from mjx_envs.senses.channels import Scene
-from mjx_envs.tasks.tracking import rewards
-from mjx_envs.tasks.tracking import sampler as rota
+from mjx_envs.tasks.tracking import rewards, sampler
 from mjx_envs.tasks.tracking.calibration import Calibration
 from mjx_envs.tasks.tracking.motion import PHASES
 from mjx_envs.tasks.tracking.settings import TaskSettings
-from mjx_envs.tasks.tracking.setup import Scenario, activations, read_channels, to_ctrl
+from mjx_envs.tasks.tracking.setup import TrackingSetup, activations, read_channels, to_ctrl
 from mjx_envs.tasks.tracking.timing import Push
 
 # Far beyond any real joint speed, yet small enough to square in float32.
@@ -46,19 +45,21 @@ class TrackingState(NamedTuple):
     steps_left: jax.Array
     returns: jax.Array
     ended: jax.Array
-    rota: rota.Rota
+    rota: sampler.ConditionSampler
 
 
-def tracking_spec(scenario: Scenario, calibration: Calibration, settings: TaskSettings) -> EnvSpec:
-    period = settings.action_repeat * scenario.playback.timestep
-    pixels = [index for index, name in enumerate(scenario.obs_names) if name.startswith("camera/")]
+def tracking_spec(
+    setup: TrackingSetup, calibration: Calibration, settings: TaskSettings
+) -> EnvSpec:
+    period = settings.action_repeat * setup.playback.timestep
+    pixels = [index for index, name in enumerate(setup.obs_names) if name.startswith("camera/")]
     return EnvSpec(
         image=ImageSpec(settings.camera.shape, pixels[0]) if pixels else ImageSpec(),
-        obs_size=len(scenario.obs_names),
-        state_size=len(calibration.state.center) + scenario.model.nu,
-        action_size=scenario.model.nu,
+        obs_size=len(setup.obs_names),
+        state_size=len(calibration.state.center) + setup.model.nu,
+        action_size=setup.model.nu,
         action_leverage=calibration.leverage,
-        neuron_count=scenario.playback.neurons.shape[0],
+        neuron_count=setup.playback.neurons.shape[0],
         episode_steps=max(1, round(settings.episode_seconds / period)),
     )
 
@@ -66,26 +67,26 @@ def tracking_spec(scenario: Scenario, calibration: Calibration, settings: TaskSe
 class TrackingTask:
     def __init__(
         self,
-        scenario: Scenario,
+        setup: TrackingSetup,
         calibration: Calibration,
         physics: Physics,
         settings: TaskSettings,
         longest_delay: int = 0,
     ):
         """`longest_delay`, in physics steps, leaves room for an experiment's delays."""
-        self.scenario = scenario
+        self.setup = setup
         self.calibration = calibration
         self.physics = physics
         self.settings = settings
         self.repeat = settings.action_repeat
         # µSim's reward and bound look at every physics step; ours at the last of a command.
         self.scored_steps = self.repeat if "musim" in (settings.reward, settings.error_bound) else 1
-        self.memory = max(self.scored_steps, max(longest_delay, *scenario.delay_steps) + 1)
-        self.spec = tracking_spec(scenario, calibration, settings)
+        self.memory = max(self.scored_steps, max(longest_delay, *setup.delay_steps) + 1)
+        self.spec = tracking_spec(setup, calibration, settings)
 
     def begin(self, condition: jax.Array, phase: jax.Array) -> Episodes:
         """Phase 0 is the start of the hold; later ones are spread over the movement."""
-        starts, model = self.calibration.starts, self.scenario.model
+        starts, model = self.calibration.starts, self.setup.model
         qpos, qvel, clock = (
             jnp.asarray(table)[condition, phase]
             for table in (starts.qpos, starts.qvel, starts.clock)
@@ -99,14 +100,14 @@ class TrackingTask:
 
     def begin_trials(self) -> Episodes:
         """The episodes of an evaluation."""
-        trials = self.scenario.trials
+        trials = self.setup.trials
         condition, clock, onset = jnp.array(
             [(t.condition, t.clock, t.push_onset) for t in trials]
         ).T
         episodes = self.begin(condition, jnp.zeros_like(condition))._replace(clock=clock)
         if not self.settings.push_chance:
             return episodes
-        force = jnp.tile(self.scenario.timing.usual_push, (len(trials), 1))
+        force = jnp.tile(self.setup.timing.usual_push, (len(trials), 1))
         return episodes._replace(push=Push(onset, force))
 
     def _forces(self, episodes: Episodes, added: Forces | None) -> Forces:
@@ -116,7 +117,7 @@ class TrackingTask:
             constant = jnp.array(self.settings.load)[None, None]
             if episodes.push is not None:
                 since = episodes.age + np.arange(self.repeat)[:, None] - episodes.push.onset
-                pushing = (since >= 0) & (since < self.scenario.timing.push_steps)
+                pushing = (since >= 0) & (since < self.setup.timing.push_steps)
                 constant += pushing[..., None] * episodes.push.force
             parts.insert(0, Forces(constant[:, :, None], jnp.array([[[self.settings.curl]]])))
         leading = (self.repeat, len(episodes.age))
@@ -132,7 +133,7 @@ class TrackingTask:
     ) -> Episodes:
         """Apply one command, whatever comes of it."""
         with jax.named_scope("physics"):
-            if handles := self.scenario.handles:
+            if handles := self.setup.handles:
                 applied = self._forces(episodes, forces)
                 bodies = step_with_forces(self.physics, episodes.body(), ctrl, handles, applied)
             else:
@@ -150,16 +151,14 @@ class TrackingTask:
         body = episodes.body(lag)
         with jax.named_scope("physics"):
             readout = self.physics.read(body, episodes.past_ctrl[:, -1 - lag])
-        cue = self.scenario.playback.at(
-            episodes.condition, episodes.clock - lag, episodes.age - lag
-        )
+        cue = self.setup.playback.at(episodes.condition, episodes.clock - lag, episodes.age - lag)
         if (target := episodes.target) is not None:
             cue = cue._replace(target=target, target_velocity=jnp.zeros_like(target))
         return Scene(body, readout, cue)
 
     def observe(self, episodes: Episodes, present: Scene, delays: Sequence[int] = ()) -> jax.Array:
         """Each sense after its delay, scaled; zero until its first signal has arrived."""
-        senses, delays = self.scenario.senses, delays or self.scenario.delay_steps
+        senses, delays = self.setup.senses, delays or self.setup.delay_steps
         scenes = {lag: self.scene(episodes, lag) if lag else present for lag in sorted(set(delays))}
         values = [sense.read(scenes[lag]) for sense, lag in zip(senses, delays, strict=True)]
         obs = self.calibration.obs.apply(jnp.concatenate(values, -1))
@@ -169,7 +168,7 @@ class TrackingTask:
     def reset(self, key: jax.Array, num_envs: int) -> tuple[TrackingState, Timestep]:
         start_key, stagger_key = jax.random.split(key)
         everyone = jnp.ones(num_envs, bool)
-        current = rota.new_rota(self.scenario.playback.training_count)
+        current = sampler.new_sampler(self.setup.playback.training_count)
         if num_envs == 1:
             # A lone environment may be reset for every episode, as Gymnasium's users do.
             place = jax.random.randint(stagger_key, (), 0, len(current.mean_return))
@@ -184,7 +183,7 @@ class TrackingTask:
     def step(
         self, state: TrackingState, action: jax.Array, key: jax.Array
     ) -> tuple[TrackingState, Timestep]:
-        moved = self.advance(state.episodes, to_ctrl(action, self.scenario.ctrl_range))
+        moved = self.advance(state.episodes, to_ctrl(action, self.setup.ctrl_range))
         body = moved.body()
         values = jnp.concatenate([body.qpos, body.qvel, body.act], -1)
         diverged = ~jnp.all(jnp.abs(values) < DIVERGED_SPEED, -1) & ~state.ended
@@ -207,13 +206,15 @@ class TrackingTask:
             "position": scene.marker.reshape(envs, -1),
             "goal": scene.cue.target.reshape(envs, -1),
             "qpos": scene.body.qpos,
-            "activation": activations(self.scenario.model, scene.body.act, ctrl),
+            "activation": activations(self.setup.model, scene.body.act, ctrl),
             "success": (miss <= radius) & (state.steps_left <= 0),
         }
 
-    def _draw(self, current: rota.Rota, starting: jax.Array, key: jax.Array) -> TrackingState:
-        playback, timing = self.scenario.playback, self.scenario.timing
-        dealt, condition = rota.deal(current, starting, self.settings.conditions == "need")
+    def _draw(
+        self, current: sampler.ConditionSampler, starting: jax.Array, key: jax.Array
+    ) -> TrackingState:
+        playback, timing = self.setup.playback, self.setup.timing
+        dealt, condition = sampler.deal(current, starting, self.settings.conditions == "need")
         chance, place = jax.random.uniform(key, (2, len(starting)))
         phase = jnp.where(chance < self.settings.random_start, 1 + (place * PHASES).astype(int), 0)
         if self.settings.wait is None:
@@ -233,10 +234,10 @@ class TrackingTask:
         return TrackingState(episodes, steps_left, returns, jnp.zeros_like(starting), dealt)
 
     def _simulator_state(self, scene: Scene, ctrl: jax.Array) -> jax.Array:
-        scenario, calibration = self.scenario, self.calibration
-        measured = calibration.state.apply(read_channels(scenario.simulator_state, scene))
-        low, high = scenario.ctrl_range.T
-        active = (activations(scenario.model, scene.body.act, ctrl) - low) / (high - low)
+        setup, calibration = self.setup, self.calibration
+        measured = calibration.state.apply(read_channels(setup.simulator_state, scene))
+        low, high = setup.ctrl_range.T
+        active = (activations(setup.model, scene.body.act, ctrl) - low) / (high - low)
         state = jnp.concatenate(
             [measured, 2 * (active - USUAL_ACTIVATION) @ calibration.leverage], -1
         )
@@ -285,5 +286,5 @@ class TrackingTask:
                 "task/diverged_count": diverged.sum(),
             },
         )
-        updated = rota.record(state.rota, last, episodes.condition, returns)
+        updated = sampler.record(state.rota, last, episodes.condition, returns)
         return state._replace(returns=returns, ended=last, rota=updated), timestep

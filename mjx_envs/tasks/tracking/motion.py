@@ -11,7 +11,7 @@ from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.core.movements import Condition
 from mjx_envs.tasks.tracking.playback import bridge_gaps
 from mjx_envs.tasks.tracking.settings import TaskSettings
-from mjx_envs.tasks.tracking.setup import Scenario
+from mjx_envs.tasks.tracking.setup import TrackingSetup
 
 PHASES = 32
 MAX_FRAMES = 1500  # over all conditions
@@ -27,10 +27,10 @@ class Motion(NamedTuple):
     residual: np.ndarray  # [frames, markers]; what the pose misses by in metres, or NaN in a gap
 
 
-def fit_motions(scenario: Scenario, settings: TaskSettings, dense: bool = False) -> list[Motion]:
+def fit_motions(setup: TrackingSetup, settings: TaskSettings, dense: bool = False) -> list[Motion]:
     """At `PHASES` moments of each condition or, if `dense`, at up to all of its samples."""
-    model, playback, points = scenario.model, scenario.playback, scenario.anatomy.marker_points
-    conditions = scenario.movements.conditions
+    model, playback, points = setup.model, setup.playback, setup.body_index.marker_points
+    conditions = setup.movements.conditions
     posture = None if settings.initial_pose is None else np.array(settings.initial_pose)
     total = sum(len(condition.markers.values) for condition in conditions)
     motions = []

@@ -13,7 +13,7 @@ from mjx_envs.tasks.tracking.settings import TaskSettings
 EVALUATED_CYCLES = 4
 
 
-class Cue(NamedTuple):
+class Reference(NamedTuple):
     """What the recordings say at one moment, for each environment."""
 
     target: jax.Array  # [envs, markers, 3]; gaps are bridged
@@ -105,7 +105,7 @@ class Playback:
         by_duration = settings.condition_scalar == "duration"
         self.scalars = seconds if by_duration else np.arange(len(conditions), dtype=float)
 
-    def at(self, condition: jax.Array, clock: jax.Array, age: jax.Array | None = None) -> Cue:
+    def at(self, condition: jax.Array, clock: jax.Array, age: jax.Array | None = None) -> Reference:
         """`clock` counts physics steps from the start of the hold, and `age` of the episode."""
         reach = jnp.asarray(self.goals - self.markers.values[:, 0])[condition]
         played = clock - self.hold_steps
@@ -116,7 +116,7 @@ class Playback:
         angles, angles_known = self.angles.at(condition, played)
         tracked, now = (self.angles, angles) if self.levers.size else (self.markers, target)
         coming = [tracked.at(condition, played + steps)[0] - now for steps in self.preview_steps]
-        return Cue(
+        return Reference(
             target=target,
             target_velocity=(next_target - target) / (self.repeat * self.timestep),
             recorded=recorded.all(-1),

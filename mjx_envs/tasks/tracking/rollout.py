@@ -13,7 +13,7 @@ from mjx_envs.tasks.tracking.env import Episodes, TrackingTask
 from mjx_envs.tasks.tracking.setup import activations, to_ctrl
 
 # (obs, hidden, this step's `Changes.units`) -> (action, activity, next hidden), over a batch.
-Controller = Callable[[jax.Array, jax.Array, Any], tuple[jax.Array, jax.Array, jax.Array]]
+AnyController = Callable[[jax.Array, jax.Array, Any], tuple[jax.Array, jax.Array, jax.Array]]
 Row = dict[str, jax.Array]
 
 
@@ -42,14 +42,14 @@ def _under(
 
 def _forces_under(task: TrackingTask, scene: Scene, ctrl: jax.Array) -> jax.Array:
     """A muscle's force follows its activation, but a motor's follows the new command at once."""
-    if (task.scenario.model.actuator_actadr < 0).any():
+    if (task.setup.model.actuator_actadr < 0).any():
         return task.physics.read(scene.body, ctrl).muscle_force
     return scene.readout.muscle_force
 
 
 def roll_out(
     tasks: Sequence[TrackingTask],
-    controller: Controller,
+    controller: AnyController,
     hidden: jax.Array,
     changes: Changes = UNCHANGED,
     delays: Sequence[Sequence[int]] = (),
@@ -59,11 +59,11 @@ def roll_out(
     `tasks` differ only in their bodies; the first is the run's own. A row holds a state, the
     activity of the units that have seen it, and the command applied from then on.
     """
-    scenario = tasks[0].scenario
+    setup = tasks[0].setup
 
     def sense(task: TrackingTask, episodes: Episodes) -> tuple[Scene, jax.Array]:
         scene = task.scene(episodes)
-        options = delays or [scenario.delay_steps]
+        options = delays or [setup.delay_steps]
         return scene, jnp.stack([task.observe(episodes, scene, lags) for lags in options])
 
     def control_step(carry: tuple[Episodes, jax.Array], now: Changes) -> tuple[Any, Row]:
@@ -73,13 +73,13 @@ def roll_out(
         obs = obs if now.sense_gain is None else obs * now.sense_gain
         obs = obs if now.sense_offset is None else obs + now.sense_offset
         action, activity, hidden = controller(obs, hidden, now.units)
-        ctrl = to_ctrl(action, scenario.ctrl_range)
+        ctrl = to_ctrl(action, setup.ctrl_range)
         ctrl = ctrl if now.muscle_gain is None else ctrl * now.muscle_gain
         row = {
             "qpos": scene.body.qpos,
             "qvel": scene.body.qvel,
             "ctrl": ctrl,
-            "activation": activations(scenario.model, scene.body.act, ctrl),
+            "activation": activations(setup.model, scene.body.act, ctrl),
             "muscle_length": scene.readout.muscle_length,
             "muscle_force": _under(now.body, tasks, _forces_under, scene, ctrl),
             "marker": scene.marker,
@@ -88,11 +88,11 @@ def roll_out(
             "hidden": activity,
             "neurons": jnp.where(scene.cue.has_neurons[:, None], scene.cue.neurons, jnp.nan),
         }
-        if scenario.anatomy.tracks_angles:
+        if setup.body_index.tracks_angles:
             row["target_qpos"] = jnp.where(scene.recorded, scene.cue.angles, jnp.nan)
         episodes = _under(now.body, tasks, TrackingTask.advance, episodes, ctrl, now.forces)
         return (episodes, hidden), row
 
-    start = tasks[0].begin_trials(), jnp.tile(hidden, (len(scenario.trials), 1))
-    _, rows = jax.lax.scan(control_step, start, changes, length=scenario.evaluation_steps)
+    start = tasks[0].begin_trials(), jnp.tile(hidden, (len(setup.trials), 1))
+    _, rows = jax.lax.scan(control_step, start, changes, length=setup.evaluation_steps)
     return {name: values.swapaxes(0, 1) for name, values in rows.items()}

@@ -9,13 +9,13 @@ MAX_EPISODES_PER_ROUND = 10
 RETURN_SMOOTHING = 0.1  # the weight of one episode in its condition's running mean
 
 
-class Rota(NamedTuple):
+class ConditionSampler(NamedTuple):
     dealt: jax.Array  # place in the current round
     mean_return: jax.Array  # [conditions]
 
 
-def new_rota(conditions: int) -> Rota:
-    return Rota(jnp.zeros((), jnp.int32), jnp.zeros(conditions))
+def new_sampler(conditions: int) -> ConditionSampler:
+    return ConditionSampler(jnp.zeros((), jnp.int32), jnp.zeros(conditions))
 
 
 def episodes_per_round(mean_return: jax.Array) -> jax.Array:
@@ -29,18 +29,22 @@ def episodes_per_round(mean_return: jax.Array) -> jax.Array:
     return jnp.minimum(need, MAX_EPISODES_PER_ROUND).astype(jnp.int32)
 
 
-def deal(rota: Rota, starting: jax.Array, by_need: bool) -> tuple[Rota, jax.Array]:
+def deal(
+    sampler: ConditionSampler, starting: jax.Array, by_need: bool
+) -> tuple[ConditionSampler, jax.Array]:
     """A condition for each environment; it counts only where `starting`."""
-    shares = episodes_per_round(rota.mean_return)
+    shares = episodes_per_round(sampler.mean_return)
     ends = jnp.cumsum(shares if by_need else jnp.ones_like(shares))
-    place = (rota.dealt + jnp.cumsum(starting) - 1) % ends[-1]
+    place = (sampler.dealt + jnp.cumsum(starting) - 1) % ends[-1]
     condition = jnp.sum(place[:, None] >= ends, -1)
-    return rota._replace(dealt=(rota.dealt + starting.sum()) % ends[-1]), condition
+    return sampler._replace(dealt=(sampler.dealt + starting.sum()) % ends[-1]), condition
 
 
-def record(rota: Rota, ended: jax.Array, condition: jax.Array, returns: jax.Array) -> Rota:
-    member = (condition[:, None] == jnp.arange(len(rota.mean_return))) & ended[:, None]
+def record(
+    sampler: ConditionSampler, ended: jax.Array, condition: jax.Array, returns: jax.Array
+) -> ConditionSampler:
+    member = (condition[:, None] == jnp.arange(len(sampler.mean_return))) & ended[:, None]
     count = member.sum(0)
     mean = jnp.sum(member * returns[:, None], 0) / jnp.maximum(count, 1)
     weight = 1 - (1 - RETURN_SMOOTHING) ** count
-    return rota._replace(mean_return=rota.mean_return + weight * (mean - rota.mean_return))
+    return sampler._replace(mean_return=sampler.mean_return + weight * (mean - sampler.mean_return))

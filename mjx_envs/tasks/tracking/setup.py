@@ -9,7 +9,7 @@ import numpy as np
 
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Movements
-from mjx_envs.senses.channels import Anatomy, Channel, Scene, make_channel, simulator_channels
+from mjx_envs.senses.channels import BodyIndex, Channel, Scene, make_channel, simulator_channels
 from mjx_envs.tasks.tracking.playback import Playback
 from mjx_envs.tasks.tracking.settings import SenseSettings, TaskSettings
 from mjx_envs.tasks.tracking.timing import Timing
@@ -43,7 +43,7 @@ def read_channels(channels: Sequence[Channel], scene: Scene) -> jax.Array:
     return jnp.concatenate([channel.read(scene) for channel in channels], -1)
 
 
-class Scenario:
+class TrackingSetup:
     def __init__(
         self,
         model: mujoco.MjModel,
@@ -54,16 +54,16 @@ class Scenario:
         """`pushed` names the places at which an experiment applies forces."""
         self.model = model
         self.movements = movements
-        self.anatomy = Anatomy(model, movements, settings)
+        self.body_index = BodyIndex(model, movements, settings)
         self.playback = Playback(movements, settings, model.opt.timestep)
         self.ctrl_range = control_range(model)
-        self.senses = [make_channel(self.anatomy, sense) for sense in settings.senses]
-        self.simulator_state = simulator_channels(self.anatomy)
+        self.senses = [make_channel(self.body_index, sense) for sense in settings.senses]
+        self.simulator_state = simulator_channels(self.body_index)
         if settings.wait is not None:
             cues = (SenseSettings(name=name) for name in ("goal", "go"))
-            self.simulator_state += [make_channel(self.anatomy, cue) for cue in cues]
-        own = [settings.push_at or self.anatomy.markers[0]] * settings.has_forces
-        self.handles = [self.anatomy.handle(name) for name in (*own, *pushed)]
+            self.simulator_state += [make_channel(self.body_index, cue) for cue in cues]
+        own = [settings.push_at or self.body_index.markers[0]] * settings.has_forces
+        self.handles = [self.body_index.handle(name) for name in (*own, *pushed)]
         self.obs_names = [name for channel in self.senses for name in channel.names]
         self.delay_steps = [
             round((settings.delay if sense.delay is None else sense.delay) / model.opt.timestep)
@@ -87,5 +87,5 @@ class Scenario:
         if settings.initial_pose is not None and len(settings.initial_pose) != model.nq:
             raise MotorloopError(
                 f"task.initial_pose has {len(settings.initial_pose)} values, but the model needs "
-                f"{model.nq}: {', '.join(self.anatomy.coordinates(model.jnt_qposadr, model.nq))}"
+                f"{model.nq}: {', '.join(self.body_index.coordinates(model.jnt_qposadr, model.nq))}"
             )

@@ -9,7 +9,7 @@ from mjx_envs.bodies.model import LoadedModel
 from mjx_envs.bodies.points import find_point, names
 from mjx_envs.core.errors import MotorloopError, unknown_name
 from mjx_envs.physics.base import Point
-from mjx_envs.senses.channels import Anatomy
+from mjx_envs.senses.channels import BodyIndex
 from motorloop.config.data import Attachment
 from motorloop.data.preparation.clips import Say
 
@@ -74,11 +74,11 @@ def with_markers(
     return loaded.with_sites({n: p for n, p in chosen.items() if n not in sites}), tuple(chosen)
 
 
-def with_markers_of(anatomy: Anatomy, other: LoadedModel) -> LoadedModel:
+def with_markers_of(body_index: BodyIndex, other: LoadedModel) -> LoadedModel:
     """Another model, given those of a run's markers that it lacks, on bodies of the same names."""
-    ours, theirs = (names(m, mujoco.mjtObj.mjOBJ_BODY) for m in (anatomy.model, other.model))
+    ours, theirs = (names(m, mujoco.mjtObj.mjOBJ_BODY) for m in (body_index.model, other.model))
     sites, lacking = names(other.model, mujoco.mjtObj.mjOBJ_SITE), {}
-    for name, (body, offset) in zip(anatomy.markers, anatomy.marker_points, strict=True):
+    for name, (body, offset) in zip(body_index.markers, body_index.marker_points, strict=True):
         if name not in sites:
             if ours[body] not in theirs:
                 raise MotorloopError(f"marker '{name}': {unknown_name('body', ours[body], theirs)}")

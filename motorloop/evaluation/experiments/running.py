@@ -16,12 +16,12 @@ from mjx_envs.core.errors import MotorloopError
 from mjx_envs.tasks.tracking.rollout import Changes, roll_out
 from motorloop.builders.compilation import compile_program
 from motorloop.builders.learner import make_controller
-from motorloop.builders.prepared import Inputs
+from motorloop.builders.prepared import PreparedTask
 from motorloop.config.schema import Config
 from motorloop.evaluation.experiments.reading import BASELINE
-from motorloop.evaluation.experiments.schedules import Tables
+from motorloop.evaluation.experiments.schedules import Schedules
 from motorloop.evaluation.experiments.schema import Experiments, Intervention, Silence
-from motorloop.evaluation.experiments.variants import Stage
+from motorloop.evaluation.experiments.variants import Variants
 from motorloop.evaluation.tracking import Outcome, outcomes_of, scores_of, write_outcomes
 from motorloop.runs.folder import write_atomically
 
@@ -29,13 +29,13 @@ from motorloop.runs.folder import write_atomically
 # of the same program, which is what makes a null one equal the baseline to the last bit.
 SWEEP_WIDTH = 16
 
-Variants = dict[str | None, list[Intervention]]  # one, or one for each lesion of a sweep
+Lesions = dict[str | None, list[Intervention]]  # one, or one for each lesion of a sweep
 
 
-def _variants(stage: Stage, items: list[Intervention]) -> Variants:
+def _variants(stage: Variants, items: list[Intervention]) -> Lesions:
     for place, item in enumerate(items):
         if isinstance(item, Silence) and item.is_sweep:
-            is_units, muscles = item.silence == "units", stage.scenario.anatomy.muscles
+            is_units, muscles = item.silence == "units", stage.setup.body_index.muscles
             others = items[:place] + items[place + 1 :]
             return {
                 str(member): [*others, item.model_copy(update={"of": (member,)})]
@@ -44,27 +44,27 @@ def _variants(stage: Stage, items: list[Intervention]) -> Variants:
     return {None: items}
 
 
-class Bench:
+class ExperimentRunner:
     """Making one checks every experiment against the run, before anything is compiled."""
 
-    def __init__(self, config: Config, inputs: Inputs, experiments: Experiments):
+    def __init__(self, config: Config, inputs: PreparedTask, experiments: Experiments):
         self.actor = make_controller(config, inputs)
         self.experiments = {BASELINE: [], **experiments}
-        self.stage = Stage(config, inputs, self.experiments.values())
+        self.stage = Variants(config, inputs, self.experiments.values())
         self.variants = {k: _variants(self.stage, items) for k, items in self.experiments.items()}
         self.used: set[str] = set()
         for name, variants in self.variants.items():
             try:
-                self.used |= Tables(self.stage, next(iter(variants.values()))).written.keys()
+                self.used |= Schedules(self.stage, next(iter(variants.values()))).written.keys()
             except MotorloopError as error:
                 raise MotorloopError(f"experiment '{name}': {error}") from error
         self.tasks = self.stage.tasks()
 
     def notices(self) -> Iterator[str]:
-        scenario = self.stage.scenario
+        setup = self.stage.setup
         for name, items in self.experiments.items():
             begins = max((self.stage.active(item).any(1).argmax() for item in items), default=0)
-            if missed := [trial.name for trial in scenario.trials if trial.scored.stop <= begins]:
+            if missed := [trial.name for trial in setup.trials if trial.scored.stop <= begins]:
                 yield f"Warning: in '{name}', these end before an onset: {', '.join(missed)}."
 
     def outcomes(self, params: Params) -> Iterator[list[Outcome]]:
@@ -73,7 +73,7 @@ class Bench:
         width = 1 if all(None in variants for variants in self.variants.values()) else SWEEP_WIDTH
         program = None
         while batch := [
-            Tables(self.stage, items).changes(self.used) for items in islice(queue, width)
+            Schedules(self.stage, items).changes(self.used) for items in islice(queue, width)
         ]:
             padded = batch + batch[:1] * (width - len(batch))
             changes = batch[0] if width == 1 else jax.tree.map(lambda *xs: np.stack(xs), *padded)
@@ -81,7 +81,7 @@ class Bench:
             rows = jax.device_get(program(params, changes))
             for index in range(len(batch)):
                 own = rows if width == 1 else {name: x[index] for name, x in rows.items()}
-                yield outcomes_of(self.stage.scenario, own)
+                yield outcomes_of(self.stage.setup, own)
 
     def _compile(self, params: Params, changes: Changes, mapped: bool) -> Any:
         def run(params: Params, changes: Changes) -> dict[str, jax.Array]:

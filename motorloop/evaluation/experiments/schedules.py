@@ -22,7 +22,7 @@ from motorloop.evaluation.experiments.schema import (
     Scale,
     Silence,
 )
-from motorloop.evaluation.experiments.variants import Stage
+from motorloop.evaluation.experiments.variants import Variants
 
 MAX_ARRAY_BYTES = 2**28
 
@@ -43,10 +43,10 @@ def _read_array(path: Path) -> np.ndarray:
     return values
 
 
-class Tables:
+class Schedules:
     """A table exists only once something has been written in it."""
 
-    def __init__(self, stage: Stage, interventions: Sequence[Intervention]):
+    def __init__(self, stage: Variants, interventions: Sequence[Intervention]):
         self.stage = stage
         self.written: dict[str, np.ndarray] = {}
         for item in interventions:
@@ -65,13 +65,13 @@ class Tables:
 
     def _table(self, name: str) -> np.ndarray:
         if name not in self.written:
-            stage, time = self.stage, self.stage.scenario.evaluation_steps
-            inputs = len(stage.scenario.obs_names)
+            stage, time = self.stage, self.stage.setup.evaluation_steps
+            inputs = len(stage.setup.obs_names)
             units = stage.units if name in UnitChanges._fields else 0
             shape = {
                 "sense_gain": (time, inputs),
                 "sense_offset": (time, inputs),
-                "muscle_gain": (time, stage.scenario.model.nu),
+                "muscle_gain": (time, stage.setup.model.nu),
                 "forces": (2, time, stage.repeat, 1, len(stage.pushed), 3),
                 **dict.fromkeys(("gain", "fed_back", "read_out"), (time, units)),
             }.get(name, (time,))
@@ -97,7 +97,7 @@ class Tables:
         elif isinstance(item, Silence) and item.silence == "units":
             self._table("gain")[np.ix_(rows, self._units(item.of))] = 0
         elif isinstance(item, Silence):
-            muscles = chosen("muscle", list(map(str, item.of)), stage.scenario.anatomy.muscles)
+            muscles = chosen("muscle", list(map(str, item.of)), stage.setup.body_index.muscles)
             self._table("muscle_gain")[np.ix_(rows, muscles)] = 0
         elif isinstance(item, Perturb):
             self._perturb(item, rows)
@@ -125,7 +125,7 @@ class Tables:
             chosen("sense", [item.perturb], [*stage.sense_names, "units"])
             name, senses = "sense_offset", stage.senses([item.perturb])
             columns = np.flatnonzero(stage.columns(senses))
-            labels = [stage.scenario.obs_names[column].partition("/")[2] for column in columns]
+            labels = [stage.setup.obs_names[column].partition("/")[2] for column in columns]
             wanted = list(map(str, item.of))
             chosen(f"channel of {item.perturb}", wanted, labels)
             columns = columns[[labels.index(label) for label in wanted]] if wanted else columns

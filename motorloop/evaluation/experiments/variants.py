@@ -11,8 +11,8 @@ from mjx_envs.bodies.model import load_model
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.physics.select import make_physics
 from mjx_envs.tasks.tracking.env import TrackingTask
-from mjx_envs.tasks.tracking.setup import Scenario
-from motorloop.builders.prepared import Inputs, with_factors
+from mjx_envs.tasks.tracking.setup import TrackingSetup
+from motorloop.builders.prepared import PreparedTask, with_factors
 from motorloop.config.data import RecordedData
 from motorloop.config.schema import Config
 from motorloop.data.preparation.attachment import with_markers_of
@@ -28,15 +28,17 @@ GROUPS = {
 }  # fmt: skip
 
 
-class Stage:
-    def __init__(self, config: Config, inputs: Inputs, experiments: Iterable[list[Intervention]]):
-        self.config, self.inputs, self.scenario = config, inputs, inputs.scenario
-        self.timestep, self.repeat = self.scenario.playback.timestep, config.task.action_repeat
+class Variants:
+    def __init__(
+        self, config: Config, inputs: PreparedTask, experiments: Iterable[list[Intervention]]
+    ):
+        self.config, self.inputs, self.setup = config, inputs, inputs.setup
+        self.timestep, self.repeat = self.setup.playback.timestep, config.task.action_repeat
         pushes = (item.push for items in experiments for item in items if isinstance(item, Push))
         self.pushed = list(dict.fromkeys(pushes))
         self.sense_names = [sense.name for sense in config.task.senses]
-        self.bodies: dict[tuple[Intervention, ...], Scenario] = {}
-        self.delays = [tuple(self.scenario.delay_steps)]
+        self.bodies: dict[tuple[Intervention, ...], TrackingSetup] = {}
+        self.delays = [tuple(self.setup.delay_steps)]
         self.body_index([])
 
     @property
@@ -50,7 +52,7 @@ class Stage:
 
     def active(self, item: Intervention) -> np.ndarray:
         """[control steps, substeps]: whether it is in force at each physics step."""
-        steps = np.arange(self.scenario.evaluation_steps * self.repeat).reshape(-1, self.repeat)
+        steps = np.arange(self.setup.evaluation_steps * self.repeat).reshape(-1, self.repeat)
         start = round(item.onset / self.timestep)
         length = np.inf if item.duration is None else round(item.duration / self.timestep)
         active = (start <= steps) & (steps < start + length)
@@ -72,10 +74,10 @@ class Stage:
         return np.isin(self.sense_names, named) | (not wanted)
 
     def columns(self, senses: np.ndarray) -> np.ndarray:
-        return np.repeat(senses, [len(sense.names) for sense in self.scenario.senses])
+        return np.repeat(senses, [len(sense.names) for sense in self.setup.senses])
 
     def delay_index(self, items: Sequence[Intervention]) -> int:
-        lags = np.array(self.scenario.delay_steps)
+        lags = np.array(self.setup.delay_steps)
         for item in items:
             if isinstance(item, Delayed):
                 lags[self.senses(item.of)] = round(item.delay / self.timestep)
@@ -90,20 +92,22 @@ class Stage:
         if key not in self.bodies:
             if len(self.bodies) > MAX_BODIES:
                 raise MotorloopError(f"one call can compile at most {MAX_BODIES} changed bodies")
-            self.bodies[key] = self._scenario(key)
+            self.bodies[key] = self._setup(key)
         return list(self.bodies).index(key)
 
     def tasks(self) -> list[TrackingTask]:
         longest, tasks = max(map(max, self.delays)), []
         for body in self.bodies.values():
-            physics, _ = make_physics(body.model, body.anatomy.points, self.config.physics.backend)
+            physics, _ = make_physics(
+                body.model, body.body_index.points, self.config.physics.backend
+            )
             tasks.append(
                 TrackingTask(body, self.inputs.calibration, physics, self.config.task, longest)
             )
         return tasks
 
-    def _scenario(self, changes: Sequence[Intervention]) -> Scenario:
-        model = self.scenario.model
+    def _setup(self, changes: Sequence[Intervention]) -> TrackingSetup:
+        model = self.setup.model
         for item in changes:
             if isinstance(item, Model):
                 model = self._other_model(Path(item.model))
@@ -111,19 +115,19 @@ class Stage:
                 if item.scale == "mass" and not item.by:
                     raise MotorloopError("a mass cannot be scaled by 0")
                 model = scaled(model, item.scale, item.by, item.of)
-        scenario = Scenario(model, self.scenario.movements, self.config.task, self.pushed)
-        ours, theirs = self.scenario.anatomy, scenario.anatomy
+        setup = TrackingSetup(model, self.setup.movements, self.config.task, self.pushed)
+        ours, theirs = self.setup.body_index, setup.body_index
         if (ours.joints, ours.muscles) != (theirs.joints, theirs.muscles):
             raise MotorloopError(
                 "another model must keep the run's joints and muscles, in their order: "
                 f"{', '.join(ours.joints + ours.muscles):.400}"
             )
-        return scenario
+        return setup
 
     def _other_model(self, path: Path) -> mujoco.MjModel:
-        ours, loaded = self.scenario.model, load_model(path, contacts=self.config.model.contacts)
+        ours, loaded = self.setup.model, load_model(path, contacts=self.config.model.contacts)
         if isinstance(self.config.data, RecordedData):
-            loaded = with_markers_of(self.scenario.anatomy, loaded)
+            loaded = with_markers_of(self.setup.body_index, loaded)
         theirs = loaded.model
         facts = [(model.opt.timestep, model.nq, model.nv, model.na) for model in (ours, theirs)]
         if facts[0] != facts[1]:

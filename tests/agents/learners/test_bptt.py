@@ -33,7 +33,7 @@ def test_gradients_through_body_delay_noise_and_restarts_match_finite_difference
         episode_seconds=0.08,
         error_bound=None,
     )
-    env = with_noise(task, task.scenario, task.settings)
+    env = with_noise(task, task.setup, task.settings)
     penalties = PenaltySettings(dynamics=1e-3, rates=1e-3, weights=1e-3)
     learner = Bptt(env, 4, BpttSettings(window=12), CONTROLLER, penalties)
     state = jax.jit(learner.init)(jax.random.PRNGKey(0))

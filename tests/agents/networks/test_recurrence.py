@@ -4,13 +4,13 @@ import pytest
 from jax.test_util import check_grads
 
 from agents.core.settings import ControllerSettings
-from agents.networks.controller import Actor
+from agents.networks.controller import Controller
 
 
 @pytest.mark.parametrize("cell", ["rnn", "gru"])
 def test_an_unroll_equals_single_steps_and_its_derivatives_match_finite_differences(cell):
     rng = np.random.default_rng(0)
-    actor = Actor(ControllerSettings(cell=cell, units=5), 2)
+    actor = Controller(ControllerSettings(cell=cell, units=5), 2)
     with jax.enable_x64():
         params = jax.tree.map(lambda x: rng.normal(0, 0.5, x.shape), actor.param_shapes(3))
         obs, start = rng.normal(size=(6, 4, 3)), rng.normal(size=(4, 5))

@@ -218,7 +218,7 @@ def test_loading_needs_no_jax_and_warnings_leave_no_log_file(tmp_path):
     script = f"""
 import sys, pathlib, mujoco
 sys.path.insert(0, {str(Path(__file__).parents[3])!r})
-from mjx_envs.model import load_model
+from mjx_envs.bodies.model import load_model
 model = load_model(pathlib.Path("arm.xml")).model
 data = mujoco.MjData(model)
 data.qvel[:] = float("nan")

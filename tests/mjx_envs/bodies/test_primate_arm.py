@@ -37,7 +37,9 @@ SANE_DEGREES = np.array([[-65, 135], [0, 180]])
 
 @pytest.fixture(scope="module")
 def model():
-    return mujoco.MjModel.from_xml_path(str(files("mjx_envs") / "models" / "primate_arm.xml"))
+    return mujoco.MjModel.from_xml_path(
+        str(files("mjx_envs.bodies") / "models" / "primate_arm.xml")
+    )
 
 
 def posed(model, qpos):

@@ -20,7 +20,7 @@ def circle(seconds):
 
 def plain_mujoco(task):
     """Every sense after each physics step, from C MuJoCo and the circle's closed form."""
-    model, data = task.scenario.model, mujoco.MjData(task.scenario.model)
+    model, data = task.setup.model, mujoco.MjData(task.setup.model)
     data.qpos = task.calibration.starts.qpos[0, 0]
     rows = []
     for step, ctrl in enumerate(np.repeat(CTRL, 5, 0)):
@@ -62,7 +62,7 @@ def test_every_sense_reads_what_mujoco_gives():
     found, _ = evaluation_episode(task, CTRL)
     columns = np.hstack([expected[name] for name in [*plain, "target"]])
     np.testing.assert_allclose(found, columns[::5], atol=2e-4, rtol=1e-4)
-    assert task.scenario.obs_names[-1] == "position/target:hand.z"
+    assert task.setup.obs_names[-1] == "position/target:hand.z"
 
 
 def test_a_delay_is_exact_to_the_physics_step_and_silent_until_then():
@@ -91,7 +91,7 @@ def test_sensory_noise_has_the_stated_size_per_sense():
     task = make_task(senses=senses, sensory_noise=0.2, random_start=0, error_bound=None)
     actions = random_actions(task, 1, 1000)
     noise = (
-        play(with_noise(task, task.scenario, task.settings), actions)[1].obs
+        play(with_noise(task, task.setup, task.settings), actions)[1].obs
         - play(task, actions)[1].obs
     )
     np.testing.assert_allclose(noise.std((0, 1)), [0.2, 0.2, 0], atol=0.015)
@@ -99,7 +99,7 @@ def test_sensory_noise_has_the_stated_size_per_sense():
 
 def test_motor_noise_is_a_share_of_the_control_range():
     task = make_task(motor_noise=0.05)
-    states, _ = play(with_noise(task, task.scenario, task.settings), np.zeros((1, 500, 6)))
+    states, _ = play(with_noise(task, task.setup, task.settings), np.zeros((1, 500, 6)))
     ctrl = states.episodes.past_ctrl[1]
     assert (ctrl.mean(), ctrl.std()) == pytest.approx((0.5, 0.05), abs=0.004)
 

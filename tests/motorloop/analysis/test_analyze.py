@@ -11,17 +11,17 @@ import numpy as np
 import pytest
 
 from agents.learners.bptt import Bptt
-from agents.networks.controller import Actor
+from agents.networks.controller import Controller
 from mjx_envs.bodies.builtin import load_builtin
 from mjx_envs.core.movements import Condition, Movements, Signal
 from mjx_envs.tasks.tracking.calibration import Calibration, Scaling, Starts
-from mjx_envs.tasks.tracking.setup import Scenario
+from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop import MotorloopError
 from motorloop.analysis.population import Population
 from motorloop.analysis.run import analyze
 from motorloop.analysis.run_data import initial_params
 from motorloop.builders.compilation import compile_program
-from motorloop.builders.prepared import Inputs
+from motorloop.builders.prepared import PreparedTask
 from motorloop.builders.stored import save_inputs
 from motorloop.config.loading import Request
 from motorloop.reports import analysis_plots as plots
@@ -52,20 +52,20 @@ def make_run(path, samples, recorded=True, overrides=None):
         markers = Signal(values[:, None, [0, 1, 1]], RATE)
         conditions.append(Condition(name, name.split("_")[0], markers, signal, emg=signal))
     movements = Movements(("hand",), np.ones((1, 3), bool), tuple(conditions))
-    scenario = Scenario(model.model, movements, config.task)
+    setup = TrackingSetup(model.model, movements, config.task)
     unused = [kind(*np.zeros((len(kind._fields), 1))) for kind in (Starts, Scaling, Scaling)]
     folder = RunFolder(path)
     folder.evaluation.mkdir(parents=True)
-    save_inputs(Inputs(model, scenario, Calibration(*unused, np.zeros(1))), folder.inputs)
+    save_inputs(PreparedTask(model, setup, Calibration(*unused, np.zeros(1))), folder.inputs)
     folder.write_manifest("cpu", "none")
     folder.write_config(config)
-    obs_size = len(scenario.obs_names)
-    shapes = Actor(config.controller, model.model.nu).param_shapes(obs_size)
+    obs_size = len(setup.obs_names)
+    shapes = Controller(config.controller, model.model.nu).param_shapes(obs_size)
     params = jax.tree.map(lambda leaf: np.zeros(leaf.shape, np.float32), shapes)
     params["params"]["recurrent"] += np.diag([0.8, 0.4, 0.2, 0.1])
     Checkpoints(folder.checkpoints).save_best(1, params, 0)
     dt = config.task.action_repeat * model.model.opt.timestep
-    for (name, count), rows in zip(samples.items(), scenario.scored_rows, strict=True):
+    for (name, count), rows in zip(samples.items(), setup.scored_rows, strict=True):
         phase = (np.arange(rows.stop) * dt - 0.1) * RATE / (count if loop else count - 1)
         is_compared = abs(phase - (2.5 if loop else 0.5)) < 0.52
         hidden = np.where(is_compared[:, None], waves(phase), 1)
@@ -173,7 +173,7 @@ def test_a_sweep_gives_the_spread_over_seeds(tmp_path, no_fixed_points):
 
 def test_the_untrained_null_has_the_weights_that_training_starts_from():
     config = Request.read("arm_cycling", {"controller.units": UNITS}).resolve(accelerator=False)
-    actor = Actor(config.controller, 2)
+    actor = Controller(config.controller, 2)
     timestep = SimpleNamespace(_replace=lambda metrics: None)
     env = SimpleNamespace(reset=lambda *_: (None, timestep), spec=SimpleNamespace(obs_size=3))
     learner = SimpleNamespace(env=env, actor=actor, num_envs=1, start=None)

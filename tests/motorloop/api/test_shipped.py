@@ -13,7 +13,7 @@ from motorloop.config.loading import Request, shipped_configs
 from motorloop.config.parsing import read_overrides
 from motorloop.reports.terminal import Terminal
 from motorloop.runs.folder import RunFolder
-from motorloop.training.batch import Cohort, Member
+from motorloop.training.batch import RunBatch, RunSpec
 from motorloop.training.inheritance import with_start
 from motorloop.training.plan import plan_run
 from tests.motorloop.tiny import log_rows
@@ -38,9 +38,9 @@ def test_every_config_traces(name, request, tmp_path):
     """The mouse's IK is slow, so only the long test below has it."""
     root = root_of(name, request)
     plan = plan_run(name, {"data.root": str(root)}, tmp_path, resume=False)
-    cohort = Cohort([Member(plan.config(accelerator=False), RunFolder(tmp_path))], Terminal())
-    assert cohort.problem.engine.name == ENGINES.get(name.partition("_")[0], "fused")
-    assert "learner/update_count" in cohort.stepper.shapes.totals
+    batch = RunBatch([RunSpec(plan.config(accelerator=False), RunFolder(tmp_path))], Terminal())
+    assert batch.problem.engine.name == ENGINES.get(name.partition("_")[0], "fused")
+    assert "learner/update_count" in batch.trainer.shapes.totals
 
 
 @pytest.mark.long

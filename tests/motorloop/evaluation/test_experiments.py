@@ -10,7 +10,7 @@ import pytest
 import motorloop
 from motorloop.cli import main
 from motorloop.evaluation.experiments.reading import read_experiments
-from motorloop.evaluation.experiments.running import Bench
+from motorloop.evaluation.experiments.running import ExperimentRunner
 from motorloop.evaluation.scores import mean_rmse_mm
 from motorloop.runs.folder import RunFolder
 from motorloop.runs.run import open_run
@@ -167,9 +167,11 @@ def test_it_warns_of_a_late_onset_and_gives_another_model_the_runs_factors(saved
     config = saved_run / "config.yaml"
     config.write_text(config.read_text().replace("strength: 1.0", "strength: 0.5"))
     (tmp_path / "plan.yaml").write_text(f"model: {ARM}\nonset: 1.8")
-    bench = Bench(*open_run(RunFolder(saved_run))[:2], read_experiments(tmp_path / "plan.yaml", []))
+    bench = ExperimentRunner(
+        *open_run(RunFolder(saved_run))[:2], read_experiments(tmp_path / "plan.yaml", [])
+    )
     assert next(bench.notices()).endswith("onset: cycle_3hz, cycle_2.5hz.")
-    own, other = (task.scenario.model.actuator_gainprm[0, 2] for task in bench.tasks)
+    own, other = (task.setup.model.actuator_gainprm[0, 2] for task in bench.tasks)
     assert own == other == 214 / 2
 
 

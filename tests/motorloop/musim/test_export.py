@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.io import loadmat
 
-from agents.networks.controller import Actor
+from agents.networks.controller import Controller
 from motorloop import MotorloopError, evaluate
 from motorloop.builders.prepared import prepare
 from motorloop.builders.stored import save_inputs
@@ -38,7 +38,7 @@ def run(make_checkout, tmp_path_factory):
     folder.write_manifest("cpu", "mujoco")
     save_inputs(inputs, folder.inputs)
     folder.write_config(config)
-    shapes = Actor(config.controller, 3).param_shapes(len(inputs.scenario.obs_names))
+    shapes = Controller(config.controller, 3).param_shapes(len(inputs.setup.obs_names))
     rng = np.random.default_rng(0)
     params = jax.tree.map(lambda like: rng.normal(0, 0.4, like.shape).astype(like.dtype), shapes)
     Checkpoints(folder.checkpoints).save_best(40, params, 1.0)

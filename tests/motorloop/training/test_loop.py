@@ -13,7 +13,7 @@ from motorloop.config.schema import TrainSettings
 from motorloop.training import devices
 from motorloop.training.loop import Loop, Schedule
 from motorloop.training.stopping import StopSignal
-from motorloop.training.trainer import Stepper
+from motorloop.training.trainer import CompiledTrainer
 
 
 class Tally(NamedTuple):
@@ -51,21 +51,23 @@ class Notes:
 
 
 @pytest.fixture(scope="module")
-def stepper():
-    return Stepper(lambda _: Counter(), [0], {}, devices.make_mesh(1, 10, "environments", 1))
+def trainer():
+    return CompiledTrainer(
+        lambda _: Counter(), [0], {}, devices.make_mesh(1, 10, "environments", 1)
+    )
 
 
-def run(stepper, start=None, step=0, show=lambda *_: None, stop=None, **settings):
+def run(trainer, start=None, step=0, show=lambda *_: None, stop=None, **settings):
     periods = {"log_every": 40, "evaluate_every": 100, "save_every": 150}
     schedule = Schedule(TrainSettings(num_envs=10, **periods | settings), 10)
     notes, clock = Notes(), itertools.count()
-    loop = Loop(stepper, schedule, [notes], stop or StopSignal(), lambda: next(clock), show)
-    loop.run(stepper.init() if start is None else stepper.restore([start]), step)
+    loop = Loop(trainer, schedule, [notes], stop or StopSignal(), lambda: next(clock), show)
+    loop.run(trainer.init() if start is None else trainer.restore([start]), step)
     return notes
 
 
-def test_events_fall_on_their_steps_and_the_budget_is_never_exceeded(stepper):
-    notes = run(stepper, max_steps=229)
+def test_events_fall_on_their_steps_and_the_budget_is_never_exceeded(trainer):
+    notes = run(trainer, max_steps=229)
     assert list(notes.rows) == [0, 40, 80, 100, 120, 160, 200, 220]
     assert {step: row["rmse_mm"] for step, row in notes.rows.items() if "rmse_mm" in row} == {
         0: 0,
@@ -78,23 +80,23 @@ def test_events_fall_on_their_steps_and_the_budget_is_never_exceeded(stepper):
 
 
 @given(st.integers(1, 29), st.integers(1, 120))
-def test_a_resumed_run_logs_what_an_unbroken_one_does(stepper, stop_at, log_every):
-    whole, step = run(stepper, max_steps=300, log_every=log_every), 10 * stop_at
-    first = run(stepper, max_steps=step, log_every=log_every)
-    rest = run(stepper, first.saved[step], step, max_steps=300, log_every=log_every)
+def test_a_resumed_run_logs_what_an_unbroken_one_does(trainer, stop_at, log_every):
+    whole, step = run(trainer, max_steps=300, log_every=log_every), 10 * stop_at
+    first = run(trainer, max_steps=step, log_every=log_every)
+    rest = run(trainer, first.saved[step], step, max_steps=300, log_every=log_every)
     assert rest.rows == {later: row for later, row in whole.rows.items() if later > step}
 
 
-def test_the_time_limit_ends_a_run_normally(stepper):
-    notes = run(stepper, max_steps=10**9, max_seconds=5)
+def test_the_time_limit_ends_a_run_normally(trainer):
+    notes = run(trainer, max_steps=10**9, max_seconds=5)
     step, row = notes.rows.popitem()
     assert "rmse_mm" in row and max(notes.saved) == step < 1000
 
 
-def test_a_signal_saves_at_once(stepper):
+def test_a_signal_saves_at_once(trainer):
     stop = StopSignal()
     notes = run(
-        stepper,
+        trainer,
         stop=stop,
         show=lambda step, _: setattr(stop, "received", 15 * (step > 0)),
         max_steps=10**9,
@@ -102,8 +104,8 @@ def test_a_signal_saves_at_once(stepper):
     assert list(notes.saved) == [max(notes.rows)] and max(notes.rows) <= 40
 
 
-def test_the_step_is_traced_once_and_donates_its_state(stepper):
-    before = stepper.init()
-    stepper.advance(stepper.advance(before, 3, True), 7, False)
+def test_the_step_is_traced_once_and_donates_its_state(trainer):
+    before = trainer.init()
+    trainer.advance(trainer.advance(before, 3, True), 7, False)
     assert before.learner.experience.is_deleted()
     assert Counter.traces == 1

@@ -5,7 +5,7 @@ import pytest
 
 import motorloop
 from motorloop.cli import main
-from motorloop.training.trainer import Stepper
+from motorloop.training.trainer import CompiledTrainer
 from tests.motorloop.tiny import TINY_SAC, assert_same_state
 
 # Short, because rounding differs under vmap and learning amplifies the difference.
@@ -16,9 +16,9 @@ SHORT = [setting for setting in TINY_SAC if "max_steps" not in setting] + ["trai
 def test_seeds_and_numbers_share_a_program_and_each_member_is_an_ordinary_run(
     tmp_path, monkeypatch, capsys
 ):
-    sizes, compile_init = [], Stepper.init
+    sizes, compile_init = [], CompiledTrainer.init
     monkeypatch.setattr(
-        Stepper, "init", lambda self: sizes.append(self.members) or compile_init(self)
+        CompiledTrainer, "init", lambda self: sizes.append(self.members) or compile_init(self)
     )
     grid = ["seed=0,1", "penalties.rates=0,0.5", *SHORT]
     assert main(["sweep", "arm_cycling", *grid, "--out", str(tmp_path / "sweep")]) == 0

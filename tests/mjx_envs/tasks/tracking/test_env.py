@@ -16,7 +16,7 @@ from tests.mjx_envs.small_task import ARM, CENTER, PLANE, circles, make_task, pl
 
 def hand_errors(task, start_qpos, ctrls):
     """After each physics step of condition 0, from C MuJoCo and the circle's closed form."""
-    model, data = task.scenario.model, mujoco.MjData(task.scenario.model)
+    model, data = task.setup.model, mujoco.MjData(task.setup.model)
     data.qpos, errors = start_qpos, []
     for ctrl in np.repeat(ctrls, task.repeat, 0):
         data.ctrl = ctrl

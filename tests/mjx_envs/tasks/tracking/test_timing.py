@@ -33,11 +33,11 @@ def task():
 
 
 def test_signals_follow_their_events_by_the_delay_and_the_target_waits(task):
-    rows, time = relaxed(task), 0.01 * np.arange(task.scenario.evaluation_steps) + 1e-6
+    rows, time = relaxed(task), 0.01 * np.arange(task.setup.evaluation_steps) + 1e-6
     sensed = rows["obs"] * task.calibration.obs.scale + task.calibration.obs.center
-    names = [trial.name for trial in task.scenario.trials]
+    names = [trial.name for trial in task.setup.trials]
     assert names == ["reach_000", "reach_090", "reach_200", "reach_045", "catch", "catch_pushed"]
-    for trial, seen, target in zip(task.scenario.trials, sensed, rows["target"], strict=True):
+    for trial, seen, target in zip(task.setup.trials, sensed, rows["target"], strict=True):
         events = dict(trial.events)
         np.testing.assert_array_equal(seen[:, 3] > 0.5, time >= events["go"] + 0.03)
         np.testing.assert_allclose(seen[3:8, :3], 0, atol=1e-6)
@@ -53,7 +53,7 @@ def test_training_draws_waits_catch_trials_and_pushes_as_asked(task):
     episodes = jax.device_get(jax.jit(lambda key: task._draw(
         task.reset(key, 1)[0].rota, np.ones(4000, bool), key
     ))(jax.random.key(0))).episodes  # fmt: skip
-    wait = 0.002 * (task.scenario.playback.go_clock - episodes.clock) - 0.05
+    wait = 0.002 * (task.setup.playback.go_clock - episodes.clock) - 0.05
     assert (wait > 100).mean() == pytest.approx(0.25, abs=0.03)
     np.testing.assert_allclose(
         np.percentile(wait[wait < 100], [0, 50, 100]), [0.1, 0.2, 0.3], atol=0.01
@@ -73,7 +73,7 @@ def test_a_load_and_a_curl_field_in_training_match_c_mujoco():
     actions = np.full((12, 8, 6), -0.8)
     states, steps = play(task, actions)
     env = np.argmin(steps.last.any(0))
-    model, body = task.scenario.model, jax.tree.map(lambda x: x[:, env, -1], states.episodes.past)
+    model, body = task.setup.model, jax.tree.map(lambda x: x[:, env, -1], states.episodes.past)
     data, jacobian, site = mujoco.MjData(model), np.zeros((3, 2)), model.site("hand")
     data.qpos, data.qvel, data.ctrl = body.qpos[0], body.qvel[0], 0.1
     for _ in range(60):

@@ -77,4 +77,4 @@ class Lab:
         return prepare(Request.read(self.config(rest, **data), {}).resolve(False), self.said.append)
 
     def conditions(self, rest=None, **data):
-        return self.prepare(rest, **data).scenario.movements.conditions
+        return self.prepare(rest, **data).setup.movements.conditions

@@ -50,9 +50,9 @@ def test_a_movement_is_cut_to_its_neurons_and_refused_if_the_clocks_differ(lab):
 def test_a_stimulus_is_sensed_and_starts_with_the_hold(lab):
     for number in (1, 2):
         lab.table(f"cue{number}.csv", TIME, {"light": 1.0 * (TIME >= 0.2)})
-    scenario = lab.prepare({"task": {"hold": 0.1}}, stimulus="cue*.csv").scenario
-    assert "stimulus/0" in scenario.obs_names
-    assert scenario.movements.conditions[0].stimulus.values[:, 0].argmax() == 30
+    setup = lab.prepare({"task": {"hold": 0.1}}, stimulus="cue*.csv").setup
+    assert "stimulus/0" in setup.obs_names
+    assert setup.movements.conditions[0].stimulus.values[:, 0].argmax() == 30
 
 
 def test_the_split_does_not_change_a_pair(lab):

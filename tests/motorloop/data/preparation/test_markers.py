@@ -30,7 +30,7 @@ def test_axes_scale_and_origin_are_fitted_on_the_training_conditions_alone(lab, 
     assert max(row["mean_mm"] for row in inputs.audit.ik["unseen"].values()) > 3
     # A turn about the first joint's axis is a change of pose, which no marker can tell.
     assert "do not determine the axes" in inputs.audit.findings[0].message
-    found = inputs.scenario.movements.conditions[0].markers.values
+    found = inputs.setup.movements.conditions[0].markers.values
     np.testing.assert_allclose(found[..., 2], world[..., 2], atol=0.002)
 
 
@@ -48,7 +48,7 @@ def test_pixels_need_a_scale_and_a_plane_and_their_depth_is_not_scored(lab):
         lab.prepare()
     with pytest.raises(MotorloopError, match=r"its unit is 'pixels'. Give data.unit"):
         lab.prepare(axes=["x", "-y", "none"])
-    movements = lab.prepare(axes=["x", "-y", "none"], unit=0.002).scenario.movements
+    movements = lab.prepare(axes=["x", "-y", "none"], unit=0.002).setup.movements
     found = movements.conditions[0].markers.values
     np.testing.assert_allclose(found[..., :2], WORLD[..., :2], atol=1e-12)
     assert np.isfinite(found).all() and movements.recorded_axes.tolist() == [[1, 1, 0]] * 2
