@@ -6,50 +6,53 @@ The names in `__all__`, here and in `motorloop.analysis`, are the whole public P
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from agents.learners.learner import Job, Learner
+from agents.networks.areas import Area, Areas, Connection
+from agents.networks.network import Network
+from agents.terms.term import Term
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.moment import Moment
+from mjx_envs.core.part import Part
+from mjx_envs.core.registry import load_plugin
+from mjx_envs.senses.sense import Sense
+from mjx_envs.tasks.user import Task
+from motorloop.api.bodies import make_body, make_env
+from motorloop.api.checking import check
+from motorloop.api.parts import add_reward, add_sense, add_task
+from motorloop.api.runs import analyze, evaluate, export, load_run, report
+from motorloop.api.training import sweep, train
+from motorloop.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from motorloop.analysis.run import analyze
-    from motorloop.api.checking import check
-    from motorloop.api.evaluating import evaluate
-    from motorloop.api.extending import Task, add_reward, add_sense, add_task
-    from motorloop.api.gym import make_env
+    from agents.terms.window import Window
+    from mjx_envs.core.env import Timestep
     from motorloop.api.inspecting import inspect
-    from motorloop.api.training import sweep, train
-    from motorloop.musim.export import export
-    from motorloop.reports.page import report
-    from motorloop.runs.run import Policy, Run, load_run
+    from motorloop.builders.plain_body import Body
+    from motorloop.runs.run import Policy, Run
 
-__version__ = "0.1.0"
 __all__ = [
-    "Moment", "MotorloopError", "Policy", "Run", "Task", "add_reward", "add_sense", "add_task",
-    "analyze", "check", "evaluate", "export", "inspect", "load_run", "make_env", "report", "sweep",
-    "train",
+    "Area", "Areas", "Body", "Connection", "Job", "Learner", "Moment", "MotorloopError", "Network",
+    "Part", "Policy", "Run", "Sense", "Task", "Term", "Timestep", "Window", "add_reward",
+    "add_sense", "add_task", "analyze", "check", "evaluate", "export", "inspect", "load_plugin",
+    "load_run", "make_body", "make_env", "report", "sweep", "train",
 ]  # fmt: skip
 
-# Imported on first use, so that `--help` and config errors do not wait for JAX.
+# Imported on first use, so that `--help` and config errors wait for neither JAX nor the readers.
 _HOMES = {
-    "Policy": "runs.run",
-    "Run": "runs.run",
-    "Task": "api.extending",
-    "add_reward": "api.extending",
-    "add_sense": "api.extending",
-    "add_task": "api.extending",
-    "analyze": "analysis.run",
-    "check": "api.checking",
-    "evaluate": "api.evaluating",
-    "export": "musim.export",
-    "inspect": "api.inspecting",
-    "load_run": "runs.run",
-    "make_env": "api.gym",
-    "report": "reports.page",
-    "sweep": "api.training",
-    "train": "api.training",
+    "Body": "motorloop.builders.plain_body",
+    "Policy": "motorloop.runs.run",
+    "Run": "motorloop.runs.run",
+    "Timestep": "mjx_envs.core.env",
+    "Window": "agents.terms.window",
+    "inspect": "motorloop.api.inspecting",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'motorloop' has no attribute '{name}'")
-    return getattr(import_module(f"motorloop.{_HOMES[name]}"), name)
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -8,8 +8,6 @@ import optax
 from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 
-from agents.core.settings import LearnerSettings
-
 EASING_UPDATES = 50
 
 
@@ -22,7 +20,7 @@ def start(params: Any) -> Trained:
     return Trained(params, optax.scale_by_adam().init(ravel_pytree(params)[0]))
 
 
-def decay(settings: LearnerSettings, updates: jax.Array) -> jax.Array:
+def decay(settings: Any, updates: jax.Array) -> jax.Array:
     """The share of the learning rate that is left. A run's budget has no part in it."""
     if settings.decay_updates is None:
         return jnp.ones(())

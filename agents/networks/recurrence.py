@@ -1,9 +1,11 @@
 """A recurrence over time, whose derivatives are arranged for speed."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
@@ -11,11 +13,32 @@ import jax.numpy as jnp
 Cell = Callable[[jax.Array, jax.Array, jax.Array], jax.Array]
 
 
+class Weights(nn.Module):
+    """Only draws the first weights of µSim's network."""
+
+    units: int
+    gates: int
+    gain: float
+
+    @nn.compact
+    def __call__(self, inputs: int) -> None:
+        width, deviation = self.gates * self.units, self.gain / math.sqrt(self.units)
+        self.param("recurrent", nn.initializers.normal(deviation), (self.units, width))
+        nn.Dense(width, name="drive")(nn.Dense(self.units, name="sense")(jnp.zeros(inputs)))
+
+
+def rnn(drive: jax.Array, feedback: jax.Array, previous: jax.Array) -> jax.Array:
+    return jnp.tanh(drive + feedback)
+
+
 def gru(drive: jax.Array, feedback: jax.Array, previous: jax.Array) -> jax.Array:
     reset_in, update_in, candidate_in = jnp.split(drive, 3, -1)
     reset_back, update_back, candidate_back = jnp.split(feedback, 3, -1)
     reset, update = jax.nn.sigmoid(reset_in + reset_back), jax.nn.sigmoid(update_in + update_back)
     return (1 - update) * jnp.tanh(candidate_in + reset * candidate_back) + update * previous
+
+
+CELLS = {"rnn": rnn, "gru": gru}
 
 
 @jax.custom_jvp

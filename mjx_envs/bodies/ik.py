@@ -13,8 +13,8 @@ import mujoco
 import numpy as np
 
 from mjx_envs.bodies.kinematics import Bounds, Linkage
+from mjx_envs.bodies.points import Point
 from mjx_envs.core.errors import MotorloopError
-from mjx_envs.physics.base import Point
 
 MAX_ITERATIONS = 100
 MAX_STEP = 0.5  # rad

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from mjx_envs.bodies.points import names
+from mjx_envs.bodies.points import Point, names
 from mjx_envs.core.errors import MotorloopError
-from mjx_envs.physics.base import Point
 
 # Limits that are no box on the independent joints are penalised, with this weight per radian.
 LIMIT_WEIGHT = 100.0

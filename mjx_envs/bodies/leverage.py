@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 
-from mjx_envs.physics.base import Point
+from mjx_envs.bodies.points import Point
 
 FLOOR, STRETCH = 0.3, 4.0
 

@@ -14,7 +14,7 @@ from mjx_envs.bodies.mjcf import Bundle, serialise
 from mjx_envs.core.errors import MotorloopError
 
 if TYPE_CHECKING:
-    from mjx_envs.physics.base import Point
+    from mjx_envs.bodies.points import Point
 
 MODEL_FILE = "model.xml"
 

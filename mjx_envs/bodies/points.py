@@ -1,9 +1,10 @@
 """From the names that a user writes to elements of a compiled model."""
 
+from typing import NamedTuple
+
 import mujoco
 
 from mjx_envs.core.errors import MotorloopError, unknown_name
-from mjx_envs.physics.base import Point
 
 # The word for each kind of element, and the `MjModel` field that counts them.
 _KINDS = {
@@ -17,6 +18,13 @@ _KINDS = {
     mujoco.mjtObj.mjOBJ_SITE: ("site", "nsite"),
     mujoco.mjtObj.mjOBJ_TENDON: ("tendon", "ntendon"),
 }
+
+
+class Point(NamedTuple):
+    """A point fixed to a body, given in that body's frame."""
+
+    body: int
+    offset: tuple[float, float, float] = (0.0, 0.0, 0.0)
 
 
 def names(model: mujoco.MjModel, objtype: mujoco.mjtObj) -> list[str]:

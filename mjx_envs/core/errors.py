@@ -1,7 +1,9 @@
 """The one error raised for a mistake that the user can correct."""
 
 import difflib
+import traceback
 from collections.abc import Iterable
+from pathlib import Path
 
 MAX_LISTED_NAMES = 80
 
@@ -19,3 +21,11 @@ def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:
     unlisted = len(names) - MAX_LISTED_NAMES
     listed = ", ".join(names[:MAX_LISTED_NAMES]) + (f" and {unlisted} more" if unlisted > 0 else "")
     return f"unknown {kind} '{name}'.{hint} Choose from: {listed or '(none)'}."
+
+
+def cause_of(error: Exception, file: str | Path | None) -> str:
+    """One line about an error in a user's code, with the last place in `file` that it passed."""
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file)]
+    place = f" (line {frames[-1].lineno} of {frames[-1].filename})" if frames else ""
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line:.300}{place}"

@@ -1,26 +1,88 @@
-"""Senses and reward terms that users add. Imports no JAX."""
+"""All that is true of one environment at one moment. Imports no JAX."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from jax import Array
 
 
-class Moment(NamedTuple):
-    """One environment at one moment, in SI units and the world frame."""
+class Reference(NamedTuple):
+    """What the recordings say at one moment."""
 
-    qpos: "Array"  # [nq]
-    qvel: "Array"  # [nv]
-    act: "Array"  # [na]
-    muscle_length: "Array"  # [nu]
-    muscle_velocity: "Array"  # [nu]
-    muscle_force: "Array"  # [nu]; negative when it pulls
-    marker: "Array"  # [markers, 3]
-    marker_velocity: "Array"  # [markers, 3]
-    target: "Array"  # [markers, 3]
+    target: "Array"  # [markers, 3]; gaps are bridged
     target_velocity: "Array"  # [markers, 3]
+    recorded: "Array"  # [markers]; false in a gap
+    holding: "Array"  # whether the movement has yet to start
+    stimulus: "Array"  # [features]
+    neurons: "Array"  # [neurons]
+    has_neurons: "Array"
+    emg: "Array"  # [channels]
+    scalar: "Array"  # names the condition
+    goal: "Array"  # [markers, 3]; from the first sample to the last, once it is cued
+    go: "Array"
+    angles: "Array"  # [nq], or empty where markers are tracked
+    levers: "Array"  # as `angles`; zero in a gap, and for a joint that is not tracked
+    preview: "Array"  # [moments × what is tracked]; the change that is to come
+    time: "Array"
+    events: dict[str, "Array"]
 
 
-ADDED_SENSES: dict[str, Callable[[Moment], "Array"]] = {}
-ADDED_REWARDS: dict[str, Callable[[Moment, "Array"], "Array"]] = {}
+class Moment(NamedTuple):
+    """One environment at one moment, in SI units and the world frame.
+
+    Attributes:
+        qpos: Joint positions, [nq].
+        qvel: Joint velocities, [nv].
+        act: Muscle activations, [na].
+        muscle_length: [nu].
+        muscle_velocity: [nu].
+        muscle_force: [nu]; negative when the muscle pulls.
+        marker: Where the body's markers are, [markers, 3].
+        marker_velocity: [markers, 3].
+        target: Where they should be, [markers, 3].
+        target_velocity: [markers, 3].
+        time: Seconds since the episode began.
+        ctrl: The command that led here, [nu].
+        events: The `time` of "cue", "go", "move" and "end". In a catch trial, all but the cue
+            lie days ahead.
+        neurons: The recorded neurons at this point of the movement; empty without any.
+        emg: The recorded EMG, likewise.
+        point: The points that senses asked for with `body.point(name)`, [points, 3].
+        point_velocity: [points, 3].
+        reference: More of what the recordings say, such as `has_neurons` and `recorded`.
+    """
+
+    qpos: "Array"
+    qvel: "Array"
+    act: "Array"
+    muscle_length: "Array"
+    muscle_velocity: "Array"
+    muscle_force: "Array"
+    marker: "Array"
+    marker_velocity: "Array"
+    target: "Array"
+    target_velocity: "Array"
+    time: Any = None
+    ctrl: Any = None
+    events: Any = None
+    neurons: Any = None
+    emg: Any = None
+    point: Any = None
+    point_velocity: Any = None
+    reference: Any = None
+
+    @property
+    def error(self) -> "Array":
+        """The miss in metres: [markers, 3] or, where angles are tracked, [nq, 1]. Zero in a gap."""
+        import jax.numpy as jnp
+
+        reference = self.reference
+        if reference.angles.size:
+            return ((self.qpos - reference.angles) * reference.levers)[..., None]
+        return jnp.where(reference.recorded[..., None], self.marker - self.target, 0)
+
+    @property
+    def recorded(self) -> "Array":
+        """Which rows of `error` count."""
+        reference = self.reference
+        return reference.levers > 0 if reference.angles.size else reference.recorded

@@ -6,13 +6,6 @@ from typing import NamedTuple, Protocol
 import jax
 
 
-class Point(NamedTuple):
-    """A point fixed to a body, given in that body's frame."""
-
-    body: int
-    offset: tuple[float, float, float] = (0.0, 0.0, 0.0)
-
-
 class PhysicsState(NamedTuple):
     qpos: jax.Array  # [envs, nq]
     qvel: jax.Array  # [envs, nv]

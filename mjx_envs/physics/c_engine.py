@@ -13,8 +13,9 @@ import numpy as np
 from mujoco.batch import Batch, SimulationError
 
 from mjx_envs.bodies.model import disable_log_file
+from mjx_envs.bodies.points import Point
 from mjx_envs.core.cores import usable_cores
-from mjx_envs.physics.base import Loads, PhysicsState, Point, Readout
+from mjx_envs.physics.base import Loads, PhysicsState, Readout
 from mjx_envs.physics.general import PointMotion, for_reading, refuse_hidden_state, without
 
 _STATE_FIELDS = ("qpos", "qvel", "act", "qacc_warmstart")

@@ -6,9 +6,8 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from mjx_envs.bodies.points import names
+from mjx_envs.bodies.points import Point, names
 from mjx_envs.core.errors import MotorloopError
-from mjx_envs.physics.base import Point
 
 MAX_NAMED_ELEMENTS = 3
 

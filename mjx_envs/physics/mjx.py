@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 
@@ -10,8 +11,9 @@ import jax.numpy as jnp
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.points import Point
 from mjx_envs.core.errors import MotorloopError
-from mjx_envs.physics.base import Loads, PhysicsState, Point, Readout
+from mjx_envs.physics.base import Loads, PhysicsState, Readout
 from mjx_envs.physics.general import PointMotion, refuse_hidden_state, without
 
 if version("mujoco-mjx") != mujoco.__version__:
@@ -29,8 +31,10 @@ with contextlib.redirect_stdout(io.StringIO()):
 _DISABLE = mujoco.mjtDisableBit
 
 
-class MjxPhysics:
-    name = "mjx"
+class MjxEngine(ABC):
+    """What MJX's two implementations, in JAX and in Warp, share."""
+
+    name: str
     # Reverse mode cannot pass the solver's loop, and is not finite at some poses of real arms.
     differentiable = False
     # By default XLA fuses a limb's whole kinematic chain into one kernel that repeats its work.
@@ -78,6 +82,22 @@ class MjxPhysics:
 
         with jax.default_matmul_precision("highest"):
             return jax.vmap(observe)(state, ctrl)
+
+    @abstractmethod
+    def _prepare(self, model: mujoco.MjModel) -> None: ...
+
+    @abstractmethod
+    def _blank_data(self, envs: int) -> mjx.Data: ...
+
+    @abstractmethod
+    def _step(self, data: mjx.Data) -> mjx.Data: ...
+
+    @abstractmethod
+    def _forward(self, data: mjx.Data) -> mjx.Data: ...
+
+
+class MjxPhysics(MjxEngine):
+    name = "mjx"
 
     def _prepare(self, model: mujoco.MjModel) -> None:
         if missing := unsupported(model):

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import jax
 import mujoco
 
+from mjx_envs.bodies.points import Point
 from mjx_envs.core.errors import MotorloopError, unknown_name
-from mjx_envs.physics.base import Physics, Point
+from mjx_envs.physics.base import Physics
 
 BACKENDS = ("auto", "mjx", "fused", "mujoco", "warp")
 LISTED_REASONS = 5

@@ -7,15 +7,15 @@ import jax
 import jax.numpy as jnp
 import mujoco
 
+from mjx_envs.bodies.points import Point
 from mjx_envs.core.errors import MotorloopError
-from mjx_envs.physics.base import Point
 from mjx_envs.physics.general import for_reading
-from mjx_envs.physics.mjx import MjxPhysics, mjx
+from mjx_envs.physics.mjx import MjxEngine, mjx
 
 DEFAULT_CONTACTS = 64  # for each environment, unless the model sets <size nconmax>
 
 
-class WarpPhysics(MjxPhysics):
+class WarpPhysics(MjxEngine):
     """An environment with more contacts or constraints than there is room for comes back as NaN."""
 
     name = "warp"

@@ -1,21 +1,22 @@
 """Gaussian noise on the senses and on the commands, as a wrapper."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
-from mjx_envs.core.env import Env, Timestep, is_off
-from mjx_envs.tasks.tracking.settings import TaskSettings
-from mjx_envs.tasks.tracking.setup import TrackingSetup
+from mjx_envs.core.env import Env, Timestep, Wrapper
+from mjx_envs.core.settings import is_off
+from mjx_envs.senses.camera import CameraSense
+from mjx_envs.senses.channel import Channel
 
 
-class Noisy:
+class Noise(Wrapper):
     """`sensory` is a deviation per scaled observation; `motor` a share of the control range."""
 
     def __init__(self, env: Env, sensory: jax.Array, motor: float):
-        self.env = env
-        self.spec = env.spec
+        super().__init__(env)
         self.sensory = sensory
         self.motor = motor
 
@@ -31,19 +32,18 @@ class Noisy:
         state, timestep = self.env.step(state, shaken, env_key)
         return state, self._blur(timestep, sensory_key)
 
-    def describe(self, state: Any) -> dict[str, jax.Array]:
-        return self.env.describe(state)  # type: ignore[attr-defined]
-
     def _blur(self, timestep: Timestep, key: jax.Array) -> Timestep:
         noise = self.sensory * jax.random.normal(key, timestep.obs.shape)
         return timestep._replace(obs=timestep.obs + noise)
 
 
-def with_noise(env: Env, setup: TrackingSetup, settings: TaskSettings) -> Env:
-    usual = {sense.name: settings.sensory_noise for sense in settings.senses} | {"camera": 0}
-    levels = [usual[s.name] if s.noise is None else s.noise for s in settings.senses]
-    if all(map(is_off, [*levels, settings.motor_noise])):
+def with_noise(env: Env, channels: Sequence[Channel], sensory: float, motor: float) -> Env:
+    """`sensory` is for each sense, but the camera, that has no level of its own."""
+    levels = []
+    for sense in (channel.sense for channel in channels):
+        usual = 0 if isinstance(sense, CameraSense) else sensory
+        levels.append(usual if sense.noise is None else sense.noise)
+    if all(map(is_off, [*levels, motor])):
         return env
-    per_sense = zip(setup.senses, levels, strict=True)
-    sensory = jnp.concatenate([jnp.full(len(sense.names), level) for sense, level in per_sense])
-    return Noisy(env, sensory, settings.motor_noise)
+    per_sense = zip(channels, levels, strict=True)
+    return Noise(env, jnp.concatenate([jnp.full(len(c.names), x) for c, x in per_sense]), motor)

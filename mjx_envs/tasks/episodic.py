@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from mjx_envs.core.env import Env, EnvSpec, Timestep, select
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.env import EnvSpec, Timestep, select, switches_of
+from mjx_envs.core.part import calling, expect_alike, fault, shapes
 
 
 class Rules(Protocol):
@@ -33,14 +33,6 @@ class Rules(Protocol):
     def describe(self, state: Any) -> dict[str, Any]: ...
 
 
-class GoalEnv(Env, Protocol):
-    """An environment that is scored by its return and its success."""
-
-    def describe(self, state: Any) -> dict[str, jax.Array]:
-        """Arrays [envs, ...] to save: `success`, and any others, such as `position` and `goal`."""
-        ...
-
-
 class EpisodicState(NamedTuple):
     world: Any
     age: jax.Array
@@ -53,14 +45,11 @@ class Episodic:
         self.rules = rules
         self._simulator_state = getattr(rules, "simulator_state", rules.observe)
         world = jax.eval_shape(rules.reset, np.zeros(2, np.uint32))
-        if "success" not in jax.eval_shape(rules.describe, world):
-            raise MotorloopError("a task's `describe` must give a dict that holds 'success'")
         self.spec = EnvSpec(
             obs_size=jax.eval_shape(rules.observe, world).size,
             state_size=jax.eval_shape(self._simulator_state, world).size,
             action_size=rules.action_size,
             action_leverage=np.eye(rules.action_size, dtype=np.float32),
-            neuron_count=0,
             episode_steps=rules.episode_steps,
             **spec,
         )
@@ -82,6 +71,11 @@ class Episodic:
     def describe(self, state: EpisodicState) -> dict[str, jax.Array]:
         return jax.vmap(self.rules.describe)(state.world)
 
+    def to_ctrl(self, action: jax.Array) -> jax.Array:
+        if self.spec.actions is None:
+            return jnp.clip(action, -1, 1)
+        return switches_of(action, self.spec.action_size).astype(float)
+
     def _arrive(
         self, world: Any, age: jax.Array, reward: jax.Array, terminated: jax.Array
     ) -> tuple[EpisodicState, Timestep]:
@@ -94,7 +88,7 @@ class Episodic:
             obs=obs,
             state=known,
             reward=reward,
-            cost=-reward,
+            costs={"task": -reward},
             first=age == 0,
             last=state.ended,
             terminated=terminated,
@@ -106,3 +100,25 @@ class Episodic:
                 "task/success_count": jnp.sum(state.ended & self.describe(state)["success"]),
             },
         )
+
+
+def check_rules(task: Any) -> None:
+    """Traces a user's task once, so that a mistake names its method."""
+
+    def trial(key: jax.Array) -> None:
+        with calling(task, "reset"):
+            state = jax.tree.map(jnp.asarray, task.reset(key))
+        with calling(task, "observe"):
+            jnp.asarray(task.observe(state))
+        with calling(task, "describe"):
+            if "success" not in task.describe(state):
+                raise fault(task, "describe", "must give a dict that holds 'success'")
+        with calling(task, "step"):
+            after, reward, terminated = task.step(state, jnp.zeros(task.action_size), key)
+        # Episodic promotes types as it restarts episodes, so only shapes must agree.
+        expect_alike(task, "step", *jax.tree.map(lambda x: jnp.zeros(jnp.shape(x)), (state, after)))
+        if jnp.ndim(reward) or jnp.ndim(terminated):
+            found = shapes((reward, terminated))
+            raise fault(task, "step", f"must give one reward and one flag, but gave {found}")
+
+    jax.eval_shape(trial, np.zeros(2, np.uint32))

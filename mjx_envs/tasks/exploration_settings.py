@@ -1,11 +1,17 @@
 """The `task` sections of tasks that must be explored, and their maps. Imports no JAX."""
 
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from mjx_envs.tasks.reach_settings import ReachSettings
-from mjx_envs.tasks.tracking.settings import NamedTask, Senses, SenseSettings, Share
+from mjx_envs.core.settings import Share
+from mjx_envs.core.task import TaskPart
+from mjx_envs.senses.points import Position, Velocity
+from mjx_envs.tasks.reach_settings import StillTarget
+from mjx_envs.tasks.tracking.settings import Senses
+
+if TYPE_CHECKING:
+    from mjx_envs.core.env import Env
 
 Place = tuple[float, float]
 Box = tuple[Place, Place]  # its lowest and highest corners
@@ -37,16 +43,16 @@ class Territory(NamedTuple):
     walls: tuple[Box, ...] = ()
 
 
-class TMazeSettings(NamedTask):
-    is_smooth: ClassVar[bool] = False
+class TMazeSettings(TaskPart):
+    is_smooth = False
 
-    name: Literal["tmaze"] = "tmaze"
+    name: str = "tmaze"
     traps: bool = False
     size: int = Field(default=8, ge=4, le=64)
     episode_steps: int = Field(default=30, ge=1, le=10_000)
 
     @property
-    def territory(self) -> Territory:
+    def mapped_territory(self) -> Territory:
         cells = [("pays 1", NEAR_EXIT), ("pays 0 or 10", FAR_EXIT)]
         cells += [("trap", cell) for cell in TRAPS if self.traps]
         return Territory(
@@ -56,14 +62,23 @@ class TMazeSettings(NamedTask):
             tuple(((x - 0.5, y - 0.5), (x + 0.5, y + 0.5)) for x, y in map(centre_of, CUBES)),
         )
 
+    @property
+    def drawn_walls(self) -> tuple[Box, ...]:
+        return self.mapped_territory.walls
 
-class SearchSettings(ReachSettings):
+    def build_env(self, rig: None) -> "Env":
+        from mjx_envs.tasks.tmaze import make_tmaze
+
+        return make_tmaze(self)
+
+
+class SearchSettings(StillTarget):
     """Places are in metres from `data.center`, along `data.axes`."""
 
-    is_smooth: ClassVar[bool] = False
+    is_smooth = False
 
-    name: Literal["search"] = "search"  # type: ignore[assignment]
-    senses: Senses = (SenseSettings(name="position"), SenseSettings(name="velocity"))
+    name: str = "search"
+    senses: Senses = (Position(), Velocity())
     random_start: Share = 0.0
     effort_cost: NonNegativeFloat = 0.02
     goal: Place = (-0.195, -0.08)
@@ -88,7 +103,7 @@ class SearchSettings(ReachSettings):
         return self
 
     @property
-    def territory(self) -> Territory:
+    def mapped_territory(self) -> Territory:
         marks = (
             Landmark("target", self.goal, self.success_radius),
             Landmark("noise", self.noisy_center, self.noisy_radius),
@@ -96,3 +111,8 @@ class SearchSettings(ReachSettings):
         reach = 1.5 * max(max(map(abs, mark.place)) + mark.radius for mark in marks)
         area = (-reach, -reach), (reach, reach)
         return Territory(area, "metres from data.center", tuple(m for m in marks if m.radius))
+
+    def build_env(self, rig: Any, staggered: bool = True) -> "Env":
+        from mjx_envs.tasks.search import make_search
+
+        return make_search(rig, self, staggered)

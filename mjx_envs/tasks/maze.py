@@ -15,6 +15,11 @@ START = (0.25, 0.1)
 SQUARE = ((0.0, 0.0), (1.0, 1.0))
 WALLS = (((0.0, 0.25), (0.5, 0.3)), ((0.5, 0.25), (0.55, 0.8)))
 GOAL = ((0.25, 0.45), (0.3, 0.5))
+# Drawn around the square.
+EDGES = (
+    ((-0.01, -0.01), (0, 1.01)), ((1, -0.01), (1.01, 1.01)),
+    ((0, -0.01), (1, 0)), ((0, 1), (1, 1.01)),
+)  # fmt: skip
 MOVES, MOVE_LENGTH, NOISE_DIVISOR = 4, 0.045, 1.415
 STEP_REWARD, GOAL_REWARD = -0.05, 100.0
 
@@ -79,7 +84,7 @@ def make_maze(settings: MazeSettings) -> Episodic:
     rules = Maze(settings)
     actions = ActionSet(
         effects=MOVES * MOVE_LENGTH * rules.motions,
-        starts=(0, *settings.changes),
+        starts=(0, *settings.action_changes),
         available=arrivals(len(rules.motions), settings.arrivals),
     )
     return Episodic(rules, actions=actions, obs_range=(0.0, 1.0))

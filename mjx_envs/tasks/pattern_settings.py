@@ -1,10 +1,15 @@
 """The `task` section where actions are on/off patterns. Imports no JAX."""
 
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
-from mjx_envs.tasks.tracking.settings import NamedTask, Settings, Share, TaskSettings, listed
+from mjx_envs.core.settings import Settings, Share, listed
+from mjx_envs.core.task import TaskPart
+from mjx_envs.tasks.tracking.settings import BODY_KEYS, TaskSettings
+
+if TYPE_CHECKING:
+    from mjx_envs.core.env import Env
 
 MAX_SWITCHES = 16
 MAX_ARRIVALS = 64
@@ -21,14 +26,9 @@ def too_many(count: int, what: str) -> str:
     )
 
 
-class PatternTask(NamedTask):
-    @property
-    def changes(self) -> tuple[int, ...]:
-        """The steps of training at which the action set changes."""
-        raise NotImplementedError
+class MazeSettings(TaskPart):
+    takes_patterns = True
 
-
-class MazeSettings(PatternTask):
     name: str = "maze"
     actuators: int = 12
     arrivals: int = Field(default=1, ge=1, le=MAX_ARRIVALS)
@@ -37,7 +37,7 @@ class MazeSettings(PatternTask):
     episode_steps: int = Field(default=150, ge=1, le=10_000)
 
     @property
-    def changes(self) -> tuple[int, ...]:
+    def action_changes(self) -> tuple[int, ...]:
         return tuple(arrival * self.arrive_every for arrival in range(1, self.arrivals))
 
     @model_validator(mode="after")
@@ -52,6 +52,17 @@ class MazeSettings(PatternTask):
                 "the first action set empty"
             )
         return self
+
+    @property
+    def drawn_walls(self) -> tuple[Any, ...]:
+        from mjx_envs.tasks.maze import EDGES, WALLS
+
+        return WALLS + EDGES
+
+    def build_env(self, rig: None) -> "Env":
+        from mjx_envs.tasks.maze import make_maze
+
+        return make_maze(self)
 
 
 class Electrode(Settings):
@@ -72,8 +83,13 @@ class Electrode(Settings):
         return self
 
 
-class StimulationSettings(TaskSettings, PatternTask):
-    name: Literal["stimulation"] = "stimulation"
+class StimulationSettings(TaskSettings):
+    takes_patterns = True
+    holds_out_trials = True
+    sized_keys = (*BODY_KEYS, "success_radius")
+    commands_per_action = 4  # muscles lag, so a pattern is held for longer than a command
+
+    name: str = "stimulation"
     action_repeat: int = Field(default=20, ge=1, le=1000)
     electrodes: tuple[Electrode, ...] | None = None
     level: Level = 0.05
@@ -81,7 +97,7 @@ class StimulationSettings(TaskSettings, PatternTask):
     success_radius: PositiveFloat = 0.01
 
     @property
-    def changes(self) -> tuple[int, ...]:
+    def action_changes(self) -> tuple[int, ...]:
         steps = {step for one in self.electrodes or () for step in (one.added, one.lost)}
         return tuple(sorted(step for step in steps if step))
 
@@ -91,9 +107,28 @@ class StimulationSettings(TaskSettings, PatternTask):
             return self
         if len(self.electrodes) > MAX_SWITCHES:
             raise ValueError(f"task.electrodes: {too_many(len(self.electrodes), 'electrodes')}")
-        for step in (0, *self.changes):
+        for step in (0, *self.action_changes):
             if not any(electrode.works_at(step) for electrode in self.electrodes):
                 raise ValueError(
                     f"none of task.electrodes works at step {step:,}, so the action set is empty"
                 )
         return self
+
+    def build_env(self, rig: Any, staggered: bool = True) -> "Env":
+        from mjx_envs.tasks.stimulation import Stimulated
+
+        return Stimulated(rig, self, staggered=staggered)
+
+    def build_evaluation_env(self, rig: Any, split: str) -> "Env":
+        from mjx_envs.tasks.stimulation import Stimulated
+
+        return Stimulated(rig, self.model_copy(update={"error_bound": None}), split)
+
+    def start_up_notices(self, rig: Any) -> list[str]:
+        from mjx_envs.tasks.stimulation import Electrodes
+
+        shares = Electrodes(rig.setup, rig.calibration, self).shares
+        return [
+            f"The electrodes reach {(shares > 0).sum()} of {len(shares)} muscles, with at most "
+            f"{shares.max():.1%} of a full command; the check of strength assumes all of it."
+        ]

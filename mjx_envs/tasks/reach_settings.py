@@ -1,31 +1,31 @@
 """The `task` section of reaches to targets drawn at random. Imports no JAX."""
 
-from typing import ClassVar, Literal
+from abc import ABC
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
 
-from mjx_envs.tasks.tracking.settings import (
-    CameraSettings,
-    NamedTask,
-    Senses,
-    SenseSettings,
-    TaskSettings,
-)
+from mjx_envs.core.task import TaskPart
+from mjx_envs.senses.camera import CameraSettings
+from mjx_envs.senses.muscles import MuscleLength, MuscleVelocity
+from mjx_envs.senses.points import Difference
+from mjx_envs.senses.sense import Sense
+from mjx_envs.tasks.tracking.settings import Senses, TaskSettings
+
+if TYPE_CHECKING:
+    from mjx_envs.core.env import Env
 
 SENSES_OF_MOVEMENTS = ("condition", "preview", "goal", "go", "stimulus")
 REACHER_SENSES = ("camera", "joints", "target")
+REACHER_CAMERA = {"target_radius": 0.05}
 
 
-class ReacherCamera(CameraSettings):
-    target_radius: PositiveFloat = 0.05
+class ReacherSettings(TaskPart):
+    is_smooth = False
 
-
-class ReacherSettings(NamedTask):
-    is_smooth: ClassVar[bool] = False
-
-    name: Literal["reacher"] = "reacher"
+    name: str = "reacher"
     senses: tuple[Literal["camera", "joints", "target"], ...] = Field(("camera",), min_length=1)
-    camera: ReacherCamera = ReacherCamera()
+    camera: CameraSettings = CameraSettings.model_validate(REACHER_CAMERA)
     action_repeat: int = Field(default=4, ge=1, le=1000)
     episode_steps: int = Field(default=250, ge=1, le=10_000)
 
@@ -34,14 +34,28 @@ class ReacherSettings(NamedTask):
     def _in_order(cls, senses: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(sense for sense in REACHER_SENSES if sense in senses)
 
+    @field_validator("camera", mode="before")
+    @classmethod
+    def _with_a_larger_target(cls, camera: Any) -> Any:
+        return REACHER_CAMERA | camera if isinstance(camera, dict) else camera
 
-class ReachSettings(TaskSettings):
-    name: Literal["reach"] = "reach"
-    senses: Senses = tuple(
-        SenseSettings(name=name) for name in ("muscle_length", "muscle_velocity", "difference")
-    )
+    def build_env(self, rig: None) -> "Env":
+        from mjx_envs.tasks.reacher import make_reacher
+
+        return make_reacher(self)
+
+    def own_physics(self) -> Any:
+        env: Any = self.build_env(None)
+        return env.rules.physics
+
+
+class StillTarget(TaskSettings, ABC):
+    """Of tasks in which a body has a target, and no movement to follow."""
+
+    senses: Senses = (MuscleLength(), MuscleVelocity(), Difference())
     nearest: NonNegativeFloat = 0.02
     success_radius: PositiveFloat = 0.015
+
     action_repeat: int = Field(default=20, ge=1, le=1000)
     episode_seconds: float = Field(default=0.8, gt=0, le=3600)
     loop: Literal[False] = False
@@ -51,7 +65,26 @@ class ReachSettings(TaskSettings):
 
     @field_validator("senses")
     @classmethod
-    def _need_no_movement(cls, senses: tuple[SenseSettings, ...]) -> tuple[SenseSettings, ...]:
+    def _need_no_movement(cls, senses: tuple[Sense, ...]) -> tuple[Sense, ...]:
         if unfit := [sense.name for sense in senses if sense.name in SENSES_OF_MOVEMENTS]:
             raise ValueError(f"'{unfit[0]}' tells of a movement, and this task has only a target")
         return senses
+
+    def check_data_section(self, data: Any) -> None:
+        if data.source != "centre_out":
+            raise ValueError(f"task.name={self.name} needs data.source=centre_out")
+        if self.nearest > data.distance:
+            raise ValueError(f"task.nearest={self.nearest} is beyond data.distance={data.distance}")
+
+    def build_evaluation_env(self, rig: Any, split: str) -> "Env":
+        """Its episodes are whole, and start at rest in the centre."""
+        return self.model_copy(update={"random_start": 0.0}).build_whole_episodes(rig)
+
+
+class ReachSettings(StillTarget):
+    name: str = "reach"
+
+    def build_env(self, rig: Any, staggered: bool = True) -> "Env":
+        from mjx_envs.tasks.reach import make_reach
+
+        return make_reach(rig, self, staggered)

@@ -1,5 +1,6 @@
 """The easy reacher of DeepMind Control: put the fingertip on a target, and keep it there."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -83,6 +84,7 @@ class Reacher:
         return (state.goal - self._fingers(state.body)[0]) / LENGTH
 
 
+@cache
 def make_reacher(settings: ReacherSettings) -> Episodic:
     image = ImageSpec(settings.camera.shape) if "camera" in settings.senses else ImageSpec()
     return Episodic(Reacher(settings), image=image)

@@ -8,13 +8,13 @@ import jax.numpy as jnp
 import mujoco
 import numpy as np
 
-from mjx_envs.core.env import ActionSet, EnvSpec, Timestep, switches_of
+from mjx_envs.core.env import ActionSet, EnvSpec, Timestep, Wrapper, switches_of
 from mjx_envs.core.errors import MotorloopError, unknown_name
-from mjx_envs.senses.noise import with_noise
 from mjx_envs.tasks.pattern_settings import MAX_SWITCHES, Electrode, StimulationSettings, too_many
 from mjx_envs.tasks.tracking import sampler
 from mjx_envs.tasks.tracking.calibration import Calibration
 from mjx_envs.tasks.tracking.env import TrackingState, TrackingTask
+from mjx_envs.tasks.tracking.rig import Rig
 from mjx_envs.tasks.tracking.setup import TrackingSetup, activations
 
 # An axis along which the electrodes move the markers less than this share of the most is dropped.
@@ -61,8 +61,12 @@ class Electrodes:
                     raise MotorloopError(f"task.electrodes[{index}]: {unknown}")
                 self.levels[index, muscles.index(muscle)] += level
         self.low, self.high = setup.ctrl_range.T
-        self.strongest = np.minimum(self.levels.sum(0), 1) * self.high
-        on, starts = switches_of(np.arange(2**self.count), self.count), (0, *settings.changes)
+        self.shares = np.minimum(self.levels.sum(0), 1)  # of each muscle's largest command
+        self.strongest = self.shares * self.high
+        on, starts = (
+            switches_of(np.arange(2**self.count), self.count),
+            (0, *settings.action_changes),
+        )
         broken = np.array([[not one.works_at(step) for one in electrodes] for step in starts])
         pose = calibration.starts.qpos[0, 0]
         self.actions = ActionSet(on @ self._effects(setup, pose), starts, ~(broken @ on.T))
@@ -90,13 +94,37 @@ class Electrodes:
         )
 
 
-class Stimulated:
-    def __init__(self, task: TrackingTask, electrodes: Electrodes, settings: StimulationSettings):
-        self.task = task
-        self.electrodes = electrodes
-        self.radius = settings.success_radius
-        self.env = with_noise(task, task.setup, settings)
-        self.spec = electrodes.spec(task.spec)
+class WholeTrials(Wrapper):
+    """Resets into the evaluation's trials of one split, or into all if that split has none."""
+
+    def __init__(self, task: TrackingTask, split: str):
+        super().__init__(task)
+        self.task, trials = task, task.setup.trials
+        self.chosen = [i for i, t in enumerate(trials) if t.split == split] or range(len(trials))
+        self.lengths = np.array([max(1, trial.scored.stop - 1) for trial in trials])
+        self.spec = replace(task.spec, episode_steps=int(self.lengths.max()))
+
+    def reset(self, key: jax.Array, num_envs: int) -> tuple[TrackingState, Timestep]:
+        dealt, zeros = np.resize(self.chosen, num_envs), jnp.zeros(num_envs)
+        episodes: Any = jax.tree.map(lambda x: x[dealt], self.task.begin_trials())
+        turns = sampler.new_sampler(self.task.setup.playback.training_count)
+        state = TrackingState(episodes, jnp.asarray(self.lengths[dealt]), zeros, zeros > 0, turns)
+        return self.task.arrive(state, key)
+
+
+class Stimulated(Wrapper):
+    def __init__(
+        self,
+        rig: Rig,
+        settings: StimulationSettings,
+        split: str | None = None,
+        staggered: bool = True,
+    ):
+        """With a `split`, the episodes are that split's whole trials."""
+        self.task = task = TrackingTask(rig, settings, staggered=staggered)
+        super().__init__(task.noisy(task if split is None else WholeTrials(task, split)))
+        self.electrodes = Electrodes(rig.setup, rig.calibration, settings)
+        self.spec = self.electrodes.spec(self.env.spec)
 
     def reset(self, key: jax.Array, num_envs: int) -> tuple[TrackingState, Timestep]:
         return self._sensed(*self.env.reset(key, num_envs))
@@ -104,40 +132,19 @@ class Stimulated:
     def step(
         self, state: TrackingState, action: jax.Array, key: jax.Array
     ) -> tuple[TrackingState, Timestep]:
-        electrodes = self.electrodes
-        share = (electrodes.ctrl(action) - electrodes.low) / (electrodes.high - electrodes.low)
+        low, high = self.electrodes.low, self.electrodes.high
+        share = (self.to_ctrl(action) - low) / (high - low)
         return self._sensed(*self.env.step(state, 2 * share - 1, key))
 
     def describe(self, state: TrackingState) -> dict[str, jax.Array]:
-        return self.task.outcome(state, self.radius) | {"condition": state.episodes.condition}
+        return self.task.describe(state) | {"condition": state.episodes.condition}
 
-    def _activation(self, state: TrackingState) -> jax.Array:
-        episodes = state.episodes
-        return activations(self.task.setup.model, episodes.body().act, episodes.past_ctrl[:, -1])
+    def to_ctrl(self, action: jax.Array) -> jax.Array:
+        return self.electrodes.ctrl(action)
 
     def _sensed(self, state: TrackingState, seen: Timestep) -> tuple[TrackingState, Timestep]:
         if not self.electrodes.sees_activation:
             return state, seen
         strongest = np.where(self.electrodes.strongest > 0, self.electrodes.strongest, 1)
-        active = 2 * self._activation(state) / strongest - 1
-        return state, seen._replace(obs=jnp.concatenate([seen.obs, active], -1))
-
-
-class WholeTrials(TrackingTask):
-    """Resets into the evaluation's trials of one split, or into all if that split has none."""
-
-    def __init__(self, task: TrackingTask, split: str):
-        unbounded = task.settings.model_copy(update={"error_bound": None})
-        super().__init__(task.setup, task.calibration, task.physics, unbounded)
-        trials = task.setup.trials
-        self.chosen = [i for i, t in enumerate(trials) if t.split == split] or range(len(trials))
-        self.lengths = np.array([max(1, trial.scored.stop - 1) for trial in trials])
-        self.spec = replace(self.spec, episode_steps=int(self.lengths.max()))
-
-    def reset(self, key: jax.Array, num_envs: int) -> tuple[TrackingState, Timestep]:
-        dealt = np.resize(self.chosen, num_envs)
-        episodes: Any = jax.tree.map(lambda x: x[dealt], self.begin_trials())
-        everyone, lengths = jnp.ones(num_envs, bool), jnp.asarray(self.lengths[dealt])
-        turns = sampler.new_sampler(self.setup.playback.training_count)
-        state = TrackingState(episodes, lengths, jnp.zeros(num_envs), ~everyone, turns)
-        return self._judge(state, first=everyone, diverged=~everyone)
+        active = activations(self.task.setup.model, seen.moment.act, seen.moment.ctrl)
+        return state, seen._replace(obs=jnp.concatenate([seen.obs, 2 * active / strongest - 1], -1))

@@ -115,4 +115,4 @@ class TMaze:
 
 def make_tmaze(settings: TMazeSettings) -> Mapped:
     maze = Episodic(TMaze(settings), image=ImageSpec((settings.size, settings.size, 4)))
-    return Mapped(maze, lambda state: state.world.position, settings.territory.area)
+    return Mapped(maze, lambda state: state.world.position, settings.mapped_territory.area)

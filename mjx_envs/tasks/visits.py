@@ -7,18 +7,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from mjx_envs.core.env import Timestep
+from mjx_envs.core.env import Env, Timestep, Wrapper
 from mjx_envs.tasks.exploration_settings import Box
 
 VISITS, BINS = "task/visit_count", 35
 
 
-class Mapped:
+class Mapped(Wrapper):
     """Adds a metric [y, x] over `area`. `locate` gives each environment's place from its state."""
 
-    def __init__(self, env: Any, locate: Callable[[Any], jax.Array], area: Box):
-        self.env = env
-        self.spec = env.spec
+    def __init__(self, env: Env, locate: Callable[[Any], jax.Array], area: Box):
+        super().__init__(env)
         self.locate = locate
         self.low, self.high = np.array(area, np.float32)
 
@@ -27,9 +26,6 @@ class Mapped:
 
     def step(self, state: Any, action: jax.Array, key: jax.Array) -> tuple[Any, Timestep]:
         return self._counted(*self.env.step(state, action, key))
-
-    def describe(self, state: Any) -> dict[str, jax.Array]:
-        return self.env.describe(state)
 
     def _counted(self, state: Any, seen: Timestep) -> tuple[Any, Timestep]:
         bins = jnp.floor(BINS * (self.locate(state) - self.low) / (self.high - self.low))

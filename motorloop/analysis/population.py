@@ -3,10 +3,9 @@
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from agents.networks.controller import Params
+from agents.core.policy import Params
 from mjx_envs.core.errors import MotorloopError
 from motorloop.analysis._jpca import jpca
 from motorloop.analysis._tangling import tangling
@@ -18,11 +17,13 @@ from motorloop.analysis.regression import decode
 from motorloop.analysis.run_data import RunData
 from motorloop.analysis.stability import fixed_points
 from motorloop.analysis.summary import thinned
+from motorloop.evaluation.replaying import replayed
 
 REPORTED_COMPONENTS = 20
 DRAWN_COMPONENTS = 3
 SEARCHED_CONDITIONS = 8
 STARTS = 6
+MAX_STATE = 1024  # for a state with more in it than the units; the search's cost is cubic
 
 
 class Population:
@@ -84,36 +85,47 @@ class Population:
 
     def fixed_points(self, obs: np.ndarray | None) -> dict[str, Any]:
         """Under `obs` or, by default, under each of a few conditions' mean observation."""
-        run_data, actor = self.run_data, self.run_data.actor
-        if not run_data.config.learner.has_controller:
+        run_data, run = self.run_data, self.run_data.run
+        if run_data.area is not None:
+            raise MotorloopError("fixed points belong to the whole network, and not to one area")
+        actor = run.task.actor
+        if actor.controller is None:
             raise MotorloopError("what a forward model gives the actor is not its whole state")
+        size = actor.controller.layout.size
+        if not 0 < size <= max(actor.controller.units, MAX_STATE):
+            raise MotorloopError(f"they need a state of 1 to {MAX_STATE:,} values, not {size:,}")
+        states = self._window(replayed(actor, run.params, run_data.traces("obs"), size))
         if obs is None:
             seen = self._window(run_data.traces("obs"))
             names = list(seen)[:: -(-len(seen) // SEARCHED_CONDITIONS)]
-            searches = {name: (seen[name].mean(0), self.units[name]) for name in names}
+            searches = {name: (seen[name].mean(0), states[name]) for name in names}
         else:
-            searches = {"chosen": (obs, stacked(self.units))}
+            searches = {"chosen": (obs, stacked(states))}
         components = pca(self.units, DRAWN_COMPONENTS)
 
         @jax.jit
-        def step(params: Params, obs: jax.Array, hidden: jax.Array) -> Any:
+        def act(params: Params, obs: jax.Array, hidden: jax.Array) -> tuple[jax.Array, jax.Array]:
             # Whatever else the state holds starts afresh, so a stack of frames repeats this one.
-            state = jnp.zeros(actor.state_size).at[: len(hidden)].set(hidden)
-            return actor.act(params, obs[None], state[None])[1][0]
+            state = actor.initial_state().at[:size].set(hidden)
+            _, units, state = actor.act(params, obs[None], state[None])
+            return units[0], state[0, :size]
+
+        def step(*given: Any) -> jax.Array:
+            return act(*given)[1]
 
         found = {}
         for name, (held, visited) in searches.items():
             starts = visited[np.linspace(0, len(visited), STARTS, endpoint=False, dtype=int)]
-            under_input = jax.tree_util.Partial(step, run_data.params, held.astype(np.float32))
+            given = run.params, held.astype(np.float32)
             found[name] = [
                 {
                     "stable": point.stable,
                     "residual": point.residual,
                     "state": point.state,
-                    "projection": components.project(point.state),
+                    "projection": components.project(np.asarray(act(*given, point.state)[0])),
                     "eigenvalues": np.c_[point.eigenvalues.real, point.eigenvalues.imag],
                 }
-                for point in fixed_points(under_input, starts)
+                for point in fixed_points(jax.tree_util.Partial(step, *given), starts)
             ]
         return found
 

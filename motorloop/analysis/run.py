@@ -67,9 +67,8 @@ def _ceiling(run_data: RunData, path: Path) -> dict[str, float]:
 
 
 def _analyze_run(
-    folder: Path, emg: Path | None, trials: Path | None, obs: np.ndarray | None
+    run_data: RunData, emg: Path | None, trials: Path | None, obs: np.ndarray | None
 ) -> dict[str, Any]:
-    run_data = RunData(RunFolder(folder))
     if obs is not None and obs.shape != (run_data.obs_size,):
         raise MotorloopError(f"obs has shape {obs.shape}, but the run observes {run_data.obs_size}")
     skipped = {f"condition {name}": "its rollout diverged" for name in run_data.diverged}
@@ -108,29 +107,34 @@ def _analyze_run(
     traces = result.pop("traces")
     if "pca" in result:
         traces["units"] = population.examples()
-    return save(result | {"traces": traces}, folder)
+    return result | {"traces": traces}
 
 
-def analyze(
-    run: str | Path,
-    *,
-    emg: str | Path | None = None,
-    trials: str | Path | None = None,
-    obs: ArrayLike | None = None,
+def analyze_folder(
+    folder: Path,
+    draw: Callable[[dict[str, Any], Path], None],
+    emg: str | Path | None,
+    trials: str | Path | None,
+    obs: ArrayLike | None,
+    area: str | None,
 ) -> dict[str, Any]:
-    """Write `analysis.json` and figures into a run's or a sweep's folder; return the former.
-
-    `emg` is a file to use in place of `data.emg`. `trials` is a file of the neurons' single
-    trials, for the noise ceiling. `obs` is the observation under which to find fixed points.
-    """
+    """Of a run or a sweep. `draw` is given each result, and the folder that it was saved in."""
     cache_on_disk()
-    folder = Path(run)
     emg_file, trials_file = (None if f is None else Path(f).expanduser() for f in (emg, trials))
     held = None if obs is None else finite("obs", obs)
 
+    def saved(result: dict[str, Any], path: Path) -> dict[str, Any]:
+        place = path if area is None else RunFolder(path).areas / area
+        plain = save(result if area is None else {"area": area} | result, place)
+        draw(plain, place)
+        return plain
+
     def analyze_run(path: Path) -> dict[str, Any]:
-        return _analyze_run(path, emg_file, trials_file, held)
+        nonlocal area
+        run_data = RunData(path, area)
+        area = run_data.area  # as the network spells it
+        return saved(_analyze_run(run_data, emg_file, trials_file, held), path)
 
     if (folder / "sweep.json").is_file():
-        return save(over_seeds(folder, analyze_run), folder)
+        return saved(over_seeds(folder, analyze_run), folder)
     return analyze_run(folder)

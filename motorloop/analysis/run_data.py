@@ -1,57 +1,36 @@
 """What the analyses need from a run folder: its rollouts, its recordings and its network."""
 
-from functools import cache, cached_property, partial
-from typing import Any
+from functools import cached_property
+from pathlib import Path
 
-import jax
 import numpy as np
 
-from agents.networks.controller import Params
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, unknown_name
+from mjx_envs.core.settings import spelled
 from motorloop.analysis.arrays import Traces, resample
-from motorloop.builders.compilation import compile_program
-from motorloop.builders.learner import AnyController, make_controller
-from motorloop.runs.folder import RunFolder
+from motorloop.evaluation.replaying import replayed
+from motorloop.runs.opening import OpenedRun
 from motorloop.runs.rollouts import read_metrics, read_rollouts
-from motorloop.runs.run import open_run
 
 COMPARED_CYCLE = 2  # the third, as in µSim
 
 
-@cache
-def _initialiser(actor: AnyController, obs_size: int) -> Any:
-    def draw(seed: jax.Array) -> Params:
-        return actor.new_params(jax.random.split(jax.random.PRNGKey(seed), 3)[2], obs_size)
-
-    return compile_program(jax.jit(draw).lower(np.uint32(0)), optimisation=0)
-
-
-def initial_params(actor: AnyController, seed: int, obs_size: int) -> Params:
-    """The weights that training starts from: every learner draws them from its third key."""
-    return _initialiser(actor, obs_size)(np.uint32(seed))
-
-
-@partial(jax.jit, static_argnums=0)
-def _driven(actor: AnyController, params: Params, obs: jax.Array, start: jax.Array) -> jax.Array:
-    def step(state: jax.Array, seen: jax.Array) -> tuple[jax.Array, jax.Array]:
-        _, activity, state = actor.act(params, seen, state)
-        return state, activity
-
-    return jax.lax.scan(step, start, obs)[1]
-
-
 class RunData:
-    def __init__(self, folder: RunFolder):
-        self.config, inputs, self.params, self.step = open_run(folder)
-        self.seen_by_neural_penalty = inputs.seen_by_neural_penalty(self.config)
-        setup = inputs.setup
-        self.playback = setup.playback
+    def __init__(self, folder: Path, area: str | None = None):
+        """With an `area`, the units are those of that area alone."""
+        self.run = run = OpenedRun(folder)
+        self.seen_by_neural_penalty = run.prepared.seen_by_neural_penalty(run.config)
+        self.playback = run.setup.playback
         self.dt = self.playback.repeat * self.playback.timestep
-        self.actor = make_controller(self.config, inputs)
-        self.obs_size = len(setup.obs_names)
-        self.conditions = {condition.name: condition for condition in setup.movements.conditions}
-        rollouts = read_rollouts(folder.evaluation)
-        self.metrics = read_metrics(folder.evaluation)["conditions"]
+        self.conditions = {
+            condition.name: condition for condition in run.setup.movements.conditions
+        }
+
+        rollouts, metrics = (
+            read_rollouts(run.folder.evaluation),
+            read_metrics(run.folder.evaluation),
+        )
+        self.metrics, self.step = metrics["conditions"], metrics["step"]
         self.diverged = [
             name
             for name, rollout in rollouts.items()
@@ -59,7 +38,19 @@ class RunData:
         ]
         self.rollouts = {name: rollouts[name] for name in rollouts if name not in self.diverged}
         if not self.rollouts:
-            raise MotorloopError(f"every rollout in {folder.evaluation} diverged")
+            raise MotorloopError(f"every rollout in {run.folder.evaluation} diverged")
+        first = next(iter(self.rollouts.values()))
+        self.obs_size = first["obs"].shape[1]
+        areas = dict(
+            zip(map(str, first.get("area_names", ())), first.get("area_units", ()), strict=True)
+        )
+        self.area = spelled(area, areas)
+        if self.area is not None:
+            if self.area not in areas:
+                raise MotorloopError(f"{folder}: {unknown_name('area', self.area, areas)}")
+            for rollout in self.rollouts.values():
+                for key in ("hidden", "untrained"):
+                    rollout[key] = rollout[key][:, slice(*areas[self.area])]
 
     def traces(self, key: str) -> Traces:
         return {name: rollout[key] for name, rollout in self.rollouts.items()}
@@ -75,14 +66,11 @@ class RunData:
     @cached_property
     def untrained(self) -> Traces:
         """The units at their initial weights, fed what the trained controller observed."""
-        seen = self.traces("obs")
-        obs = np.zeros((max(map(len, seen.values())), len(seen), self.obs_size), np.float32)
-        for index, values in enumerate(seen.values()):
-            obs[: len(values), index] = values
-        params = initial_params(self.actor, self.config.seed, self.obs_size)
-        start = np.zeros((len(seen), self.actor.state_size), np.float32)
-        hidden = np.asarray(_driven(self.actor, params, obs, start))
-        return {name: hidden[: len(seen[name]), index] for index, name in enumerate(seen)}
+        if all("untrained" in rollout for rollout in self.rollouts.values()):
+            return self.traces("untrained")
+        # An evaluation of format 1 did not save it.
+        actor, seed = self.run.task.actor, self.run.config.seed
+        return replayed(actor, self.run.checkpoints.untrained(actor, seed), self.traces("obs"))
 
     def movement_rows(self, name: str) -> tuple[float, float]:
         """Where the compared cycle, or the whole movement, starts and ends in a rollout."""

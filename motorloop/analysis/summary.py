@@ -33,15 +33,9 @@ def _plain(value: Any) -> Any:
 
 
 def save(result: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Write `analysis.json` and the figures; return what the file holds."""
-    from motorloop.reports.analysis_plots import figures
-
+    """Write `analysis.json`, and return what it holds."""
+    folder.mkdir(parents=True, exist_ok=True)
     plain: dict[str, Any] = _plain(result)
     lines = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in plain.items()]
     write_atomically(folder / "analysis.json", "{\n" + ",\n".join(lines) + "\n}\n")
-    (folder / "analysis").mkdir(exist_ok=True)
-    for outdated in (folder / "analysis").glob("*.png"):
-        outdated.unlink()
-    for name, figure in figures(plain).items():
-        figure.savefig(folder / "analysis" / f"{name}.png", dpi=90)
     return plain

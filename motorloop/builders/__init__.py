@@ -1,1 +1,1 @@
-"""The kinds of task, and what training, evaluation and reports need of each."""
+"""From a config to its body, trials, environment and learner."""

@@ -4,7 +4,13 @@ from pathlib import Path
 
 import psutil
 
+from mjx_envs.core.errors import MotorloopError
+
 CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+class DoesNotFit(MotorloopError):
+    """A run needs more memory, or other devices, than there are."""
 
 
 def total_bytes() -> int:

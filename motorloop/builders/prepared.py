@@ -1,6 +1,6 @@
 """Turns a config into what a task is made of: a model, its movements and their calibration."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -13,23 +13,30 @@ from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Movements
 from mjx_envs.tasks.tracking import synthetic
 from mjx_envs.tasks.tracking.calibration import Calibration, calibrate, choose_starts
-from mjx_envs.tasks.tracking.motion import fit_motions
+from mjx_envs.tasks.tracking.motion import Motion, fit_motions
 from mjx_envs.tasks.tracking.setup import TrackingSetup
-from motorloop.checks.audit import Audit, audit
+from motorloop.builders.body import existing_file, load_body
 from motorloop.config.data import AngleData, CyclingData, MarkerData, MusimData, RecordedData
 from motorloop.config.schema import Config
 from motorloop.data.musim import read_musim
-from motorloop.data.preparation.body import existing_file, load_body
 from motorloop.data.preparation.recorded import Prepared
+
+
+class Draft(NamedTuple):
+    """The user's files as they were read and posed, for the checks to judge."""
+
+    prepared: Prepared
+    setup: TrackingSetup
+    motions: Sequence[Motion]
 
 
 class PreparedTask(NamedTuple):
     model: LoadedModel
     setup: TrackingSetup
     calibration: Calibration
-    start: Any = None  # the controller's first weights, where they come from another run
+    start: dict[str, Any] = {}  # the first weights by name, if from another run  # noqa: RUF012
     start_saw: tuple[str, ...] = ()  # the conditions whose neurons those weights were fitted to
-    audit: Audit | None = None  # None where the inputs are a run's stored ones
+    audit: dict[str, Any] | None = None  # what the checks found; None for a run's stored inputs
 
     def seen_by_neural_penalty(self, config: Config) -> tuple[str, ...]:
         training = self.setup.movements.training if config.penalties.neural else ()
@@ -85,16 +92,9 @@ def _check_neurons(config: Config, setup: TrackingSetup) -> None:
         return
     if all(condition.neurons is None for condition in setup.movements.training):
         raise MotorloopError("penalties.neural is on, but no training condition has data.neurons")
-    (neurons,) = setup.playback.neurons.shape
-    if neurons > config.controller.units:
-        raise MotorloopError(
-            f"penalties.neural ties one unit to each of {neurons} neurons, "
-            f"but controller.units is {config.controller.units}"
-        )
 
 
-def prepare(config: Config, say: Callable[[str], None]) -> PreparedTask:
-    """Read and check the user's files."""
+def read_inputs(config: Config, say: Callable[[str], None]) -> Draft:
     model = load_body(config)
     for notice in model.notices:
         say(notice)
@@ -102,11 +102,14 @@ def prepare(config: Config, say: Callable[[str], None]) -> PreparedTask:
     prepared = _prepared(config, model, cache(lambda notice: say(notice)))
     _check_names(config, prepared.model, prepared.movements)
     setup = make_setup(config, prepared.model, prepared.movements)
+    _ = setup.senses
     for notice in setup.body_index.notices:
         say(notice)
     _check_neurons(config, setup)
     motions = fit_motions(setup, config.task, dense=isinstance(config.data, RecordedData))
-    found = audit(config, setup, motions, prepared)
-    found.enforce(config.train.force, say)
-    calibration = calibrate(setup, choose_starts(setup, config.task, motions))
-    return PreparedTask(prepared.model, setup, calibration, audit=found)
+    return Draft(prepared, setup, motions)
+
+
+def calibrated(config: Config, draft: Draft, audit: dict[str, Any] | None = None) -> PreparedTask:
+    calibration = calibrate(draft.setup, choose_starts(draft.setup, config.task, draft.motions))
+    return PreparedTask(draft.prepared.model, draft.setup, calibration, audit=audit)

@@ -6,18 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from flax.traverse_util import flatten_dict, unflatten_dict
 
 from mjx_envs.bodies.model import MODEL_FILE, load_model
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Condition, Movements, Signal
-from mjx_envs.tasks.tracking.calibration import Calibration, Scaling, Starts
+from mjx_envs.core.trials import SIGNALS, Starts
+from mjx_envs.tasks.tracking.calibration import Calibration, Scaling
 from motorloop.builders.prepared import PreparedTask, make_setup
 from motorloop.config.schema import Config
 
 CALIBRATION_PARTS: dict[str, Any] = {"starts": Starts, "obs": Scaling, "state": Scaling}
 START_PREFIX = "start."
-SIGNALS = ("markers", "neurons", "stimulus", "emg", "angles")
 
 
 def save_inputs(inputs: PreparedTask, folder: Path) -> None:
@@ -39,12 +38,11 @@ def save_inputs(inputs: PreparedTask, folder: Path) -> None:
     for part in CALIBRATION_PARTS:
         fields = getattr(inputs.calibration, part)
         arrays |= {f"{part}.{name}": values for name, values in fields._asdict().items()}
-    weights = flatten_dict(inputs.start or {}, sep=".")
-    arrays |= {START_PREFIX + name: values for name, values in weights.items()}
+    arrays |= {START_PREFIX + name: values for name, values in inputs.start.items()}
     arrays["start_saw"] = np.array(inputs.start_saw, str)
     np.savez_compressed(folder / "task.npz", **arrays)
     if inputs.audit:
-        found = json.dumps(inputs.audit.as_json(), indent=2)
+        found = json.dumps(inputs.audit, indent=2)
         (folder / "check.json").write_text(found + "\n", encoding="utf-8")
 
 
@@ -74,6 +72,5 @@ def load_inputs(config: Config, folder: Path) -> PreparedTask:
     weights = {
         k.removeprefix(START_PREFIX): v for k, v in arrays.items() if k.startswith(START_PREFIX)
     }
-    start = unflatten_dict(weights, sep=".") or None
     seen = tuple(map(str, arrays.get("start_saw", ())))
-    return PreparedTask(model, make_setup(config, model, movements), calibration, start, seen)
+    return PreparedTask(model, make_setup(config, model, movements), calibration, weights, seen)

@@ -1,21 +1,26 @@
 """The `motorloop` command."""
 
 import argparse
+import contextlib
 import json
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import motorloop
 from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.registry import load_plugin
+from motorloop.api import checking, runs, training
 from motorloop.config.loading import DEFAULT_CONFIG, shipped_configs
 from motorloop.reports.terminal import Terminal
 from motorloop.runs.folder import RunFolder
 from motorloop.training.stopping import Interrupted
+from motorloop.version import __version__
 
 USER_MISTAKE = 2
+PURPOSE = "Train recurrent controllers to move muscle-driven bodies along recorded movements."
 
 
 def _add_hosts(parser: argparse.ArgumentParser) -> None:
@@ -50,18 +55,20 @@ def _train(arguments: argparse.Namespace) -> None:
     has_config = bool(words) and ("=" not in words[0] or Path(words[0]).is_file())
     config, overrides = (words[0], words[1:]) if has_config else (None, words)
     _join_hosts(arguments)
-    motorloop.train(
+    training.train(
         config, overrides, out=arguments.out, resume=arguments.resume, profile=arguments.profile
     )
 
 
 def _sweep(arguments: argparse.Namespace) -> None:
     _join_hosts(arguments)
-    motorloop.sweep(arguments.config, arguments.words, out=arguments.out, resume=arguments.resume)
+    training.sweep(arguments.config, arguments.words, out=arguments.out, resume=arguments.resume)
 
 
 def _inspect(arguments: argparse.Namespace) -> None:
-    found = motorloop.inspect(arguments.file, kind=arguments.kind, select=arguments.select)
+    from motorloop.api.inspecting import inspect
+
+    found = inspect(arguments.file, kind=arguments.kind, select=arguments.select)
     if arguments.json:
         print(json.dumps(found, indent=2))
     else:
@@ -69,7 +76,7 @@ def _inspect(arguments: argparse.Namespace) -> None:
 
 
 def _check(arguments: argparse.Namespace) -> None:
-    result = motorloop.check(arguments.config, arguments.words, out=arguments.out)
+    result = checking.check(arguments.config, arguments.words, out=arguments.out)
     if arguments.json:
         print(json.dumps(result, indent=2))
     else:
@@ -85,12 +92,9 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     if arguments.view:
         if any(options.values()):
             raise MotorloopError("--view shows the run as it is and saves nothing; give it alone")
-        folder.check_format()
-        from motorloop.reports.viewer import view
-
-        view(folder, terminal.say)
+        runs.view(folder.path)
         return
-    results = motorloop.evaluate(folder.path, **options)
+    results = runs.evaluate(folder.path, **options)
     if arguments.experiment or arguments.ablate:
         terminal.experiments(results, arguments.out or folder.experiments)
     else:
@@ -100,16 +104,19 @@ def _evaluate(arguments: argparse.Namespace) -> None:
 
 
 def _analyze(arguments: argparse.Namespace) -> None:
-    result = motorloop.analyze(arguments.run, emg=arguments.emg, trials=arguments.trials)
-    Terminal().analysis(result, arguments.run)
+    result = runs.analyze(
+        arguments.run, emg=arguments.emg, trials=arguments.trials, area=arguments.area
+    )
+    area = result.get("area")
+    Terminal().analysis(result, RunFolder(arguments.run).areas / area if area else arguments.run)
 
 
 def _report(arguments: argparse.Namespace) -> None:
-    Terminal().say(f"Saved {motorloop.report(arguments.run)}")
+    Terminal().say(f"Saved {runs.report(arguments.run)}")
 
 
 def _export(arguments: argparse.Namespace) -> None:
-    paths = motorloop.export(arguments.run, musim=arguments.musim, overwrite=arguments.overwrite)
+    paths = runs.export(arguments.run, musim=arguments.musim, overwrite=arguments.overwrite)
     Terminal().say(f"Saved {len(paths)} files in {arguments.musim}")
 
 
@@ -127,7 +134,7 @@ def _add_run_commands(commands: Any) -> None:
     evaluate.add_argument("--experiment", type=Path, metavar="FILE", help="interventions, in YAML")
     evaluate.add_argument(
         "--ablate", nargs="+", action="extend", default=[], metavar="NAME",
-        help="remove these senses, or vision, proprioception or recurrent",
+        help="remove these senses or areas, or vision, proprioception or recurrent",
     )  # fmt: skip
     evaluate.add_argument("--video", action="store_true", help="also write video.mp4")
     evaluate.add_argument(
@@ -137,6 +144,7 @@ def _add_run_commands(commands: Any) -> None:
     analyze = command("analyze", _analyze, "score a run or a sweep against recordings and nulls")
     analyze.add_argument("--emg", type=Path, metavar="FILE", help="in place of data.emg")
     analyze.add_argument("--trials", type=Path, metavar="FILE", help="for the noise ceiling")
+    analyze.add_argument("--area", metavar="NAME", help="only the units of this area")
 
     command("report", _report, "write a self-contained page about a run or a sweep")
 
@@ -167,8 +175,8 @@ def _add_data_commands(commands: Any, configs: str) -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("motorloop", description=motorloop.__doc__.splitlines()[0])
-    parser.add_argument("--version", action="version", version=motorloop.__version__)
+    parser = argparse.ArgumentParser("motorloop", description=PURPOSE)
+    parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     configs = (
         f"CONFIG is a YAML file, a µSim configs.txt, or one of: {', '.join(shipped_configs())}."
@@ -206,7 +214,18 @@ def _parser() -> argparse.ArgumentParser:
     sweep.add_argument("--resume", action="store_true", help="continue every run")
     _add_hosts(sweep)
     sweep.set_defaults(command=_sweep)
+
+    for name, command in commands.choices.items():
+        if name != "inspect":
+            command.add_argument(
+                "--plugin", type=Path, action="append", default=[], metavar="FILE.py",
+                help="load your own networks, terms, senses, learners or tasks; may be repeated",
+            )  # fmt: skip
     return parser
+
+
+def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+    print(f"Warning: {message}", file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -218,7 +237,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             parser.error(f"unrecognized arguments: {' '.join(later)}")
         arguments.words += later
     try:
-        arguments.command(arguments)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            # What a plugin prints must not get into a command's JSON.
+            with contextlib.redirect_stdout(sys.stderr):
+                for plugin in getattr(arguments, "plugin", ()):
+                    load_plugin(plugin)
+            arguments.command(arguments)
     except (MotorloopError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return USER_MISTAKE

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, field_validator
 
-from mjx_envs.tasks.tracking.settings import Settings, Vector, listed
+from mjx_envs.core.settings import Settings, Vector, listed, spelled
 
 UNMEASURED_AXIS = "none"
 
@@ -128,6 +128,7 @@ class MarkerData(RecordedData):
     @field_validator("unit", mode="before")
     @classmethod
     def _is_a_length(cls, unit: Any) -> Any:
+        unit = spelled(unit, ("m", "cm", "mm"))
         if unit not in (None, "m", "cm", "mm") and not (isinstance(unit, int | float) and unit > 0):
             raise ValueError("it should be m, cm, mm, or the metres in one unit, such as a pixel")
         return unit
@@ -138,7 +139,7 @@ class MarkerData(RecordedData):
         if isinstance(axes, list | tuple) and len(axes) == 3:
             if all(isinstance(row, list | tuple) for row in axes):
                 return axes
-            words = [UNMEASURED_AXIS if word in (None, 0) else str(word) for word in axes]
+            words = [UNMEASURED_AXIS if word in (None, 0) else str(word).lower() for word in axes]
             used = [word[-1] for word in words if word != UNMEASURED_AXIS]
             known = all(re.fullmatch(f"[-+]?[xyz]|{UNMEASURED_AXIS}", word) for word in words)
             if known and sorted(used) in (["x", "y"], ["x", "y", "z"]):

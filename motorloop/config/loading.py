@@ -1,25 +1,21 @@
 """Layers the defaults, a config file and overrides into one config."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from agents.learners.learner import Learner
 from mjx_envs.core.errors import MotorloopError, unknown_name
-from motorloop.builders.registry import task_kind
-from motorloop.config.parsing import Flat, read_file
-from motorloop.config.schema import SECTIONS, BaseConfig
-from motorloop.config.sizing import (
-    RECORDED_SOURCES,
-    device_defaults,
-    source_defaults,
-    task_defaults,
-)
-from motorloop.config.validation import KINDS, to_flat, validate
+from motorloop.config.keys import ACCELERATOR, KINDS, chosen_kinds, flatten, kinds_of, schema_for
+from motorloop.config.mappings import plain
+from motorloop.config.parsing import Flat, read_file, write_tree
+from motorloop.config.schema import BODY_SECTIONS, Config
+from motorloop.config.validation import validate
 
+RECORDED_SOURCES = ("markers", "angles")
 DEFAULT_CONFIG = "arm_cycling"
+MAPPING = Path("config")  # what messages, and the default run folder, call one
 SIGNAL_KEYS = ("data.neurons", "data.stimulus", "data.emg")
 PATH_KEYS = (
     "data.root",
@@ -31,8 +27,7 @@ PATH_KEYS = (
     "controller.start_from",
     "learner.embeddings_from",
 )
-ACCELERATOR_PREFIX = "accelerator."
-MUSIM_SUFFIX = ".txt"
+ACCELERATOR_PREFIX = f"{ACCELERATOR}."
 
 
 def shipped_configs() -> dict[str, Path]:
@@ -55,9 +50,9 @@ def find_config(name: str | Path) -> Path:
     raise MotorloopError(f"no such file, and an {unknown_name('config', str(name), shipped)}")
 
 
-def _rooted(flat: Flat, base: Path) -> Flat:
-    rooted = ("data.root", "controller.start_from", "learner.embeddings_from")
-    folders = (key for key in rooted if flat.get(key) is not None)
+def rooted(flat: Flat, base: Path) -> Flat:
+    keys = ("data.root", "controller.start_from", "learner.embeddings_from")
+    folders = (key for key in keys if flat.get(key) is not None)
     return flat | {
         key: str((base / Path(str(flat[key])).expanduser()).resolve()) for key in folders
     }
@@ -78,35 +73,76 @@ def _layered(file: Flat, overrides: Flat) -> Flat:
     return given
 
 
+def _source_defaults(given: Flat) -> Flat:
+    """A lab's recordings are one-off movements, which only the coming target tells apart."""
+    if given["data.source"] not in RECORDED_SOURCES:
+        return {}
+    error = "angle_error" if given["data.source"] == "angles" else "difference"
+    senses = ["muscle_length", "muscle_velocity", error, "preview"]
+    if any(key.startswith("data.stimulus") and value for key, value in given.items()):
+        senses.append("stimulus")
+    return {"task.loop": False, "task.senses": senses}
+
+
 @dataclass(frozen=True)
 class Request:
     """What the user asked for, before the device is known."""
 
-    path: Path
+    path: Path  # of the file; for a mapping, only a name
     file: Flat
     overrides: Flat
     notices: tuple[str, ...] = ()
+    allow_absent: bool = False
 
     @classmethod
-    def read(cls, config: str | Path, overrides: Flat) -> "Request":
+    def read(
+        cls, config: str | Path | Mapping[str, Any], overrides: Flat, allow_absent: bool = False
+    ) -> "Request":
+        """Both layers' keys may be dotted or nested, and in any letter case."""
+        if isinstance(config, Mapping):
+            return cls.of(MAPPING, plain(config), overrides)
         path = find_config(config)
-        if path.suffix.lower() == MUSIM_SUFFIX:
-            # Imported here, because it loads MuJoCo to learn the model's timestep.
-            from motorloop.musim.translation import translate
+        return cls.of(path, read_file(path), overrides, allow_absent=allow_absent)
 
-            settings, ours, notices = translate(path, _rooted(overrides, Path.cwd()))
-            return cls(path, settings, {}, notices).overridden(ours)
-        file = _rooted(
-            {"data.root": "."} | read_file(path, [*SECTIONS, "accelerator"]), path.parent
-        )
-        return cls(path, file, {}).overridden(overrides)
-
-    def overridden(self, overrides: Flat) -> "Request":
+    @classmethod
+    def of(
+        cls,
+        path: Path,
+        tree: Flat,
+        overrides: Flat,
+        notices: tuple[str, ...] = (),
+        allow_absent: bool = False,
+    ) -> "Request":
         """Checks the result at once, so that a mistake does not wait for JAX to start."""
-        request = replace(self, overrides=self.overrides | _rooted(overrides, Path.cwd()))
+        kinds = KINDS | chosen_kinds(tree)
+        file = rooted({"data.root": "."} | flatten(tree, kinds), path.parent)
+        changed: Flat = {}
+        for key, value in overrides.items():
+            changed |= flatten({key: value}, kinds | chosen_kinds(overrides))
+        request = cls(path, file, rooted(changed, Path.cwd()), notices, allow_absent)
         for accelerator in (False, True):
             request._sized_for(accelerator)
-        return replace(request, notices=(*self.notices, *request._set_aside()))
+        return replace(request, notices=(*notices, *request._set_aside()))
+
+    @property
+    def given_keys(self) -> set[str]:
+        return {key.removeprefix(ACCELERATOR_PREFIX) for key in self.file | self.overrides}
+
+    def resolve(self, accelerator: bool) -> Config:
+        """On an accelerator, go wide unless that would starve the learner of updates."""
+        config = self._sized_for(False)
+        if accelerator:
+            wide = self._sized_for(True)
+            usual_steps = _learner_defaults(type(config.learner), False, type(config.task))
+            usual_share = min(1, usual_steps["train.max_steps"] / config.train.max_steps)
+            if wide.total_updates >= max(1, config.total_updates * usual_share):
+                config = wide
+        if config.train.max_steps < config.steps_per_iteration:
+            raise MotorloopError(
+                f"train.max_steps={config.train.max_steps} is less than one iteration, which takes "
+                f"{config.steps_per_iteration} steps with train.num_envs={config.train.num_envs}"
+            )
+        return config
 
     def _set_aside(self) -> Iterator[str]:
         for key, default in KINDS.items():
@@ -118,35 +154,7 @@ class Request:
                     f"{key}={self.overrides[key]} starts from its own defaults."
                 )
 
-    def resolve(self, accelerator: bool) -> BaseConfig:
-        """On an accelerator, go wide unless that would starve the learner of updates."""
-        config = self._sized_for(False)
-        if accelerator:
-            wide = self._sized_for(True)
-            usual_steps = device_defaults(config.learner.name, False)["train.max_steps"]
-            usual_share = min(1, usual_steps / config.train.max_steps)
-            if wide.total_updates >= max(1, config.total_updates * usual_share):
-                config = wide
-        if getattr(getattr(config, "data", None), "source", None) in RECORDED_SOURCES:
-            config = self._sized_for_body(config)
-        if config.train.max_steps < config.steps_per_iteration:
-            raise MotorloopError(
-                f"train.max_steps={config.train.max_steps} is less than one iteration, which takes "
-                f"{config.steps_per_iteration} steps with train.num_envs={config.train.num_envs}"
-            )
-        return config
-
-    def _sized_for_body(self, config: Any) -> BaseConfig:
-        from motorloop.data.preparation.body import SIZED_KEYS, body_defaults
-
-        given = {key.removeprefix(ACCELERATOR_PREFIX) for key in self.file | self.overrides}
-        # A run's own config has them all, and must not need the original model.
-        if given.issuperset(SIZED_KEYS.get(config.task.name, ())):
-            return config
-        defaults = {key: value for key, value in body_defaults(config).items() if key not in given}
-        return validate(to_flat(config) | defaults)
-
-    def _sized_for(self, accelerator: bool) -> BaseConfig:
+    def _sized_for(self, accelerator: bool) -> Config:
         given = KINDS | {k: v for k, v in self.file.items() if not k.startswith(ACCELERATOR_PREFIX)}
         if accelerator:
             given |= {
@@ -156,26 +164,30 @@ class Request:
             }
         for key in KINDS:
             if self.overrides.get(key, given[key]) != given[key]:
-                # The file's settings for one kind of task, learner or data do not suit another.
-                section = key.partition(".")[0] + "."
-                sections: tuple[str, ...] = (section,)
-                if key == "task.name":
-                    kept = task_kind(str(self.overrides[key])).config.model_fields
-                    sections += tuple(f"{name}." for name in SECTIONS if name not in kept)
+                # The file's settings for one kind of part or data do not suit another.
+                sections = [key.partition(".")[0]]
+                task = kinds_of("task").get(str(self.overrides[key]))
+                if key == "task.name" and not (task and task.needs_body):
+                    sections += BODY_SECTIONS
                 given = KINDS | {
-                    k: v for k, v in given.items() if k == "data.root" or not k.startswith(sections)
+                    k: v
+                    for k, v in given.items()
+                    if k == "data.root" or k.partition(".")[0] not in sections
                 }
         given = _layered(given, self.overrides)
-        defaults = device_defaults(given["learner.name"], accelerator)
-        defaults |= source_defaults(given) | task_defaults(given)
         try:
-            return validate(defaults | given)
+            schema = schema_for(given, self.allow_absent)
+            defaults = _learner_defaults(schema["learner"], accelerator, schema["task"])
+            return validate(defaults | _source_defaults(given) | given, self.allow_absent)
         except MotorloopError as error:
             source = f"{self.path.name} with its overrides" if self.overrides else self.path
             raise MotorloopError(f"{source}: {error}") from error
 
 
-def to_yaml(config: BaseConfig) -> str:
-    tree = config.model_dump(mode="json")
-    ordered = {section: tree[section] for section in SECTIONS if section in tree}
-    return yaml.safe_dump(ordered | tree, sort_keys=False, allow_unicode=True)
+def _learner_defaults(learner: Any, accelerator: bool, task: Any) -> Flat:
+    """A user's learner need give only some of the budget."""
+    return Learner.defaults(accelerator, task) | learner.defaults(accelerator, task)
+
+
+def to_yaml(config: Config) -> str:
+    return write_tree(config.model_dump(mode="json"))

@@ -1,7 +1,7 @@
-"""YAML and `key=value` text, read into flat {dotted key: value} mappings."""
+"""YAML and `key=value` text, read as they were typed."""
 
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,6 @@ Flat = dict[str, Any]
 MAX_BYTES = 256_000
 MAX_DEPTH = 12
 MAX_VALUES = 50_000
-# Keys whose values are our own words, in which letter case means nothing.
-CHOICE_KEYS = {
-    "axes", "backend", "cell", "condition_scalar", "conditions", "critic_input", "error_bound",
-    "fit", "name", "reward", "rewards", "sample", "senses", "source", "twin", "unit",
-    "decoder", "embeddings", "encoder", "features", "optimiser", "reset", "scored", "traces",
-    "weighting",
-}  # fmt: skip
 
 
 class _Loader(yaml.SafeLoader):
@@ -40,12 +33,16 @@ class _Loader(yaml.SafeLoader):
             # Merge keys can multiply a small file without bound.
             if not isinstance(key, yaml.ScalarNode) or key.value == "<<":
                 raise yaml.MarkedYAMLError(None, None, "a key must be a plain name", key.start_mark)
-            if key.value.lower() in seen:
+            if key.value in seen:
                 raise yaml.MarkedYAMLError(
                     None, None, f"'{key.value}' is set twice", key.start_mark
                 )
-            seen.add(key.value.lower())
+            seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes any text that `_Loader` would take for a number."""
 
 
 def _decimal(loader: _Loader, node: Any) -> int | str:
@@ -55,32 +52,32 @@ def _decimal(loader: _Loader, node: Any) -> int | str:
 
 
 # YAML 1.1 also takes 1e-3 and 3e5 for words.
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
-)
+for _kind in (_Loader, _Dumper):
+    _kind.add_implicit_resolver(
+        "tag:yaml.org,2002:float",
+        re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"),
+        "-+.0123456789",
+    )
 _Loader.add_constructor("tag:yaml.org,2002:int", _decimal)
 
 
-def _tidy(tree: Any, source: str) -> Any:
-    """Lower the case of keys and choices, and bound what aliases can expand to."""
+def bounded(tree: Any, source: str, leaf: Callable[[Any], Any] = lambda value: value) -> Any:
+    """A copy with `leaf` applied to each value, refused if aliases expand it past the limits."""
     count = 0
 
-    def visit(value: Any, key: str, depth: int) -> Any:
+    def visit(value: Any, depth: int) -> Any:
         nonlocal count
         count += 1
         if count > MAX_VALUES or depth > MAX_DEPTH:
             raise MotorloopError(
                 f"{source} holds more than {MAX_VALUES:,} values or {MAX_DEPTH} levels"
             )
+        value = leaf(value)
         if isinstance(value, dict):
-            named = {str(name).strip().lower(): item for name, item in value.items()}
-            return {name: visit(item, name, depth + 1) for name, item in named.items()}
-        if isinstance(value, list):
-            return [visit(item, key, depth + 1) for item in value]
-        is_choice = isinstance(value, str) and key.rpartition(".")[2] in CHOICE_KEYS
-        return value.lower() if is_choice else value
+            return {name: visit(item, depth + 1) for name, item in value.items()}
+        return [visit(item, depth + 1) for item in value] if isinstance(value, list) else value
 
-    return visit(tree, "", 0)
+    return visit(tree, 0)
 
 
 def _parse(text: str | bytes, source: str) -> Any:
@@ -98,17 +95,6 @@ def _parse(text: str | bytes, source: str) -> Any:
         raise MotorloopError(f"{source} is not valid YAML: {cause}{hint}") from error
 
 
-def flatten(tree: Mapping[str, Any], prefix: str = "") -> Flat:
-    flat: Flat = {}
-    for name, value in tree.items():
-        key = prefix + name
-        part = flatten(value, key + ".") if isinstance(value, dict) else {key: value}
-        if repeated := flat.keys() & part.keys():
-            raise MotorloopError(f"'{min(repeated)}' is set twice")
-        flat |= part
-    return flat
-
-
 def nest(flat: Flat) -> dict[str, Any]:
     tree: dict[str, Any] = {}
     for key, value in flat.items():
@@ -124,42 +110,48 @@ def nest(flat: Flat) -> dict[str, Any]:
 
 def read_tree(path: Path) -> Any:
     with path.open("rb") as file:
-        return _tidy(_parse(file.read(MAX_BYTES + 1), str(path)), str(path))
+        return bounded(_parse(file.read(MAX_BYTES + 1), str(path)), str(path))
 
 
-def read_file(path: Path, sections: Container[str]) -> Flat:
+def read_file(path: Path) -> dict[str, Any]:
     tree = read_tree(path)
     if not isinstance(tree, dict):
         raise MotorloopError(f"{path} must hold `key: value` lines, as a YAML config does")
-    # A section whose lines are all commented out reads as null.
-    entries = tree.items()
-    return flatten({key: item for key, item in entries if item is not None or key not in sections})
+    return tree
+
+
+def write_tree(tree: dict[str, Any]) -> str:
+    """YAML that `read_tree` takes back unchanged."""
+    text = yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+    if len(text.encode()) > MAX_BYTES:
+        text = yaml.dump(tree, Dumper=_Dumper, sort_keys=False, default_flow_style=None)
+    bounded(_parse(text.encode(), "the config"), "the config")
+    return text
 
 
 def _split(argument: str) -> tuple[str, str]:
-    key, equals, text = argument.partition("=")
+    key, equals, text = str(argument).partition("=")
     if not (key.strip() and equals):
         raise MotorloopError(f"'{argument}' is not of the form key=value")
-    return key.strip().lower(), text
-
-
-def _entry(key: str, value: Any) -> Flat:
-    return flatten(_tidy({key: value}, f"the value of {key}"))
+    return key.strip(), text
 
 
 def read_overrides(arguments: Iterable[str], paths: Iterable[str] = ()) -> Flat:
     """Values are YAML, except under the keys in `paths`, where all but a [list] is text."""
     flat: Flat = {}
     for key, text in map(_split, arguments):
-        is_path = key in paths and not re.fullmatch(r"null|\[.*\]", text)
-        flat |= _entry(key, text if is_path else _parse(text, f"the value of {key}"))
+        is_path, source = key.lower() in paths, f"the value of {key}"
+        is_text = is_path and not re.fullmatch(r"null|\[.*\]", text)
+        flat.pop(key, None)  # so that the last to be given is the last here
+        flat[key] = text if is_text else bounded(_parse(text, source), source)
     return flat
 
 
 def read_alternatives(argument: str, paths: Iterable[str] = ()) -> list[Flat]:
     """`key=a,b,…` as one override for each value; a value may itself be a [list]."""
     key, text = _split(argument)
-    values = text.split(",") if key in paths else _parse(f"[{text}]", f"the values of {key}")
+    source = f"the values of {key}"
+    values = text.split(",") if key.lower() in paths else _parse(f"[{text}]", source)
     if not values:
         raise MotorloopError(f"'{argument}' lists no values")
-    return [_entry(key, value) for value in values]
+    return [{key: value} for value in bounded(values, source)]

@@ -3,25 +3,28 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
-
-from agents.core.settings import (
-    BpttSettings,
-    ControllerSettings,
-    DdpgSettings,
-    PenaltySettings,
-    SacSettings,
-    Td3Settings,
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    SerializeAsAny,
+    model_serializer,
+    model_validator,
 )
-from agents.learners.curiosity.settings import BayesianCuriositySettings, LatentCuriositySettings
-from agents.learners.discrete.settings import DISCRETE_LEARNERS, AnyDiscrete, DiscreteSettings
-from agents.learners.pixels.settings import SacAeSettings
-from mjx_envs.tasks.exploration_settings import SearchSettings, TMazeSettings
-from mjx_envs.tasks.pattern_settings import MazeSettings, PatternTask, StimulationSettings
-from mjx_envs.tasks.reach_settings import ReacherSettings, ReachSettings
-from mjx_envs.tasks.tracking.settings import NamedTask, Settings, TaskSettings
-from motorloop.config.data import AnyData, CentreOutData
 
+import mjx_envs.senses
+import mjx_envs.tasks  # noqa: F401  (each of these registers its built-in parts)
+from agents.learners.learner import Learner
+from agents.networks.network import Network
+from agents.networks.rnn import Recurrent
+from agents.terms.term import PenaltySettings
+from mjx_envs.core.part import by_name, code_of
+from mjx_envs.core.registry import registered
+from mjx_envs.core.settings import Settings
+from mjx_envs.core.task import TaskPart
+from motorloop.config.data import AnyData, CyclingData
+
+BODY_SECTIONS = ("model", "data", "physics")
 Steps = Annotated[int, Field(ge=1, le=10**13)]
 
 
@@ -38,7 +41,7 @@ class PhysicsSettings(Settings):
 
 
 class TrainSettings(Settings):
-    """The defaults depend on the learner and the device: see `sizing`."""
+    """The defaults depend on the learner and the device: see `Learner.defaults`."""
 
     num_envs: int = Field(ge=1, le=2**20)
     max_steps: Steps
@@ -50,62 +53,66 @@ class TrainSettings(Settings):
     force: bool = False
 
 
-class BaseConfig(Settings):
-    """The sections that every kind of task has."""
+class Config(Settings):
+    """The body's sections apply only to a task that needs a body."""
 
     seed: int = Field(default=0, ge=0, lt=2**32)
-    task: NamedTask
-    controller: ControllerSettings = ControllerSettings()
+    model: ModelSettings = ModelSettings()
+    data: AnyData = CyclingData()
+    task: Annotated[Any, by_name(TaskPart)]
+    physics: PhysicsSettings = PhysicsSettings()
+    controller: Annotated[SerializeAsAny[Network], by_name(Network)] = Recurrent()
     penalties: PenaltySettings = PenaltySettings()
-    learner: Annotated[
-        SacSettings
-        | Td3Settings
-        | DdpgSettings
-        | BpttSettings
-        | SacAeSettings
-        | BayesianCuriositySettings
-        | LatentCuriositySettings
-        | AnyDiscrete,
-        Field(discriminator="name"),
-    ]
+    learner: Annotated[SerializeAsAny[Learner], by_name(Learner)]
     train: TrainSettings
 
+    @model_serializer(mode="wrap")
+    def _without_unused_sections(self, dump: Any) -> Any:
+        unused = () if self.task.needs_body else BODY_SECTIONS
+        return {name: section for name, section in dump(self).items() if name not in unused}
+
     @model_validator(mode="after")
-    def _learner_suits_task(self) -> Self:
+    def _parts_suit_each_other(self) -> Self:
+        if code_of(self.task) is None or code_of(self.learner) is None:
+            return self
         task, learner = f"task.name={self.task.name}", f"learner.name={self.learner.name}"
-        if not isinstance(self.learner, DiscreteSettings):
-            if isinstance(self.task, PatternTask):
-                raise ValueError(
-                    f"{task} has discrete actions, which {learner} cannot take. "
-                    f"Choose from: {', '.join(DISCRETE_LEARNERS)}."
-                )
-        elif not isinstance(self.task, PatternTask):
+        if self.task.takes_patterns and not self.learner.takes_patterns:
+            able = (name for name, kind in registered("learner").items() if kind.takes_patterns)
+            raise ValueError(
+                f"{task} has discrete actions, which {learner} cannot take. "
+                f"Choose from: {', '.join(able)}."
+            )
+        if self.learner.takes_patterns and not self.task.takes_patterns:
             raise ValueError(
                 f"{learner} chooses among on/off patterns, and {task} has none; "
                 "use task.name=stimulation or task.name=maze"
             )
         if self.learner.needs_gradients and not self.task.is_smooth:
             raise ValueError(f"{learner} follows the gradient of the reward, and {task} has none")
+        if self.sets_controller and not self.learner.has_controller:
+            raise ValueError(
+                f"{learner} has no recurrent controller, so `controller` and `penalties` must be "
+                "left unset"
+            )
+        if self.penalties.tracking != 1 and not (
+            self.learner.needs_gradients and self.task.needs_body
+        ):
+            raise ValueError(
+                "penalties.tracking weighs the distance that is differentiated through a body, "
+                f"which {learner} on {task} does not do"
+            )
+        if not self.task.needs_body and (self.controller.start_from or self.penalties.neural):
+            raise ValueError(
+                "controller.start_from and penalties.neural need a task that tracks a movement, "
+                f"and task.name is {self.task.name}"
+            )
+        self.learner.check_config(self)
+        self.task.check_data_section(self.data)
         return self
 
-    @model_validator(mode="after")
-    def _controller_is_there(self) -> Self:
-        is_set = (self.controller, self.penalties) != (ControllerSettings(), PenaltySettings())
-        if is_set and not self.learner.has_controller:
-            raise ValueError(
-                f"learner.name={self.learner.name} has no recurrent controller, so `controller` "
-                "and `penalties` must be left unset"
-            )
-        if not isinstance(self.learner, SacAeSettings):
-            return self
-        if self.controller.start_from is not None:
-            raise ValueError("learner.name=sac_ae cannot take controller.start_from")
-        if not self.learner.recurrent and (is_set or self.task.name == "tracking"):
-            raise ValueError(
-                "`controller`, `penalties` and task.name=tracking need a recurrent controller, "
-                "which learner.name=sac_ae has with learner.recurrent=true"
-            )
-        return self
+    @property
+    def sets_controller(self) -> bool:
+        return (self.controller, self.penalties) != (Recurrent(), PenaltySettings())
 
     @property
     def budget(self) -> TrainSettings:
@@ -138,57 +145,4 @@ class BaseConfig(Settings):
         return config
 
 
-class Config(BaseConfig):
-    """A MuJoCo body that tracks movements."""
-
-    model: ModelSettings = ModelSettings()
-    data: AnyData
-    task: TaskSettings = TaskSettings()
-    physics: PhysicsSettings = PhysicsSettings()
-
-
-class StimulationConfig(Config):
-    task: StimulationSettings
-
-
-class ReachConfig(Config):
-    task: ReachSettings
-
-    @model_validator(mode="after")
-    def _has_a_ring(self) -> Self:
-        if not isinstance(self.data, CentreOutData):
-            raise ValueError(f"task.name={self.task.name} needs data.source=centre_out")
-        if self.task.nearest > self.data.distance:
-            raise ValueError(
-                f"task.nearest={self.task.nearest} is beyond data.distance={self.data.distance}"
-            )
-        return self
-
-
-class SearchConfig(ReachConfig):
-    task: SearchSettings
-
-
-class TMazeConfig(BaseConfig):
-    task: TMazeSettings
-
-
-class ReacherConfig(BaseConfig):
-    task: ReacherSettings
-
-
-class MazeConfig(BaseConfig):
-    task: MazeSettings
-
-
-SECTIONS = (
-    "seed",
-    "model",
-    "data",
-    "task",
-    "physics",
-    "controller",
-    "penalties",
-    "learner",
-    "train",
-)
+SECTIONS = tuple(Config.model_fields)

@@ -1,68 +1,34 @@
 """Checks a flat mapping against the schema, and words what is wrong with it."""
 
-from collections.abc import Iterator
-from typing import Any, get_args, get_origin
+import difflib
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from mjx_envs.core.errors import MotorloopError, unknown_name
-from motorloop.builders.registry import task_kind
-from motorloop.config.parsing import Flat, flatten, nest
-from motorloop.config.schema import SECTIONS, BaseConfig
+from mjx_envs.core.part import ALLOW_ABSENT
+from mjx_envs.core.settings import Settings
+from motorloop.config.keys import KINDS, Schema, dotted_keys, kinds_of, schema_for
+from motorloop.config.parsing import Flat, nest
+from motorloop.config.schema import BODY_SECTIONS, Config
 
-# Sections that come in kinds: the key that picks one, and its default.
-KINDS = {"task.name": "tracking", "learner.name": "sac", "data.source": "cycling"}
-MAX_REPORTED = 8
-
-
-def _models(annotation: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
-    # The entries of a list have no dotted keys.
-    if get_origin(annotation) is not tuple:
-        for argument in get_args(annotation):
-            yield from _models(argument)
+MAX_REPORTED, MAX_LISTED_KEYS = 8, 12
 
 
-def _keys_of(model: type[BaseModel], prefix: str) -> Iterator[str]:
-    for name, field in model.model_fields.items():
-        yield prefix + name
-        for part in _models(field.annotation):
-            yield from _keys_of(part, f"{prefix}{name}.")
-
-
-def _valid_keys(schema: type[BaseConfig], flat: Flat) -> list[str]:
-    """Every dotted key, given the kinds that `flat` picks."""
-    keys = []
-    for section, field in schema.model_fields.items():
-        models = list(_models(field.annotation))
-        if field.discriminator:
-            tag = str(field.discriminator)
-            kinds = {model.model_fields[tag].default: model for model in models}
-            if (kind := str(flat[f"{section}.{tag}"])) not in kinds:
-                raise MotorloopError(unknown_name(f"{section}.{tag}", kind, kinds))
-            models = [kinds[kind]]
-        keys += list(_keys_of(models[0], f"{section}.")) if models else [section]
-    return keys
-
-
-def _kinds_with(schema: type[BaseConfig], key: str) -> str:
-    """The learners, or the sources of data, that have this key."""
+def _owners(key: str) -> str:
+    """The learners, networks or sources of data that have this key."""
     section = key.partition(".")[0]
-    field = schema.model_fields.get(section)
-    if field is None or not field.discriminator:
-        return ""
-    models = (model for model in _models(field.annotation) if key in _keys_of(model, f"{section}."))
-    return ", ".join(model.model_fields[str(field.discriminator)].default for model in models)
+    kinds = {} if section == "task" else kinds_of(section)
+    return ", ".join(name for name, kind in kinds.items() if key in dotted_keys(kind, section))
 
 
-def _refuse_unknown(schema: type[BaseConfig], flat: Flat) -> None:
-    valid = _valid_keys(schema, flat)
+def _refuse_unknown(schema: Schema, flat: Flat) -> None:
+    valid = ["seed", *(key for name, model in schema.items() for key in dotted_keys(model, name))]
     for key in flat:
-        if key in valid:
-            continue
         section, name = key.partition(".")[0], key.rpartition(".")[2]
-        if key == section and any(known.startswith(key + ".") for known in valid):
+        if key in valid or (section in schema and schema[section].model_config["extra"] == "allow"):
+            continue
+        if key in schema:
             raise MotorloopError(f"'{key}' is a section, and cannot be set to {flat[key]!r}")
         outer = ".".join(key.split(".")[:2])
         if outer in valid and not any(known.startswith(outer + ".") for known in valid):
@@ -70,22 +36,25 @@ def _refuse_unknown(schema: type[BaseConfig], flat: Flat) -> None:
                 f"'{outer}' holds no keys, such as '{name}'; give it a value, or a list "
                 "with a dash before each entry"
             )
-        if section not in schema.model_fields and section in SECTIONS:
+        if section not in schema and section in BODY_SECTIONS:
             raise MotorloopError(f"task.name={flat['task.name']} has no '{section}' section")
         misplaced = [known for known in valid if known.rpartition(".")[2] == name]
         siblings = [known for known in valid if known.startswith(section + ".")]
         if key == "data.files":
             raise MotorloopError("data.files needs data.source: markers, or data.source: angles")
         kind = "".join(f" (for {k}={flat[k]})" for k in KINDS if k.startswith(section + "."))
-        if owners := _kinds_with(schema, key):
+        if owners := _owners(key):
             raise MotorloopError(f"'{key}' does not apply{kind}; it is a key of {owners}")
-        raise MotorloopError(unknown_name(f"key{kind}", key, siblings or misplaced or valid))
+        choices = siblings or misplaced or valid
+        if len(choices) > MAX_LISTED_KEYS:
+            choices = difflib.get_close_matches(key, choices, MAX_LISTED_KEYS, cutoff=0)
+        raise MotorloopError(unknown_name(f"key{kind}", key, choices))
 
 
-def _describe(problem: Any, schema: type[BaseConfig], flat: Flat) -> str:
+def _describe(problem: Any, flat: Flat) -> str:
     parts = list(problem["loc"])
-    if parts and schema.model_fields[parts[0]].discriminator:
-        del parts[1:2]  # the kind
+    if parts[:1] == ["data"]:
+        del parts[1:2]  # the source
     depth = 3 if ".".join(map(str, parts[:3])) in flat else 2
     key = ".".join(parts[:depth])
     if problem["type"] == "missing" and len(parts) == 2:
@@ -97,35 +66,48 @@ def _describe(problem: Any, schema: type[BaseConfig], flat: Flat) -> str:
         return f"{key}{place} has an unknown key '{parts[-1]}'"
     if problem["type"] == "missing" and isinstance(parts[-1], str):
         return f"{key}{place} needs the key '{parts[-1]}'"
-    if key == "task.electrodes":
-        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts[2:])
+    if place and not key.startswith("data."):  # where unions add their own words to the path
+        place = "".join(
+            f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts[depth:]
+        )
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     return f"{key}{place}={problem['input']!r:.80}: {reason.replace('valid tuple', '[list]')}"
 
 
-def _holds_flag(value: Any) -> bool:
-    items = value.values() if isinstance(value, dict) else value
-    return (
-        any(map(_holds_flag, items)) if isinstance(value, list | dict) else isinstance(value, bool)
-    )
+def _lost_flag(given: Any, kept: Any) -> bool:
+    """Whether pydantic took `true` for the number 1."""
+    if isinstance(given, dict):
+        return isinstance(kept, dict) and any(
+            _lost_flag(v, kept.get(k, v)) for k, v in given.items()
+        )
+    if isinstance(given, list) and isinstance(kept, list) and len(given) == len(kept):
+        return any(map(_lost_flag, given, kept))
+    if isinstance(given, list):
+        return any(_lost_flag(item, kept) for item in given)
+    return isinstance(given, bool) and not isinstance(kept, bool)
 
 
-def validate(flat: Flat) -> BaseConfig:
-    schema = task_kind(str(flat["task.name"])).config
-    if "data" not in schema.model_fields:
+def validate(flat: Flat, allow_absent: bool = False) -> Config:
+    """With `allow_absent`, a part whose code is not loaded fails only when it is used."""
+    schema = schema_for(flat, allow_absent)
+    if "data" not in schema:
         flat = {key: flat[key] for key in flat if key not in ("data.root", "data.source")}
     _refuse_unknown(schema, flat)
     try:
-        config = schema.model_validate(nest(flat))
+        config = Config.model_validate(nest(flat), context=ALLOW_ABSENT if allow_absent else None)
     except ValidationError as error:
-        lines = dict.fromkeys(_describe(problem, schema, flat) for problem in error.errors())
+        lines = dict.fromkeys(_describe(problem, flat) for problem in error.errors())
         raise MotorloopError("; ".join(list(lines)[:MAX_REPORTED])) from error
-    # Pydantic would take `true` for the number 1.
     for key, value in to_flat(config).items():
-        if _holds_flag(flat.get(key)) and not isinstance(value, bool):
+        if _lost_flag(flat.get(key), value):
             raise MotorloopError(f"{key}={flat[key]!r}: it should be a number, not true or false")
     return config
 
 
-def to_flat(config: BaseConfig) -> Flat:
-    return flatten(config.model_dump(mode="json"))
+def to_flat(settings: Settings, prefix: str = "") -> Flat:
+    flat: Flat = {}
+    for name, value in settings.model_dump(mode="json").items():
+        own = getattr(settings, name)
+        is_section = isinstance(own, Settings)
+        flat |= to_flat(own, f"{prefix}{name}.") if is_section else {prefix + name: value}
+    return flat

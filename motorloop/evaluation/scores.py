@@ -24,10 +24,10 @@ SPREAD_TITLES = {
 
 
 def headline(row: dict[str, float]) -> str:
-    """Of a row of the log that has an evaluation."""
+    """Of a row of the log; empty if it has no evaluation."""
     if "rmse_mm" in row:
         return f"error {row['rmse_mm']:.2f} mm"
-    return f"return {row['return']:.1f}, success {row['success']:.0%}"
+    return f"return {row['return']:.1f}, success {row['success']:.0%}" if "return" in row else ""
 
 
 def _mean(values: np.ndarray, recorded: np.ndarray) -> float:

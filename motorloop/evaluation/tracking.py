@@ -1,27 +1,26 @@
-"""Rolls a policy through every condition, scores it, and writes the results."""
+"""Rolls a policy through every condition, and scores it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import mujoco
 import numpy as np
 
-from agents.networks.controller import Params
+from agents.core.policy import Params
+from mjx_envs.core.trials import Trials
 from mjx_envs.tasks.tracking.env import TrackingTask
 from mjx_envs.tasks.tracking.rollout import roll_out
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from mjx_envs.tasks.tracking.timing import Trial
 from motorloop.builders.compilation import compile_program
-from motorloop.builders.learner import AnyController
-from motorloop.builders.task import Assessment
+from motorloop.builders.task import BuiltTask
 from motorloop.evaluation import scores
-from motorloop.reports.sight import film_strip, save_film_strip
+from motorloop.evaluation.evaluator import Assessment, Evaluator
+from motorloop.evaluation.replaying import replayed
 from motorloop.runs.log import finite_or_none
-from motorloop.runs.rollouts import write_metrics
+from motorloop.runs.rollouts import Evaluation
 
 
 class Outcome(NamedTuple):
@@ -97,62 +96,62 @@ def _by_marker(outcome: Outcome, names: list[str]) -> dict[str, float | None]:
     }
 
 
-def write_outcomes(
-    task: TrackingTask, outcomes: list[Outcome], about: dict[str, Any], folder: Path
-) -> dict[str, Any]:
-    """Write a rollout per trial, a figure and `metrics.json`; return the last."""
-    from motorloop.reports.figures import draw_tracking
-
-    setup = task.setup
+def evaluation_of(
+    built: BuiltTask, backend: str, outcomes: list[Outcome], about: dict[str, Any]
+) -> Evaluation:
+    setup, scaling = built.rig.setup, built.rig.calibration.obs
+    body, controller = setup.body_index, built.actor.controller
     shared: dict[str, Any] = {
-        "joint_names": setup.body_index.joints,
-        "muscle_names": setup.body_index.muscles,
-        "marker_names": setup.body_index.markers,
+        "joint_names": body.joints,
+        "muscle_names": body.muscles,
+        "marker_names": body.markers,
         "obs_names": setup.obs_names,
-        "obs_center": task.calibration.obs.center,
-        "obs_scale": task.calibration.obs.scale,
+        "obs_center": scaling.center,
+        "obs_scale": scaling.scale,
     }
-    folder.mkdir(parents=True, exist_ok=True)
-    for outcome in outcomes:
-        np.savez(folder / f"{outcome.name}.npz", **{**outcome.arrays, **shared})
-    period = task.repeat * setup.playback.timestep
-    draw_tracking(outcomes, setup.body_index, period, folder / "tracking.png")
-    metrics = {"backend": task.physics.name, **about, "conditions": scores_of(outcomes)}
-    markers = {outcome.name: _by_marker(outcome, setup.body_index.markers) for outcome in outcomes}
-    return write_metrics(metrics | {"marker_distance_mm": markers}, folder)
+    if controller and controller.regions:
+        shared["area_names"] = list(controller.regions)
+        shared["area_units"] = [(span.start, span.stop) for span in controller.regions.values()]
+    markers = {outcome.name: _by_marker(outcome, body.markers) for outcome in outcomes}
+    return Evaluation(
+        {
+            "backend": backend,
+            **about,
+            "conditions": scores_of(outcomes),
+            "marker_distance_mm": markers,
+        },
+        {outcome.name: outcome.arrays | shared for outcome in outcomes},
+    )
 
 
-class Evaluator:
-    def __init__(self, task: TrackingTask, actor: AnyController):
-        self.task = task
-        self.actor = actor
-
-    @property
-    def policy_shapes(self) -> Params:
-        return self.actor.param_shapes(self.task.spec.obs_size)
-
+class TrackingEvaluator(Evaluator):
     @cached_property
     def compiled(self) -> Any:
-        actor, task = self.actor, self.task
+        built, actor = self.built, self.actor
 
-        def evaluate(params: Params) -> dict[str, jax.Array]:
-            return roll_out([task], partial(actor.act, params), jnp.zeros(actor.state_size))
+        def evaluate(params: Params, trials: Trials) -> dict[str, jax.Array]:
+            task = TrackingTask(built.rig_with(trials), built.config.task)
+            return roll_out([task], partial(actor.act, params), actor.initial_state())
 
-        lowered = jax.jit(evaluate).lower(self.policy_shapes)
-        return compile_program(lowered, task.physics.cpu_options, optimisation=1)
+        lowered = jax.jit(evaluate).lower(actor.param_shapes(), self.trials)
+        return compile_program(lowered, built.engine.cpu_options, optimisation=1)
 
     def __call__(self, params: Params) -> list[Outcome]:
-        return outcomes_of(self.task.setup, jax.device_get(self.compiled(params)))
+        padded = jax.device_get(self.compiled(params, self.trials))
+        return outcomes_of(self.built.rig.setup, padded)
 
     def assess(self, params: Params) -> Assessment:
         outcomes = self(params)
-        errors = worst_errors(outcomes)
-        activity = {name: outcomes[0].arrays[name] for name in ("hidden", "ctrl")}
-        strip = film_strip(self.actor, params, outcomes[0].arrays["obs"])
-        return Assessment(errors, errors["rmse_mm"], activity, strip=strip)
+        errors, first = worst_errors(outcomes), outcomes[0].arrays
+        activity = {name: first[name] for name in ("hidden", "ctrl")}
+        pictures = self.pictures(params, first["obs"], final=False)
+        return Assessment(errors, errors["rmse_mm"], activity, pictures)
 
-    def export(self, params: Params, step: int, folder: Path) -> dict[str, Any]:
+    def evaluate(self, params: Params, step: int, untrained: Callable[[], Params]) -> Evaluation:
         outcomes = self(params)
-        metrics = write_outcomes(self.task, outcomes, {"step": step}, folder)
-        save_film_strip(film_strip(self.actor, params, outcomes[0].arrays["obs"]), folder)
-        return metrics
+        # Saved so that the analyses have their null without the network's code.
+        nulls = replayed(self.actor, untrained(), {one.name: one.arrays["obs"] for one in outcomes})
+        for outcome in outcomes:
+            outcome.arrays["untrained"] = nulls[outcome.name]
+        found = evaluation_of(self.built, self.built.engine.name, outcomes, {"step": step})
+        return found._replace(pictures=self.pictures(params, outcomes[0].arrays["obs"], final=True))

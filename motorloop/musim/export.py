@@ -1,6 +1,7 @@
 """Writes a run as µSim's test, jPCA and statistics files, and its weights as plain arrays."""
 
 import pickle
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,17 +9,16 @@ import jax
 import numpy as np
 from scipy.io import savemat
 
-from agents.networks.controller import Controller, Params
+from agents.core.policy import Params
+from agents.networks.rnn import Recurrent
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.tasks.tracking.setup import TrackingSetup
-from motorloop.builders.learner import make_controller
 from motorloop.builders.prepared import PreparedTask
 from motorloop.musim import statistics
 from motorloop.musim.substeps import replay_markers
-from motorloop.reports.terminal import Terminal
 from motorloop.runs.folder import RunFolder
+from motorloop.runs.opening import OpenedRun
 from motorloop.runs.rollouts import read_metrics, read_rollouts
-from motorloop.runs.run import open_run
 
 FILES = (
     "test_data.pkl", "Data_jpca.mat", "n_fixedsteps_jpca.mat", "condition_tpoints_jpca.mat",
@@ -53,7 +53,7 @@ def _rollouts(folder: RunFolder, setup: TrackingSetup, step: int) -> list[Arrays
 
 def _weights(params: Params, inputs: PreparedTask) -> dict[str, Any]:
     """Matrices are [to, from], as PyTorch keeps them."""
-    layers = params["params"]
+    layers = params["params"] | params["params"]["network"]
     arrays = {"W_h": layers["recurrent"].T}
     for layer, suffix in LAYER_SUFFIXES.items():
         arrays[f"W_{suffix}"] = layers[layer]["kernel"].T
@@ -68,13 +68,13 @@ def _weights(params: Params, inputs: PreparedTask) -> dict[str, Any]:
 def _targets(setup: TrackingSetup, steps: int) -> np.ndarray:
     """[conditions, physics steps, markers, 3], with NaN in the gaps of a recording."""
     condition, clock = np.indices((len(setup.movements.conditions), steps)).reshape(2, -1)
-    cue = jax.jit(setup.playback.at)(condition, clock)
+    cue = jax.jit(setup.playback.at)(setup.playback.trials, condition, clock)
     targets = np.where(np.asarray(cue.recorded)[..., None], cue.target, np.nan)
     return targets.reshape(-1, steps, *targets.shape[1:])
 
 
 def _test_data(
-    setup: TrackingSetup, rollouts: list[Arrays], weights: Arrays
+    setup: TrackingSetup, rollouts: list[Arrays], weights: Arrays, say: Callable[[str], None]
 ) -> dict[str, dict[int, np.ndarray]]:
     repeat, points = setup.playback.repeat, setup.body_index.marker_points
     targets = _targets(setup, repeat * max(len(rollout["ctrl"]) for rollout in rollouts))
@@ -82,7 +82,7 @@ def _test_data(
     for number, rollout in enumerate(rollouts):
         markers, miss = replay_markers(setup.model, points, rollout, repeat)
         if miss > REPLAY_TOLERANCE:
-            Terminal().say(
+            say(
                 f"Warning: C MuJoCo strays up to {1000 * miss:.2f} mm from the rollout of "
                 f"{setup.movements.conditions[number].name} within one command, so "
                 "kinematics_mbodies is exact only at the first row of each."
@@ -114,15 +114,19 @@ def _write_jpca(out: Path, setup: TrackingSetup, activity: list[np.ndarray]) -> 
     savemat(out / "condition_tpoints_jpca.mat", {"cond_tpoints": cycles})
 
 
-def export(run: str | Path, *, musim: str | Path, overwrite: bool = False) -> list[Path]:
-    """As `motorloop export`: write µSim's files into the folder `musim`. Returns their paths."""
-    folder, out = RunFolder(Path(run)), Path(musim)
+def export_run(path: Path, out: Path, overwrite: bool, say: Callable[[str], None]) -> list[Path]:
     if not overwrite and (present := [name for name in FILES if (out / name).exists()]):
         raise MotorloopError(
             f"{out} already holds {', '.join(present)}; choose another folder, or add --overwrite"
         )
-    config, inputs, params, step = open_run(folder)
-    if not isinstance(make_controller(config, inputs), Controller):
+    run = OpenedRun(path)
+    folder, config, _ = run.folder, run.config, run.prepared
+    if not isinstance(config.controller, Recurrent):
+        raise MotorloopError(
+            f"µSim's files hold its own network, and this run has controller.name="
+            f"{config.controller.name}; its rollouts are in {folder.evaluation}"
+        )
+    if run.task.actor.controller is not run.task.actor:
         raise MotorloopError(
             f"µSim's files have no place for the encoder of learner.name={config.learner.name}"
         )
@@ -130,8 +134,8 @@ def export(run: str | Path, *, musim: str | Path, overwrite: bool = False) -> li
         raise MotorloopError(
             f"µSim's files cannot hold trials with a wait; use {folder.evaluation}"
         )
-    setup, weights = inputs.setup, _weights(params, inputs)
-    test_data = _test_data(setup, _rollouts(folder, setup, step), weights)
+    setup, weights = run.setup, _weights(run.params, run.prepared)
+    test_data = _test_data(setup, _rollouts(folder, setup, run.step), weights, say)
     episodes = statistics.episode_statistics(folder.metrics, setup.playback.repeat)
 
     out.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ from pydantic import (
     PositiveInt,
 )
 
-from mjx_envs.tasks.tracking.settings import Settings
+from mjx_envs.core.settings import Settings
 
 _INNERMOST_LIST = re.compile(r"\[([^\[\]]*)\]")
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import mujoco
 import numpy as np
 
-from mjx_envs.physics.base import Point
+from mjx_envs.bodies.points import Point
 
 
 def replay_markers(

@@ -1,5 +1,6 @@
 """Figures, drawn from nothing but what `analysis.json` holds."""
 
+from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -201,3 +202,11 @@ def figures(result: Result) -> dict[str, Figure]:
     # Names come from users' files, where a dollar sign is not mathematics.
     with matplotlib.rc_context({"text.parse_math": False}):
         return _drawn(result)
+
+
+def save_figures(result: Result, folder: Path) -> None:
+    (folder / "analysis").mkdir(exist_ok=True)
+    for outdated in (folder / "analysis").glob("*.png"):
+        outdated.unlink()
+    for name, figure in figures(result).items():
+        figure.savefig(folder / "analysis" / f"{name}.png", dpi=90)

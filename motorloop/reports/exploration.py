@@ -8,13 +8,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from matplotlib.ticker import LogFormatter
 
-from mjx_envs.tasks.exploration_settings import SearchSettings, Territory, TMazeSettings
+from mjx_envs.tasks.exploration_settings import Territory
 from motorloop.reports import charts
 from motorloop.reports.markup import Html, image
 from motorloop.runs.folder import RunFolder
 from motorloop.runs.log import read_log
 
-MappedTask = SearchSettings | TMazeSettings
 MOST_MAPS = 12
 TERMS = {
     "term/reward": "Reward for a replayed step",
@@ -62,7 +61,7 @@ def sections(runs: dict[str, RunFolder], settings: dict[str, list[str]]) -> list
     parts = _curves(runs)
     for setting, names in list(settings.items())[:MOST_MAPS]:
         mapped = [runs[name] for name in names if runs[name].visits.is_file()]
-        if mapped and isinstance(task := mapped[0].read_config().task, MappedTask):
+        if mapped and (territory := mapped[0].read_config().task.mapped_territory):
             visits = np.sum([json.loads(run.visits.read_bytes()) for run in mapped], 0)
-            parts.append(image(visit_map(visits, task.territory, setting), "visits"))
+            parts.append(image(visit_map(visits, territory, setting), "visits"))
     return parts

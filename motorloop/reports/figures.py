@@ -1,72 +1,73 @@
 """The figure that every evaluation leaves: paths, and errors and muscle activity or returns."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.image import imsave
 
-from mjx_envs.senses.channels import BodyIndex
-
-if TYPE_CHECKING:
-    from motorloop.evaluation.tracking import Outcome
+from motorloop.runs.folder import write_atomically
+from motorloop.runs.rollouts import Evaluation
 
 MAX_LEGEND_ENTRIES = 12
 MAX_MUSCLE_LABELS = 45
 SHOWN_EPISODES = 40
+PICTURE_WIDTH = 1100  # small pictures are enlarged to about this
+Rollout = dict[str, Any]
 
 Box = Sequence[Sequence[float]]  # its lowest and highest corners
 
 
-def _draw_paths(axes: Axes, outcomes: Sequence["Outcome"], markers: Sequence[str]) -> None:
+def _draw_paths(axes: Axes, rollouts: Sequence[Rollout]) -> None:
     """Seen along the world axis in which the targets move least."""
-    targets = np.concatenate([outcome.arrays["target"] for outcome in outcomes])
+    targets = np.concatenate([rollout["target"] for rollout in rollouts])
     across, up = np.sort(np.argsort(np.nanvar(targets, 0).sum(0))[1:])
-    for index, outcome in enumerate(outcomes):
-        target, marker = (
-            1000 * outcome.arrays[name][outcome.scored] for name in ("target", "marker")
-        )
+    for index, rollout in enumerate(rollouts):
+        target, marker = (1000 * rollout[name][rollout["scored"]] for name in ("target", "marker"))
         axes.plot(target[..., across], target[..., up], color="0.85", linewidth=5, zorder=1)
         axes.plot(marker[..., across], marker[..., up], color=f"C{index}", linewidth=1)
-    shown = markers[0] if len(markers) == 1 else "markers"
+    markers = rollouts[0]["marker_names"]
     axes.set(xlabel=f"{'xyz'[across]} (mm)", ylabel=f"{'xyz'[up]} (mm)")
-    axes.set_title(f"Path of {shown}; target in grey")
+    axes.set_title(f"Path of {markers[0] if len(markers) == 1 else 'markers'}; target in grey")
     axes.set_aspect("equal", "datalim")
 
 
-def _draw_errors(axes: Axes, outcomes: Sequence["Outcome"], period: float) -> None:
-    for index, outcome in enumerate(outcomes):
-        miss = np.linalg.norm(outcome.arrays["marker"] - outcome.arrays["target"], axis=-1).max(-1)
-        label = f"{outcome.name} ({outcome.split}): {outcome.scores['rmse_mm']:.2f} mm"
-        axes.plot(np.arange(len(miss)) * period, 1000 * miss, f"C{index}", linewidth=1, label=label)
+def _draw_errors(axes: Axes, evaluation: Evaluation) -> None:
+    for index, (name, rollout) in enumerate(evaluation.rollouts.items()):
+        miss = np.linalg.norm(rollout["marker"] - rollout["target"], axis=-1).max(-1)
+        scores = evaluation.metrics["conditions"][name]
+        label = f"{name} ({scores['split']}): {np.float64(scores['rmse_mm']):.2f} mm"
+        axes.plot(rollout["time"], 1000 * miss, f"C{index}", linewidth=1, label=label)
     axes.set(xlabel="time (s)", ylabel="distance from target (mm)", title="Error", ylim=0)
-    if len(outcomes) <= MAX_LEGEND_ENTRIES:
+    if len(evaluation.rollouts) <= MAX_LEGEND_ENTRIES:
         axes.legend(title="RMSE", fontsize="small")
 
 
-def _draw_activity(axes: Axes, outcome: "Outcome", muscles: Sequence[str], period: float) -> None:
-    span = (outcome.scored.start * period, outcome.scored.stop * period, len(muscles) - 0.5, -0.5)
-    activity = outcome.arrays["activation"][outcome.scored].T
+def _draw_activity(axes: Axes, name: str, rollout: Rollout) -> None:
+    muscles, time = rollout["muscle_names"], rollout["time"][rollout["scored"]]
+    period = np.diff(rollout["time"]).max(initial=1e-6)
+    span = (time[0], time[-1] + period, len(muscles) - 0.5, -0.5)
+    activity = rollout["activation"][rollout["scored"]].T
     image = axes.imshow(activity, aspect="auto", extent=span, cmap="magma", interpolation="nearest")
     labelled = range(0, len(muscles), -(-len(muscles) // MAX_MUSCLE_LABELS))
     axes.set_yticks(labelled, [muscles[index] for index in labelled], fontsize="x-small")
-    axes.set(xlabel="time (s)", title=f"Muscle activity in {outcome.name}")
+    axes.set(xlabel="time (s)", title=f"Muscle activity in {name}")
     axes.figure.colorbar(image, label="activation")
 
 
-def draw_tracking(
-    outcomes: Sequence["Outcome"], body_index: BodyIndex, period: float, path: Path
-) -> None:
+def draw_tracking(evaluation: Evaluation, path: Path) -> None:
     # Names come from users' files, where a dollar sign is not mathematics.
     with matplotlib.rc_context({"text.parse_math": False}):
         figure = Figure(figsize=(16, 5.5), layout="constrained")
         paths, errors, activity = figure.subplots(1, 3)
-        _draw_paths(paths, outcomes, body_index.markers)
-        _draw_errors(errors, outcomes, period)
-        _draw_activity(activity, outcomes[0], body_index.muscles, period)
+        _draw_paths(paths, list(evaluation.rollouts.values()))
+        _draw_errors(errors, evaluation)
+        _draw_activity(activity, *next(iter(evaluation.rollouts.items())))
         figure.savefig(path, dpi=100)
 
 
@@ -91,3 +92,18 @@ def draw_episodes(episodes: dict[str, np.ndarray], path: Path, walls: Sequence[B
         panels[0].set(title="Paths; failures in red", xlabel=across, ylabel=up)
         panels[0].set_aspect("equal", "datalim")
     figure.savefig(path, dpi=100)
+
+
+def draw_evaluation(evaluation: Evaluation, folder: Path, walls: Sequence[Box] = ()) -> None:
+    """Its figure, and the learner's pictures with their captions in `pictures.json`."""
+    if "marker_distance_mm" in evaluation.metrics:
+        draw_tracking(evaluation, folder / "tracking.png")
+    elif evaluation.rollouts:
+        draw_episodes(evaluation.rollouts["test"], folder / "episodes.png", walls)
+    captions = {}
+    for name, (title, caption, pixels) in evaluation.pictures.items():
+        zoom = max(1, PICTURE_WIDTH // pixels.shape[1])
+        imsave(folder / f"{name}.png", pixels.repeat(zoom, 0).repeat(zoom, 1))
+        captions[name] = {"title": title, "caption": caption}
+    if captions:
+        write_atomically(folder / "pictures.json", json.dumps(captions, indent=2) + "\n")

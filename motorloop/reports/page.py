@@ -1,17 +1,14 @@
 """Gathers a run's evaluation, analysis and experiments into the sections of its report."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 import numpy as np
 
-from agents.learners.curiosity.settings import CuriositySettings
-from mjx_envs.tasks.pattern_settings import PatternTask
-from motorloop.analysis.run import analyze
-from motorloop.builders.stored import load_inputs
-from motorloop.config.schema import BaseConfig
+from motorloop.config.schema import Config
 from motorloop.evaluation.experiments.reading import BASELINE
 from motorloop.evaluation.scores import (
     SCORE_TITLES,
@@ -26,6 +23,7 @@ from motorloop.reports.markup import Html, document, image, player, table, tag
 from motorloop.reports.motion import motion
 from motorloop.runs.folder import RunFolder, write_atomically
 from motorloop.runs.log import read_log
+from motorloop.runs.opening import OpenedRun
 from motorloop.runs.rollouts import read_metrics, read_rollouts
 
 MAX_EXPERIMENT_FIGURES = 30
@@ -37,13 +35,20 @@ NULLS = (
 )
 
 
-def _analysis(folder: Path, sources: list[Path]) -> dict[str, Any]:
+Analyze = Callable[..., dict[str, Any]]
+# The pictures of format 1, which stored no captions.
+UNCAPTIONED = {"frames": "Sight", "embeddings": "Embeddings"}
+
+
+def _analysis(
+    folder: Path, sources: list[Path], analyze: Analyze, area: str | None = None
+) -> dict[str, Any]:
     """The saved one, which may have been given EMG or trials, unless the run has moved on."""
-    saved = folder / "analysis.json"
+    saved = (RunFolder(folder).areas / area if area else folder) / "analysis.json"
     present = all(path.is_file() for path in (saved, *sources))
     if present and saved.stat().st_mtime >= max(path.stat().st_mtime for path in sources):
         return json.loads(saved.read_bytes())
-    return analyze(folder)
+    return analyze(folder, area=area)
 
 
 def _pictures(folder: Path, *names: str) -> list[Html]:
@@ -101,7 +106,7 @@ def _experiment(folder: Path, best_step: int, drawn: bool) -> list[Html]:
     return parts
 
 
-def _summary(config: BaseConfig, metrics: dict[str, Any]) -> list[Html]:
+def _summary(config: Config, metrics: dict[str, Any]) -> list[Html]:
     best = f"the best checkpoint, at step {metrics['step']:,}"
     return [
         tag("p", f"Trained with {config.learner.name}, seed {config.seed}; {best}."),
@@ -113,30 +118,19 @@ def _learning(runs: dict[str, RunFolder]) -> Html:
     logs = {name: read_log(run) for name, run in runs.items()}
     changes: set[int] = set()
     for name, run in runs.items():
-        if any("actions" in row for row in logs[name]):
-            task = run.read_config().task
-            assert isinstance(task, PatternTask)
-            changes |= {step for step in task.changes if step < logs[name][-1]["step"]}
+        last = logs[name][-1]["step"] if logs[name] else 0
+        changes |= {step for step in run.read_config().task.action_changes if step < last}
     return image(charts.learning_curves(logs, sorted(changes)), "learning curves")
 
 
-def _embeddings(run: RunFolder, metrics: dict[str, Any]) -> list[Html]:
-    if metrics.get("embedding_r2") is None:
-        return []
-    caption = (
-        f"The embeddings of the {metrics['actions']:,} available actions explain their "
-        f"displacements with a linear R² of {metrics['embedding_r2']:.3f}. "
-        "Hue gives the direction of an action's displacement, and saturation its size."
-    )
-    return [tag("p", caption), *_pictures(run.evaluation, "embeddings")]
-
-
-def _sight(run: RunFolder) -> list[Html]:
-    pictures = _pictures(run.evaluation, "frames")
-    is_curious = isinstance(run.read_config().learner, CuriositySettings)
-    below = "the forward model predicted" if is_curious else "any pixel decoder rebuilds"
-    caption = f"Frames of one episode and, below them, what {below}."
-    return [tag("p", caption), *pictures] if pictures else []
+def _learners_pictures(folder: Path) -> dict[str, list[Html]]:
+    listing = folder / "pictures.json"
+    listed = {name: {"title": title, "caption": ""} for name, title in UNCAPTIONED.items()}
+    sections: dict[str, list[Html]] = {}
+    for name, about in (json.loads(listing.read_bytes()) if listing.is_file() else listed).items():
+        if pictures := _pictures(folder, Path(name).name):
+            sections.setdefault(about["title"], []).extend([tag("p", about["caption"]), *pictures])
+    return sections
 
 
 def _episode_sections(run: RunFolder) -> dict[str, list[Html]]:
@@ -145,20 +139,30 @@ def _episode_sections(run: RunFolder) -> dict[str, list[Html]]:
         "Episodes": [*_summary(run.read_config(), metrics), *_pictures(run.evaluation, "episodes")],
         "Learning": [_learning({"": run})],
         "Exploration": exploration.sections({"": run}, {"": [""]}),
-        "Sight": _sight(run),
-        "Embeddings": _embeddings(run, metrics),
+        **_learners_pictures(run.evaluation),
         "Config": [tag("pre", run.config.read_text(encoding="utf-8"))],
     }
 
 
-def _run_sections(run: RunFolder) -> dict[str, list[Html]]:
-    if run.read_config().task.name != "tracking":
+def _areas(run: RunFolder, analyze: Analyze) -> dict[str, list[Html]]:
+    """A section for each area that has been analysed."""
+    sections = {}
+    for folder in sorted(path.parent for path in run.areas.glob("*/analysis.json")):
+        found = _analysis(run.path, [run.evaluation / "metrics.json"], analyze, folder.name)
+        figures = _pictures(folder / "analysis", "scores", "units", "population")
+        sections[f"Area {folder.name}"] = [*_score_tables(found, found["conditions"]), *figures]
+    return sections
+
+
+def _run_sections(run: RunFolder, analyze: Analyze) -> dict[str, list[Html]]:
+    opened = OpenedRun(run.path)
+    if not opened.config.task.is_scored_in_mm:
         return _episode_sections(run)
-    config, metrics = run.read_tracking_config(), read_metrics(run.evaluation)
+    config, metrics = opened.config, read_metrics(run.evaluation)
     rollouts = read_rollouts(run.evaluation)
-    analysis = _analysis(run.path, [run.evaluation / "metrics.json"])
+    analysis = _analysis(run.path, [run.evaluation / "metrics.json"], analyze)
     figures, conditions = run.path / "analysis", analysis["conditions"]
-    frames = motion(load_inputs(config, run.inputs).setup, dict(rollouts))
+    frames = motion(opened.setup, dict(rollouts))
     experiments = sorted(path.parent for path in run.experiments.glob("*/metrics.json"))
     decoding = analysis.get("goal_decoding", {}).items()
     decoded = [table(["Goal decoded during the wait from", "R²"], decoding)] if decoding else []
@@ -167,7 +171,7 @@ def _run_sections(run: RunFolder) -> dict[str, list[Html]]:
         "Motion": [player(frames)] if frames else [],
         "Learning": [_learning({"": run})],
         "Exploration": exploration.sections({"": run}, {"": [""]}),
-        "Sight": _sight(run),
+        **_learners_pictures(run.evaluation),
         "Muscles": [
             image(charts.muscle_traces(dict(rollouts)), "muscle activation"),
             *_score_tables(analysis.get("emg", {}), conditions),
@@ -175,6 +179,7 @@ def _run_sections(run: RunFolder) -> dict[str, list[Html]]:
         ],
         "Neurons": [*_score_tables(analysis, conditions), *_pictures(figures, "scores", "neurons")],
         "Population": [*_pictures(figures, "units", "population", "fixed_points"), *decoded],
+        **_areas(run, analyze),
         "Experiments": [
             part
             for index, folder in enumerate(path for path in experiments if path.name != BASELINE)
@@ -185,13 +190,13 @@ def _run_sections(run: RunFolder) -> dict[str, list[Html]]:
     }  # fmt: skip
 
 
-def _sweep_sections(folder: Path) -> dict[str, list[Html]]:
+def _sweep_sections(folder: Path, analyze: Analyze) -> dict[str, list[Html]]:
     settings = json.loads((folder / "sweep.json").read_bytes())
     runs = {name: RunFolder(folder / name) for row in settings for name in row["runs"]}
     keys = [key for key in SPREAD_TITLES if key in settings[0]]
     tracks = "train_rmse_mm" in keys
     sources = [run.evaluation / "metrics.json" for run in runs.values()]
-    analysis = _analysis(folder, sources) if tracks else {"skipped": {}}
+    analysis = _analysis(folder, sources, analyze) if tracks else {"skipped": {}}
 
     def spread(found: dict[str, float] | None) -> str | None:
         return "{mean:.2f} ± {sd:.2f}".format(**found) if found else None
@@ -216,12 +221,15 @@ def _sweep_sections(folder: Path) -> dict[str, list[Html]]:
     }
 
 
-def report(run: str | Path) -> Path:
-    """As `motorloop report`: write `report.html` into a run's or a sweep's folder."""
-    folder = Path(run)
+def write_report(folder: Path, analyze: Analyze) -> Path:
+    """Of a run or a sweep. `analyze` is called if the saved analysis is out of date."""
     # Names come from users' files, where a dollar sign is not mathematics.
     with matplotlib.rc_context({"text.parse_math": False}):
         is_sweep = (folder / "sweep.json").is_file()
-        sections = _sweep_sections(folder) if is_sweep else _run_sections(RunFolder(folder))
+        sections = (
+            _sweep_sections(folder, analyze)
+            if is_sweep
+            else _run_sections(RunFolder(folder), analyze)
+        )
     write_atomically(folder / "report.html", document(folder.resolve().name, sections))
     return folder / "report.html"

@@ -1,7 +1,6 @@
 """All that Motorloop prints. Users' names are shown as text, never read as markup."""
 
 import math
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +20,7 @@ from motorloop.evaluation.scores import (
     spread_tables,
     worst_first,
 )
+from motorloop.training.display import Display
 
 MARKERS_PER_TABLE = 4
 
@@ -36,17 +36,15 @@ def _mean(value: float | list[float] | None) -> str:
     return ", ".join("n/a" if part is None else f"{part:.5g}" for part in parts)
 
 
-class Terminal:
+class Terminal(Display):
     def __init__(self) -> None:
-        self._started = time.monotonic()
-        self._console = Console(markup=False, highlight=False, emoji=False)
+        super().__init__()
+        self._screen = Console(markup=False, highlight=False, emoji=False)
 
-    def seconds(self) -> float:
-        """Since the command began, which is before JAX is imported."""
-        return time.monotonic() - self._started
-
-    def mute(self, muted: bool) -> None:
-        self._console.quiet = muted
+    @property
+    def _console(self) -> Console:
+        self._screen.quiet = self.is_muted
+        return self._screen
 
     def say(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)
@@ -60,7 +58,7 @@ class Terminal:
 
     @contextmanager
     def bar(self, first_step: int, last_step: int) -> Iterator[Callable[[int, Any], None]]:
-        """Yields a function of the step and any evaluation. Outside a terminal it prints lines."""
+        """Outside a terminal it prints a line for each evaluation."""
         columns = (
             BarColumn(),
             TextColumn("{task.completed:,} of {task.total:,} steps"),
@@ -73,9 +71,9 @@ class Terminal:
         ) as bar:
             task = bar.add_task("", total=last_step, completed=first_step)
 
-            def show(step: int, row: dict[str, float] | None) -> None:
-                error = None if row is None else headline(row)
-                bar.update(task, completed=step, description=error)
+            def show(step: int, row: dict[str, Any] | None) -> None:
+                error = row and headline(row)
+                bar.update(task, completed=step, description=error or None)
                 if error and not live:
                     self.say(
                         f"{step:>11,} of {last_step:,} steps  {self.seconds():5.0f} s  {error}"

@@ -5,18 +5,15 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
 
 import mujoco
 
 from mjx_envs.core.errors import MotorloopError
 from motorloop.builders.compilation import cache_on_disk
-from motorloop.builders.learner import make_controller
-from motorloop.builders.tracking import make_task
-from motorloop.evaluation.tracking import Evaluator, Outcome, worst_errors
+from motorloop.evaluation.tracking import Outcome, TrackingEvaluator, worst_errors
 from motorloop.reports.posing import aim, draw_targets, pose, sound_rows
-from motorloop.runs.checkpoints import Checkpoints
-from motorloop.runs.folder import RunFolder
-from motorloop.runs.run import open_run
+from motorloop.runs.opening import OpenedRun
 
 FRAME_SECONDS = 1 / 30
 
@@ -24,13 +21,11 @@ FRAME_SECONDS = 1 / 30
 class Follower:
     """The run's trials in turn, without end, each from the best checkpoint so far."""
 
-    def __init__(self, folder: RunFolder, say: Callable[[str], None]):
-        config, inputs, params, step = open_run(folder)
-        self.setup, self.say = inputs.setup, say
-        self.checkpoints = Checkpoints(folder.checkpoints)
-        actor = make_controller(config, inputs)
-        self.evaluator = Evaluator(make_task(config, inputs), actor)
-        self._take(params, step)
+    def __init__(self, folder: Path, say: Callable[[str], None]):
+        run = OpenedRun(folder, stepping=True)
+        self.setup, self.say, self.checkpoints = run.setup, say, run.checkpoints
+        self.evaluator = TrackingEvaluator(run.task)
+        self._take(run.params, run.step)
 
     def _take(self, params: object, step: int) -> None:
         self.params, self.step, self.outcomes = params, step, self.evaluator(params)
@@ -64,7 +59,7 @@ def _require_window() -> None:
         raise MotorloopError("on macOS the viewer needs: mjpython -m motorloop evaluate RUN --view")
 
 
-def view(folder: RunFolder, say: Callable[[str], None]) -> None:
+def view(folder: Path, say: Callable[[str], None]) -> None:
     """Returns when the window is closed."""
     _require_window()
     cache_on_disk()

@@ -1,20 +1,19 @@
 """Orbax checkpoints: flat mappings of host arrays, which restore onto any devices."""
 
 import shutil
+import zipfile
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
+from agents.core.policy import Acting
+from agents.core.trees import from_named, to_named
 from mjx_envs.core.errors import MotorloopError
-
-
-def _named_leaves(tree: Any) -> list[tuple[str, Any]]:
-    return [
-        (jax.tree_util.keystr(path, simple=True, separator=".").replace("/", "."), leaf)
-        for path, leaf in jax.tree.leaves_with_path(tree)
-    ]
+from motorloop.builders.task import BuiltTask
+from motorloop.runs import migrations
+from motorloop.runs.folder import FORMAT
 
 
 def _checkpointer() -> Any:
@@ -44,8 +43,7 @@ class Slot:
         kept = self.step
         if kept == step:
             return
-        # Orbax cannot hold an array with no elements.
-        arrays = {name: np.asarray(leaf) for name, leaf in _named_leaves(tree) if np.size(leaf)}
+        arrays = to_named(tree) | {"format": np.asarray(FORMAT)}
         self.clear(keep=kept)
         try:
             _checkpointer().save(self.folder / str(step), arrays)
@@ -58,24 +56,21 @@ class Slot:
             ) from error
         self.clear(keep=step)
 
-    def restore(self, template: Any) -> Any:
-        """NumPy arrays in the structure of `template`, whose leaves give shapes and types."""
+    def restore(self, template: Any, built: BuiltTask | None = None) -> Any:
+        """NumPy arrays in the structure of `template`. An old training state needs `built`."""
         path = self.folder / str(self.step)
         try:
             arrays = _checkpointer().restore(path)
         except (OSError, ValueError, KeyError, RuntimeError) as error:
             raise MotorloopError(f"the checkpoint {path} is damaged: {error!s:.200}") from error
-        leaves = []
-        for name, like in _named_leaves(template):
-            stored = arrays.get(name) if like.size else np.zeros(like.shape)
-            if stored is None or np.shape(stored) != like.shape:
-                found = "nothing" if stored is None else f"shape {np.shape(stored)}"
-                raise MotorloopError(
-                    f"the checkpoint {path} does not fit the run's config.yaml: "
-                    f"for {name} of shape {like.shape} it holds {found}"
-                )
-            leaves.append(np.asarray(stored, like.dtype))
-        return jax.tree.unflatten(jax.tree.structure(template), leaves)
+        if "format" not in arrays:
+            arrays = migrations.from_format_1(arrays, built)
+        try:
+            return from_named(arrays, template)
+        except MotorloopError as error:
+            raise MotorloopError(
+                f"the checkpoint {path} does not fit the run's config.yaml: {error}"
+            ) from error
 
     def clear(self, keep: int | None = None) -> None:
         for entry in sorted(self.folder.glob("*/")):
@@ -90,6 +85,21 @@ class Checkpoints:
     def __init__(self, folder: Path):
         self.latest = Slot(folder / "latest")
         self.best = Slot(folder / "best")
+        self._untrained = folder / "untrained.npz"
+
+    def save_untrained(self, params: Any) -> None:
+        self._untrained.parent.mkdir(parents=True, exist_ok=True)
+        np.savez(self._untrained, allow_pickle=False, **to_named(params))
+
+    def untrained(self, actor: Acting, seed: int) -> Any:
+        """The weights that training began with or, if it inherited those, fresh ones."""
+        if not self._untrained.exists():
+            return migrations.first_weights(actor, seed)
+        try:
+            with np.load(self._untrained) as stored:
+                return from_named(stored, actor.param_shapes())
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+            raise MotorloopError(f"{self._untrained} is damaged: {error!s:.200}") from error
 
     def save_best(self, step: int, params: Any, loss: float) -> None:
         self.best.save(step, {"policy": params, "loss": np.float64(loss)})

@@ -7,15 +7,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import filelock
 
-import motorloop
 from mjx_envs.core.errors import MotorloopError
 from motorloop.config.loading import Request, to_yaml
-from motorloop.config.schema import BaseConfig, Config
+from motorloop.config.schema import Config
+from motorloop.runs.sources import source_hashes, warn_of_changes
+from motorloop.version import __version__
 
-FORMAT = 1
+FORMAT = 2
 RECORDED_PACKAGES = ("jax", "flax", "optax", "orbax-checkpoint", "mujoco", "mujoco-mjx", "numpy")
 
 
@@ -68,6 +70,10 @@ class RunFolder:
         return self.path / "experiments"
 
     @property
+    def areas(self) -> Path:
+        return self.path / "areas"
+
+    @property
     def profile(self) -> Path:
         return self.path / "profile"
 
@@ -76,9 +82,11 @@ class RunFolder:
             return not self.path.exists()
         return all(entry.name == ".lock" for entry in self.path.iterdir())
 
-    def check_format(self) -> None:
+    def check_format(self) -> dict[str, Any]:
+        """Gives the manifest."""
         try:
-            found = int(json.loads(self.manifest.read_bytes())["format"])
+            manifest = json.loads(self.manifest.read_bytes())
+            found = int(manifest["format"])
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise MotorloopError(
                 f"{self.path} is not a run folder: it has no readable {self.manifest.name}"
@@ -87,28 +95,23 @@ class RunFolder:
             raise MotorloopError(
                 f"{self.path} has format {found}; upgrade Motorloop, which reads up to {FORMAT}"
             )
+        return manifest
 
-    def read_config(self) -> BaseConfig:
-        self.check_format()
-        return Request.read(self.config, {}).resolve(accelerator=False)
-
-    def read_tracking_config(self) -> Config:
-        config = self.read_config()
-        if not isinstance(config, Config) or config.task.name != "tracking":
-            raise MotorloopError(
-                f"analyses, experiments, video, the viewer and export need a run that tracks a "
-                f"movement, and {self.path} has task.name={config.task.name}; `report`, and "
-                "`evaluate` without those options, work on it"
-            )
+    def read_config(self) -> Config:
+        """A part whose code is not loaded keeps its name and fields, and fails only if used."""
+        manifest = self.check_format()
+        config = Request.read(self.config, {}, allow_absent=True).resolve(accelerator=False)
+        warn_of_changes(config, manifest.get("parts", {}), self.path)
         return config
 
-    def write_config(self, config: BaseConfig) -> None:
+    def write_config(self, config: Config) -> None:
         write_atomically(self.config, to_yaml(config))
 
-    def write_manifest(self, device: str, backend: str) -> None:
+    def write_manifest(self, config: Config, device: str, backend: str) -> None:
         versions = {name: version(name) for name in RECORDED_PACKAGES}
-        versions |= {"motorloop": motorloop.__version__, "python": platform.python_version()}
+        versions |= {"motorloop": __version__, "python": platform.python_version()}
         manifest = {"format": FORMAT, "device": device, "backend": backend, "versions": versions}
+        manifest["parts"] = source_hashes(config)
         write_atomically(self.manifest, json.dumps(manifest, indent=2) + "\n")
 
     @contextmanager

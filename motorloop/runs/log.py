@@ -41,7 +41,7 @@ class Log:
 
     def histograms(self, step: int, arrays: Any) -> None:
         for path, values in jax.tree.leaves_with_path(arrays):
-            if np.isfinite(values).all():
+            if np.ndim(values) and np.size(values) and np.isfinite(values).all():
                 name = jax.tree_util.keystr(path, simple=True, separator="/")
                 self.board.add_histogram(name, np.asarray(values, float), step, bins=48)
 

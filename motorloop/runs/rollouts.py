@@ -2,15 +2,23 @@
 
 import json
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mjx_envs.core.errors import MotorloopError
 from motorloop.runs.folder import write_atomically
+
+
+class Evaluation(NamedTuple):
+    metrics: dict[str, Any]
+    rollouts: Mapping[str, dict[str, Any]] = {}
+    arrays: Mapping[str, np.ndarray] = {}  # about the policy itself
+    pictures: Mapping[str, Any] = {}
+    is_bulky: bool = False  # whether its rollouts are worth compressing
 
 
 @contextmanager
@@ -24,9 +32,14 @@ def _reading(folder: Path) -> Iterator[None]:
         ) from error
 
 
-def write_metrics(metrics: dict[str, Any], folder: Path) -> dict[str, Any]:
-    write_atomically(folder / "metrics.json", json.dumps(metrics, indent=2) + "\n")
-    return metrics
+def write_evaluation(evaluation: Evaluation, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    save: Any = np.savez_compressed if evaluation.is_bulky else np.savez
+    for name, rollout in evaluation.rollouts.items():
+        save(folder / f"{name}.npz", **rollout)
+    for name, values in evaluation.arrays.items():
+        np.save(folder / f"{name}.npy", values)
+    write_atomically(folder / "metrics.json", json.dumps(evaluation.metrics, indent=2) + "\n")
 
 
 def read_metrics(folder: Path) -> dict[str, Any]:

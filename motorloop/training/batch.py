@@ -1,23 +1,26 @@
 """Takes runs that share one compilation from their configs to their final evaluation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from typing import Any, NamedTuple
 
 import jax
 
+from agents.learners.learner import Job, Learner
 from mjx_envs.core.errors import MotorloopError
 from motorloop.builders.compilation import cache_on_disk
-from motorloop.builders.learner import make_learner
-from motorloop.builders.registry import open_problem
+from motorloop.builders.prepared import PreparedTask
 from motorloop.builders.task import BuiltTask
-from motorloop.config.schema import BaseConfig
+from motorloop.config.schema import Config
 from motorloop.config.validation import to_flat
-from motorloop.reports.terminal import Terminal
+from motorloop.evaluation.choice import make_evaluator
+from motorloop.evaluation.evaluator import Evaluator
 from motorloop.runs.checkpoints import Checkpoints
 from motorloop.runs.folder import RunFolder
+from motorloop.runs.opening import stored_inputs
 from motorloop.training import devices
+from motorloop.training.display import Display
 from motorloop.training.loop import Loop, Schedule
 from motorloop.training.profile import profile_shares
 from motorloop.training.recorder import RunRecorder
@@ -27,9 +30,13 @@ from motorloop.training.trainer import CompiledTrainer, Progress
 # With fewer, cores spend longer waiting for each other than they save.
 LEAST_ENVS_PER_CORE = 16
 
+# Reads the user's files. Then, from a run's folder and seed, saves its final evaluation.
+Prepare = Callable[[Config, Callable[[str], None]], PreparedTask | None]
+Finish = Callable[[RunFolder, int, Evaluator], dict[str, Any]]
+
 
 class RunSpec(NamedTuple):
-    config: BaseConfig
+    config: Config
     folder: RunFolder
 
     @property
@@ -44,7 +51,7 @@ class RunSpec(NamedTuple):
         return repr((fixed, self.saved_step))
 
 
-def make_trainer(configs: Sequence[BaseConfig], problem: BuiltTask) -> CompiledTrainer:
+def make_trainer(configs: Sequence[Config], built: BuiltTask) -> CompiledTrainer:
     config, flats = configs[0], [to_flat(config) for config in configs]
     values = {key: [flat[key] for flat in flats] for key in flats[0] if config.is_traced(key)}
     swept = {key: column for key, column in values.items() if len(set(column)) > 1}
@@ -52,16 +59,22 @@ def make_trainer(configs: Sequence[BaseConfig], problem: BuiltTask) -> CompiledT
     if len(configs) == 1:
         parts, what = config.train.num_envs, "train.num_envs"
         cores = parts // LEAST_ENVS_PER_CORE if config.learner.splits_environments else 1
-    useful_cores = 1 if problem.engine.has_threads else cores
+    useful_cores = 1 if built.engine.has_threads else cores
     mesh = devices.make_mesh(config.train.devices, parts, what, useful_cores)
+
+    def make_job(traced: dict[str, Any], trials: Any) -> tuple[Learner, Job]:
+        own = config.with_traced(traced)
+        return own.learner, built.job(own, trials)
+
     trainer = CompiledTrainer(
-        lambda traced: make_learner(config.with_traced(traced), problem),
+        make_job,
         [config.seed for config in configs],
         swept,
         mesh,
-        problem.engine.cpu_options,
+        built.engine.cpu_options,
+        built.trials,
     )
-    sizes = "learner.replay_size" + ", the image's size" * bool(problem.spec.image.shape[0])
+    sizes = "learner.replay_size" + ", the image's size" * bool(built.spec.image.shape[0])
     advice = f"Lower {sizes} or train.num_envs, or train fewer runs at once."
     devices.check_memory(mesh, trainer.state_bytes, advice)
     return trainer
@@ -70,15 +83,20 @@ def make_trainer(configs: Sequence[BaseConfig], problem: BuiltTask) -> CompiledT
 class RunBatch:
     """Making one checks all that can be checked, and neither compiles the step nor writes."""
 
-    def __init__(self, members: Sequence[RunSpec], terminal: Terminal):
+    def __init__(self, members: Sequence[RunSpec], prepare: Prepare, display: Display):
         cache_on_disk()
         self.members = members
-        self.terminal = terminal
+        self.display = display
         self.config, folder = members[0]
-        stored = folder.inputs if folder.config.exists() else None
-        self.problem = open_problem(self.config, stored, terminal.say)
-        self.trainer = make_trainer([member.config for member in members], self.problem)
-        self.evaluator = self.problem.evaluator(self.trainer.learner.actor)
+        if folder.config.exists():
+            self.built = BuiltTask(self.config, stored_inputs(self.config, folder), folder.inputs)
+            self.built.check()
+        else:
+            self.built = BuiltTask(self.config, prepare(self.config, display.say))
+            for notice in self.built.check():
+                display.say(notice)
+        self.trainer = make_trainer([member.config for member in members], self.built)
+        self.evaluator = make_evaluator(self.built)
         self.schedule = Schedule(self.config.budget, self.config.steps_per_iteration)
         self.first_step = members[0].saved_step or 0
         if self.first_step > self.config.train.max_steps:
@@ -87,21 +105,21 @@ class RunBatch:
                 f"past train.max_steps={self.config.train.max_steps}"
             )
 
-    def train(self, profile: bool = False) -> list[dict[str, Any]]:
-        """Each member's final metrics; none in a process that is not the leader."""
-        terminal = self.terminal
+    def train(self, finish: Finish, profile: bool = False) -> list[dict[str, Any]]:
+        """What `finish` gives for each member; nothing in a process that is not the leader."""
+        display = self.display
         device = f"{self.trainer.mesh.size} × {jax.devices()[0].device_kind}"
-        terminal.say(
+        display.say(
             f"Training {self.config.learner.name} on {device}, with {self.config.train.num_envs} "
             f"environments and up to {self.config.total_updates:,} updates. "
-            f"Physics: {self.problem.engine.reason}."
+            f"Physics: {self.built.engine.reason}."
         )
         # No process may write until all have looked at the folders.
         devices.largest_over_processes(0)
         with ExitStack() as stack:
-            began = terminal.seconds()
+            began = display.seconds()
             # XLA compiles outside the interpreter's lock, so all other preparation overlaps it.
-            with terminal.waiting("Compiling"), ThreadPoolExecutor(1) as pool:
+            with display.waiting("Compiling"), ThreadPoolExecutor(1) as pool:
                 _ = self.trainer.lowered_advance
                 compiling = pool.submit(lambda: self.trainer.compiled_advance)
                 members = self.members if devices.is_leader() else []
@@ -110,31 +128,33 @@ class RunBatch:
                 if recorders:
                     _ = self.evaluator.compiled
                 compiling.result()
-            compile_seconds = terminal.seconds() - began
+            compile_seconds = display.seconds() - began
             with (
                 StopSignal() as stop,
-                terminal.bar(self.first_step, self.schedule.last_step) as show,
+                display.bar(self.first_step, self.schedule.last_step) as show,
             ):
-                loop = Loop(self.trainer, self.schedule, recorders, stop, terminal.seconds, show)
+                loop = Loop(self.trainer, self.schedule, recorders, stop, display.seconds, show)
                 progress, step = loop.run(progress, self.first_step)
             if stop.received:
                 raise Interrupted(f"Saved at step {step:,}; add --resume to go on.", stop.received)
             if profile:
                 shares = profile_shares(self.trainer, progress, self.members[0].folder.profile)
-                terminal.profile(compile_seconds, loop.training_seconds, shares)
-            return [recorder.export_best() for recorder in recorders]
+                display.profile(compile_seconds, loop.training_seconds, shares)
+            return [finish(folder, config.seed, self.evaluator) for config, folder in members]
 
     def _open(self, member: RunSpec, device: str, stack: ExitStack) -> RunRecorder:
         folder = member.folder
         stack.enter_context(folder.locked())
+        folder.write_manifest(member.config, device, self.built.engine.name)
         if not folder.config.exists():
-            folder.write_manifest(device, self.problem.engine.name)
-            self.problem.save(folder.inputs)
+            self.built.save(folder.inputs)
         folder.write_config(member.config)
-        return stack.enter_context(closing(RunRecorder(folder, self.evaluator)))
+        return stack.enter_context(closing(RunRecorder(folder, member.config.seed, self.evaluator)))
 
     def _first_progress(self) -> Progress:
         if not self.first_step:
             return self.trainer.init()
         slots = [Checkpoints(member.folder.checkpoints).latest for member in self.members]
-        return self.trainer.restore([slot.restore(self.trainer.member_shapes) for slot in slots])
+        return self.trainer.restore(
+            [slot.restore(self.trainer.member_shapes, self.built) for slot in slots]
+        )

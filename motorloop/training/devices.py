@@ -10,8 +10,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from mjx_envs.core.cores import usable_cores
-from mjx_envs.core.errors import MotorloopError
-from motorloop.builders.memory import free_bytes
+from motorloop.builders.memory import DoesNotFit, free_bytes
 
 AXIS = "devices"
 
@@ -41,7 +40,7 @@ def make_mesh(wanted: int | None, parts: int, what: str, useful_cores: int) -> M
     """Devices that share `parts` things evenly: by default, as many as can and are of use."""
     available = jax.devices()
     if jax.process_count() > 1 and wanted not in (None, len(available)):
-        raise MotorloopError(
+        raise DoesNotFit(
             f"a distributed run uses all {len(available)} devices; unset train.devices"
         )
     if wanted is None:
@@ -49,9 +48,9 @@ def make_mesh(wanted: int | None, parts: int, what: str, useful_cores: int) -> M
         sharing_evenly = max(count for count in range(1, most + 1) if parts % count == 0)
         wanted = len(available) if jax.process_count() > 1 else sharing_evenly
     if wanted > len(available):
-        raise MotorloopError(f"train.devices={wanted}, but JAX sees only {len(available)}")
+        raise DoesNotFit(f"train.devices={wanted}, but JAX sees only {len(available)}")
     if parts % wanted:
-        raise MotorloopError(f"{what} ({parts}) must be a multiple of the {wanted} devices")
+        raise DoesNotFit(f"{what} ({parts}) must be a multiple of the {wanted} devices")
     return Mesh(np.array(available[:wanted]), (AXIS,))
 
 
@@ -96,7 +95,7 @@ def check_memory(mesh: Mesh, state_bytes: int, advice: str) -> None:
         needs.append(("memory on each device", state_bytes // mesh.size, stats["bytes_limit"]))
     for place, needed, free in needs:
         if needed > free:
-            raise MotorloopError(
+            raise DoesNotFit(
                 f"the replay and networks need {needed / 1e9:,.1f} GB of {place}, "
                 f"and {free / 1e9:,.1f} GB is free. {advice}"
             )

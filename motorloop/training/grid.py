@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mjx_envs.core.errors import MotorloopError
+from motorloop.config.keys import KINDS, flatten
+from motorloop.config.loading import Request
 from motorloop.config.parsing import Flat
 from motorloop.evaluation.scores import SPREAD_TITLES
 from motorloop.runs.folder import read_sweep
-from motorloop.training.plan import Plan, plan_run
+from motorloop.training.plan import Plan, Reader, plan_run
 
 MAX_RUNS = 1024
 MAX_NAME_LENGTH = 120
@@ -30,12 +32,18 @@ def _folder_name(varied: Flat) -> str:
 
 
 def plan_grid(
-    config: str | Path, axes: Sequence[Sequence[Flat]], out: Path, resume: bool
+    config: Any,
+    axes: Sequence[Sequence[Flat]],
+    out: Path,
+    resume: bool,
+    read: Reader = Request.read,
 ) -> list[Point]:
     """Every combination. A key with one value is an ordinary override."""
     if (count := math.prod(map(len, axes))) > MAX_RUNS:
         raise MotorloopError(f"this sweep has {count:,} runs, and the limit is {MAX_RUNS:,}")
-    keys = [key for axis in axes for key in axis[0]]
+    # Runs are named by what varies, however it was spelled.
+    axes = [[flatten(value, KINDS) if len(axis) > 1 else value for value in axis] for axis in axes]
+    keys = [key.lower() for axis in axes for key in axis[0]]
     for key in keys:
         if keys.count(key) > 1:
             raise MotorloopError(f"'{key}' is given twice; list its values once, as {key}=a,b")
@@ -57,7 +65,7 @@ def plan_grid(
                 "or choose another --out"
             )
     return [
-        Point(varied, plan_run(config, fixed | varied, out / name, resume))
+        Point(varied, plan_run(config, fixed | varied, out / name, resume, read))
         for varied, name in zip(settings, names, strict=True)
     ]
 

@@ -19,7 +19,9 @@ class Recorder(Protocol):
 
     def evaluate(self, step: int, params: Any) -> dict[str, float]: ...
 
-    def log(self, step: int, seconds: float, metrics: dict[str, float]) -> None: ...
+    def log(self, step: int, seconds: float, metrics: dict[str, float]) -> dict[str, Any]:
+        """Gives the row, with the step and whose it is."""
+        ...
 
     def save(self, step: int, progress: Progress) -> None: ...
 
@@ -100,8 +102,7 @@ class Loop:
             row = rows[index] if step else {}
             if evaluating:
                 row |= recorder.evaluate(step, policies[index])
-                self.show(step, row)
-            recorder.log(step, self.seconds(), row)
+            self.show(step, recorder.log(step, self.seconds(), row))
 
     def _save(self, progress: Progress, step: int) -> None:
         whole = devices.to_host(progress)

@@ -1,17 +1,20 @@
 """Decides where a run goes and whether it may, before anything is written."""
 
 import itertools
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from mjx_envs.core.errors import MotorloopError
-from motorloop.config.loading import DEFAULT_CONFIG, Request
+from motorloop.config.loading import DEFAULT_CONFIG, MAPPING, Request, to_yaml
 from motorloop.config.parsing import Flat
-from motorloop.config.schema import BaseConfig
+from motorloop.config.schema import Config
 from motorloop.config.validation import to_flat
 from motorloop.runs.folder import RunFolder
 
 RUNS = Path("runs")
+Reader = Callable[[Any, Flat], Request]  # of a config and its overrides
 # None of these changes what a checkpoint holds.
 FREE_ON_RESUME = (
     "train.max_steps", "train.max_seconds", "train.log_every", "train.evaluate_every",
@@ -26,8 +29,11 @@ class Plan:
     request: Request
     folder: RunFolder
 
-    def config(self, accelerator: bool) -> BaseConfig:
-        config = self.request.resolve(accelerator)
+    def config(self, accelerator: bool) -> Config:
+        from motorloop.builders.body import resolve
+
+        config = resolve(self.request, accelerator)
+        to_yaml(config)  # refuses one that could not be read back
         if self.folder.config.exists():
             before, now = to_flat(self.folder.read_config()), to_flat(config)
             changes = [
@@ -67,11 +73,12 @@ def check_destination(folder: RunFolder, resume: bool) -> None:
 
 
 def plan_run(
-    config: str | Path | None, overrides: Flat, out: str | Path | None, resume: bool
+    config: Any, overrides: Flat, out: str | Path | None, resume: bool, read: Reader = Request.read
 ) -> Plan:
-    source = config or DEFAULT_CONFIG
-    folder = RunFolder(default_folder(Path(source).stem, resume) if out is None else Path(out))
+    source = DEFAULT_CONFIG if config in (None, "") else config
+    name = MAPPING if isinstance(source, Mapping) else Path(source)
+    folder = RunFolder(default_folder(name.stem, resume) if out is None else Path(out))
     check_destination(folder, resume)
     if config is None and folder.config.exists():
         source = folder.config
-    return Plan(Request.read(source, overrides), folder)
+    return Plan(read(source, overrides), folder)

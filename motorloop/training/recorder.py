@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from mjx_envs.tasks.visits import VISITS
-from motorloop.builders.task import Evaluator
+from motorloop.evaluation.evaluator import Evaluator
 from motorloop.runs.checkpoints import Checkpoints
 from motorloop.runs.folder import RunFolder, write_atomically
 from motorloop.runs.log import Log
@@ -12,7 +12,8 @@ from motorloop.training.trainer import Progress
 
 
 class RunRecorder:
-    def __init__(self, folder: RunFolder, evaluator: Evaluator):
+    def __init__(self, folder: RunFolder, seed: int, evaluator: Evaluator):
+        self.seed = seed
         self.folder = folder
         self.evaluator = evaluator
         self.checkpoints = Checkpoints(folder.checkpoints)
@@ -23,31 +24,27 @@ class RunRecorder:
         self._log = Log(folder, resumed_at)
 
     def evaluate(self, step: int, params: Any) -> dict[str, float]:
-        metrics, loss, activity, since, strip = self.evaluator.assess(params)
-        is_outdated = (self.checkpoints.best.step or 0) < since
+        if step == 0 and self.evaluator.built.start is None:
+            self.checkpoints.save_untrained(params)
+        metrics, loss, activity, pictures = self.evaluator.assess(params)
+        is_outdated = (self.checkpoints.best.step or 0) < self.evaluator.actor.competes_from(params)
         if self.best_loss is None or is_outdated or loss < self.best_loss:
             self.checkpoints.save_best(step, params, loss)
             self.best_loss = loss
-        weights = {part: params.get(part, {}) for part in ("autoencoder", "model")}
-        weights["actor"] = params["params"]
-        self._log.histograms(step, weights | {"activity": activity})
-        if strip is not None:
-            self._log.image(step, "reconstructions", strip)
+        self._log.histograms(step, {"weights": params, "activity": activity})
+        for name, picture in pictures.items():
+            self._log.image(step, name, picture.pixels)
         return metrics
 
-    def log(self, step: int, seconds: float, metrics: dict[str, Any]) -> None:
+    def log(self, step: int, seconds: float, metrics: dict[str, Any]) -> dict[str, Any]:
         if VISITS in metrics:
             write_atomically(self.folder.visits, json.dumps(metrics.pop(VISITS)))
         self._log.write(step, seconds, metrics)
+        about = {"step": step, "seconds": seconds, "run": self.folder.path, "seed": self.seed}
+        return metrics | about
 
     def save(self, step: int, progress: Progress) -> None:
         self.checkpoints.latest.save(step, progress)
-
-    def export_best(self) -> dict[str, Any]:
-        params = self.checkpoints.best_policy(self.evaluator.policy_shapes)
-        return self.evaluator.export(
-            params, self.checkpoints.best.step or 0, self.folder.evaluation
-        )
 
     def close(self) -> None:
         self._log.close()

@@ -9,9 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
 
-from agents.core.learner import Learner, Metrics, is_count
+from agents.core.metrics import Metrics, is_count
+from agents.learners.learner import Job, Learner
 from motorloop.builders.compilation import compile_program
-from motorloop.training import devices
+from motorloop.training import contract, devices
+
+EXPERIENCE = (jax.tree_util.GetAttrKey("experience"), jax.tree_util.DictKey("experience"))
 
 
 class Progress(NamedTuple):
@@ -25,16 +28,17 @@ class Progress(NamedTuple):
 class CompiledTrainer:
     """Advances one run or, vmapped, several that differ in seed and in traced settings.
 
-    `make_learner` takes one member's values of the keys in `swept`.
+    `make_job` takes one member's values of the keys in `swept`, and the `trials`.
     """
 
     def __init__(
         self,
-        make_learner: Callable[[dict[str, Any]], Learner],
+        make_job: Callable[[dict[str, Any], Any], tuple[Learner, Job]],
         seeds: list[int],
         swept: dict[str, list[float]],
         mesh: Mesh,
         cpu_options: Mapping[str, str] | None = None,
+        trials: Any = None,
     ):
         self.cpu_options = cpu_options
         self.mesh = mesh
@@ -43,13 +47,24 @@ class CompiledTrainer:
         self.swept = {
             key: self._stack(np.array(values, np.float32)) for key, values in swept.items()
         }
-        self.learner = make_learner({key: np.float32(values[0]) for key, values in swept.items()})
+        self._everywhere = devices.sharding(mesh, split=False)
+        self.trials = devices.to_devices(trials, jax.tree.map(lambda _: self._everywhere, trials))
+        first = make_job({key: np.float32(values[0]) for key, values in swept.items()}, trials)
+        self.num_envs = first[1].num_envs
         # Jitted so that each is traced once, both for its shapes and for its program.
         self._new_state = jax.jit(
-            lambda seed, swept: make_learner(swept).init(jax.random.PRNGKey(seed))
+            lambda seed, *given: contract.init(*make_job(*given), jax.random.PRNGKey(seed))
         )
-        self._train_step = jax.jit(lambda state, swept: make_learner(swept).train_step(state))
-        self.shapes = jax.eval_shape(self._over_members(self._init), self.seeds, self.swept)
+        self._train_step = jax.jit(
+            lambda state, *given: contract.train_step(*make_job(*given), state)
+        )
+        self._policy = jax.jit(
+            self._over_members(lambda state, _: contract.policy(*first, state), 1)
+        )
+        self.shapes = jax.eval_shape(
+            self._over_members(self._init), self.seeds, self.swept, self.trials
+        )
+        self._policy.eval_shape(self.shapes.learner, None)
         self.shardings = jax.tree.map_with_path(self._sharding, self.shapes)
 
     @property
@@ -63,25 +78,26 @@ class CompiledTrainer:
     @cached_property
     def compiled_init(self) -> Any:
         init = jax.jit(self._over_members(self._init), out_shardings=self.shardings)
-        return compile_program(init.lower(self.seeds, self.swept), self.cpu_options, optimisation=0)
+        return compile_program(
+            init.lower(self.seeds, self.swept, self.trials), self.cpu_options, optimisation=0
+        )
 
     @cached_property
     def lowered_advance(self) -> jax.stages.Lowered:
-        everywhere = devices.sharding(self.mesh, split=False)
         advance = jax.jit(
             self._advance,
-            in_shardings=(self.shardings, everywhere, everywhere, everywhere),
+            in_shardings=(self.shardings, *[self._everywhere] * 4),
             out_shardings=self.shardings,
             donate_argnums=0,
         )
-        return advance.lower(self.shapes, self.swept, np.int32(0), np.False_)
+        return advance.lower(self.shapes, self.swept, self.trials, np.int32(0), np.False_)
 
     @cached_property
     def compiled_advance(self) -> Any:
         return compile_program(self.lowered_advance, self.cpu_options)
 
     def init(self) -> Progress:
-        return self.compiled_init(self.seeds, self.swept)
+        return self.compiled_init(self.seeds, self.swept, self.trials)
 
     def restore(self, members: list[Progress]) -> Progress:
         stacked = jax.tree.map(lambda *leaves: self._stack(leaves), *members)
@@ -90,7 +106,7 @@ class CompiledTrainer:
     def advance(self, progress: Progress, iterations: int, new_period: bool) -> Progress:
         """Uses up `progress`. How a run is cut into calls does not change its result."""
         after = self.compiled_advance(
-            progress, self.swept, np.int32(iterations), np.bool_(new_period)
+            progress, self.swept, self.trials, np.int32(iterations), np.bool_(new_period)
         )
         return jax.block_until_ready(after)
 
@@ -107,32 +123,38 @@ class CompiledTrainer:
         return [{name: value.tolist() for name, value in row.items()} for row in rows]
 
     def policies(self, progress: Progress) -> list[Any]:
-        params = devices.to_host(self.learner.policy(progress.learner))
+        params = devices.to_host(self._policy(progress.learner, None))
         return [self.member(params, index) for index in range(self.members)]
 
     def _stack(self, values: Any) -> np.ndarray:
         return np.asarray(values[0]) if self.members == 1 else np.stack(values)
 
-    def _over_members(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        return function if self.members == 1 else jax.vmap(function)
+    def _over_members(self, function: Callable[..., Any], own: int = 2) -> Callable[..., Any]:
+        """Each member has its `own` first arguments, and all share the last."""
+        return function if self.members == 1 else jax.vmap(function, (0,) * own + (None,))
 
     def _sharding(self, path: Any, leaf: jax.ShapeDtypeStruct) -> jax.sharding.NamedSharding:
         """A sweep gives each device whole members; one run gives each some environments."""
-        per_env = jax.tree_util.GetAttrKey("experience") in path
-        split = self.members > 1 or (per_env and leaf.shape[:1] == (self.learner.num_envs,))
+        per_env = any(key in path for key in EXPERIENCE)
+        split = self.members > 1 or (per_env and leaf.shape[:1] == (self.num_envs,))
         return devices.sharding(self.mesh, split and leaf.size > 0)
 
-    def _init(self, seed: jax.Array, swept: dict[str, jax.Array]) -> Progress:
-        state = self._new_state(seed, swept)
-        _, metrics = self._train_step.eval_shape(state, swept)
+    def _init(self, seed: jax.Array, swept: dict[str, jax.Array], trials: Any) -> Progress:
+        state = self._new_state(seed, swept, trials)
+        _, metrics = self._train_step.eval_shape(state, swept, trials)
         totals = {name: jnp.zeros_like(metric) for name, metric in metrics.items()}
         return Progress(state, totals, jnp.zeros((), int))
 
     def _advance(
-        self, progress: Progress, swept: dict[str, jax.Array], iterations: int, new_period: bool
+        self,
+        progress: Progress,
+        swept: dict[str, jax.Array],
+        trials: Any,
+        iterations: int,
+        new_period: bool,
     ) -> Progress:
-        def iterate(before: Progress, swept: dict[str, jax.Array]) -> Progress:
-            state, metrics = self._train_step(before.learner, swept)
+        def iterate(before: Progress, swept: dict[str, jax.Array], trials: Any) -> Progress:
+            state, metrics = self._train_step(before.learner, swept, trials)
             totals = {name: before.totals[name] + value for name, value in metrics.items()}
             return Progress(state, totals, before.iterations + 1)
 
@@ -142,4 +164,6 @@ class CompiledTrainer:
         }
         start = Progress(progress.learner, totals, jnp.where(new_period, 0, progress.iterations))
         step = self._over_members(iterate)
-        return jax.lax.fori_loop(0, iterations, lambda _, before: step(before, swept), start)
+        return jax.lax.fori_loop(
+            0, iterations, lambda _, before: step(before, swept, trials), start
+        )

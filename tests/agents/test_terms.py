@@ -5,7 +5,8 @@ import pytest
 
 from agents import terms as penalties
 from agents.core import optimiser
-from agents.core.settings import ControllerSettings, PenaltySettings
+from agents.core.settings import ControllerSettings
+from agents.terms.term import PenaltySettings
 from agents.networks.controller import Controller
 
 KEY = jax.random.key(0)

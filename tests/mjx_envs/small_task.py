@@ -15,7 +15,7 @@ from mjx_envs.tasks.tracking.motion import fit_motions
 from mjx_envs.tasks.tracking.settings import TaskSettings
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 
-ARM = Path(str(files("mjx_envs") / "models/primate_arm.xml"))
+ARM = Path(str(files("mjx_envs.bodies") / "models/primate_arm.xml"))
 CENTER, PLANE = (0, 0.25, 0), ((1, 0, 0), (0, 1, 0))
 
 

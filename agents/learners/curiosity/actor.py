@@ -5,6 +5,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from agents.core.policy import Acting, Params
 from agents.learners.curiosity.bayesian import BayesianModel
 from agents.learners.curiosity.forward import ForwardModel
 from agents.learners.curiosity.latent import LatentModel
@@ -12,11 +13,26 @@ from agents.learners.curiosity.senses import Sensed
 from agents.learners.curiosity.settings import BayesianCuriositySettings, CuriositySettings
 from agents.learners.pixels import frames
 from agents.learners.pixels.networks import Head
-from agents.networks.controller import Activity, Params
+from agents.networks.controller import Activity
 from mjx_envs.core.env import EnvSpec
+from mjx_envs.core.errors import MotorloopError
 
 
-class CuriousActor:
+def check_foresight(settings: CuriositySettings, spec: EnvSpec) -> None:
+    side = spec.image.shape[0]
+    if side % 4:
+        raise MotorloopError(
+            f"the forward model doubles an image twice, so it cannot predict one of {side}×{side}; "
+            f"use a size of {side // 4 * 4} or {side // 4 * 4 + 4}"
+        )
+    if isinstance(settings, BayesianCuriositySettings) and settings.look_ahead > spec.episode_steps:
+        raise MotorloopError(
+            f"learner.look_ahead={settings.look_ahead} is past the end of an episode, "
+            f"which has {spec.episode_steps} steps"
+        )
+
+
+class CuriousActor(Acting):
     """Its state is the model's carry, then the previous action. Zeros begin an episode."""
 
     def __init__(self, settings: CuriositySettings, spec: EnvSpec):
@@ -30,23 +46,23 @@ class CuriousActor:
         self.head = Head(settings.layers, 2 * spec.action_size)
         self.state_size = self.model.carry_size + spec.action_size
 
-    def new_params(self, key: jax.Array, obs_size: int) -> Params:
+    def new_params(self, key: jax.Array) -> Params:
         head_key, model_key = jax.random.split(key)
-        obs, previous = jnp.zeros((1, 1, obs_size)), jnp.zeros((1, 1, self.spec.action_size))
+        obs, previous = (
+            jnp.zeros((1, 1, self.spec.obs_size)),
+            jnp.zeros((1, 1, self.spec.action_size)),
+        )
         return {
             "params": self.head.init(head_key, jnp.zeros(self.width)),
             "model": self.model.new_params(model_key, self.sensed(obs, previous)),
         }
-
-    def param_shapes(self, obs_size: int) -> Params:
-        return jax.eval_shape(lambda: self.new_params(jax.random.key(0), obs_size))
 
     def sensed(self, obs: jax.Array, previous: jax.Array) -> Sensed:
         return Sensed(*frames.split(self.spec, obs), previous)
 
     def decide(self, head: Params, features: jax.Array) -> Activity:
         mean, spread = jnp.split(jnp.asarray(self.head.apply(head, features)), 2, -1)
-        return Activity(features, features[..., :0], features, mean, spread)
+        return Activity(features, features[..., :0], features[..., :0], features, mean, spread)
 
     def step(
         self, params: Params, obs: jax.Array, state: jax.Array, key: jax.Array | None = None
@@ -61,7 +77,7 @@ class CuriousActor:
         with jax.default_matmul_precision("highest"):
             activity, carry = self.step(params, obs, hidden)
         action = jnp.tanh(activity.mean)
-        return action, activity.hidden, jnp.hstack([carry, action])
+        return action, activity.units, jnp.hstack([carry, action])
 
     def film(self, params: Params, obs: jax.Array, moments: jax.Array) -> list[jax.Array]:
         """From an episode's `obs` [time, inputs]: frames, and what was predicted for them."""

@@ -9,11 +9,11 @@ import jax.numpy as jnp
 from agents.core import optimiser
 from agents.core.gaussians import Gaussian, divergence
 from agents.core.optimiser import Trained
+from agents.core.policy import Params
 from agents.learners.curiosity.forward import Lesson
 from agents.learners.curiosity.layers import Decoder, Encoder, Layer
 from agents.learners.curiosity.senses import Episodes, Sensed, levels
 from agents.learners.curiosity.settings import BayesianCuriositySettings
-from agents.networks.controller import Params
 from mjx_envs.core.env import EnvSpec
 
 PRIOR_DEVIATION, FIRST_SPREAD, FIRST_RHO = 0.1, 0.1, -7.0

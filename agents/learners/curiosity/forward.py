@@ -4,10 +4,10 @@ from typing import Any, NamedTuple, Protocol
 
 import jax
 
-from agents.core.learner import Metrics
+from agents.core.metrics import Metrics
 from agents.core.optimiser import Trained
+from agents.core.policy import Params
 from agents.learners.curiosity.senses import Episodes, Sensed
-from agents.networks.controller import Params
 
 
 class Lesson(NamedTuple):

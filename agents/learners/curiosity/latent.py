@@ -8,13 +8,13 @@ import jax.numpy as jnp
 
 from agents.core import optimiser
 from agents.core.gaussians import Gaussian, divergence
-from agents.core.learner import masked_mean
+from agents.core.metrics import masked_mean
 from agents.core.optimiser import Trained
+from agents.core.policy import Params
 from agents.learners.curiosity.forward import Lesson
 from agents.learners.curiosity.layers import Decoder, Encoder, Layer, Rectifier
 from agents.learners.curiosity.senses import Episodes, Sensed, levels
 from agents.learners.curiosity.settings import LatentCuriositySettings
-from agents.networks.controller import Params
 from agents.networks.recurrence import gru
 from mjx_envs.core.env import EnvSpec
 

@@ -7,20 +7,20 @@ import jax
 import jax.numpy as jnp
 
 from agents.core import optimiser, replay
-from agents.core.learner import Metrics, masked_mean, summarise
+from agents.core.metrics import Metrics, masked_mean, summarise
 from agents.core.optimiser import Trained
-from agents.learners.curiosity.actor import CuriousActor
+from agents.core.policy import Params
 from agents.learners.curiosity.forward import Lesson
 from agents.learners.curiosity.layers import Encoder
 from agents.learners.curiosity.senses import Sensed, episodes_of, without_padding
 from agents.learners.curiosity.settings import CuriositySettings, LatentCuriositySettings
+from agents.learners.learner import Job
 from agents.learners.off_policy.base import Choice, Experience, Networks, every, follow
-from agents.learners.off_policy.sac import Sac
+from agents.learners.off_policy.sac import Soft
 from agents.learners.pixels import frames
-from agents.networks.controller import Params
 from agents.networks.critic import Critics
 from agents.networks.recurrence import gru, recur
-from mjx_envs.core.env import Env, Timestep
+from mjx_envs.core.env import Timestep
 
 
 class Extra(NamedTuple):
@@ -42,15 +42,11 @@ class Recollection(nn.Module):
         return recur(gru, recurrent, unbroken, drive, start)[1]
 
 
-class Curious(Sac):
+class Curious(Soft[CuriositySettings]):
     """Only the model's loss trains its memory. Model B's critics have memories of their own."""
 
-    settings: CuriositySettings
-    actor: Any
-
-    def __init__(self, env: Env, num_envs: int, settings: CuriositySettings, *rest: Any):
-        super().__init__(env, num_envs, settings, *rest)
-        self.actor = CuriousActor(settings, env.spec)
+    def __init__(self, job: Job, settings: CuriositySettings):
+        super().__init__(job, settings)
         self.critics = Critics(settings.critic_layers, count=1, plain=True)
         self.is_latent = isinstance(settings, LatentCuriositySettings)
         self.recollection = Recollection(settings)
@@ -59,7 +55,7 @@ class Curious(Sac):
         return {"params": state.networks.actor.params, "model": state.networks.extra.model.params}
 
     def _new_networks(self, actor_key: jax.Array, critic_key: jax.Array, row: Any) -> Networks:
-        new = self.actor.new_params(actor_key, self.env.spec.obs_size)
+        new = self.actor.new_params(actor_key)
         sensed = Sensed(row.frame[None], row.obs[None], row.action[None])
         features = jnp.zeros((len(row.action), self.settings.width))
         critics = [

@@ -1,17 +1,22 @@
 """The `learner` section of the two curious learners. Imports no JAX."""
 
-from typing import ClassVar, Literal
+from abc import ABC
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from agents.core.settings import Layers, Names, Period, SacSettings, Width
+from agents.learners.descending import Layers, Names, Period
+from agents.learners.learner import Job, budget
+from agents.learners.off_policy.settings import SoftSettings
+from agents.networks.network import Network, Width
+from mjx_envs.core.task import TaskPart
 
 Bonus = Literal["none", "error", "information_gain"]
 
 
-class CuriositySettings(SacSettings):
+class CuriositySettings(SoftSettings, ABC):
     traced: ClassVar[Names] = (
-        *SacSettings.traced, "model_learning_rate", "temperature_learning_rate", "bonus_weight",
+        *SoftSettings.traced, "model_learning_rate", "temperature_learning_rate", "bonus_weight",
         "bonus_decay", "kl_weight",
     )  # fmt: skip
     has_controller = False
@@ -45,11 +50,31 @@ class CuriositySettings(SacSettings):
     def steps_per_iteration(self) -> int:
         return self.collect
 
+    @classmethod
+    def defaults(cls, accelerator: bool, task: type[TaskPart]) -> dict[str, Any]:
+        return budget(1, 30_000)
+
+    def build_policy(self, spec: Any, network: Network) -> Any:
+        from agents.learners.curiosity.actor import CuriousActor, check_foresight
+
+        check_foresight(self, spec)
+        return CuriousActor(self, spec)
+
+    def algorithm(self, job: Job) -> Any:
+        from agents.learners.curiosity.learner import Curious
+
+        return Curious(job, self)
+
+    def pictures(self, controller: Any, params: Any, obs: Any, final: bool) -> dict[str, Any]:
+        from agents.learners.pixels.pictures import film_strip
+
+        return film_strip(controller, params, obs, "the forward model predicted")
+
 
 class BayesianCuriositySettings(CuriositySettings):
     """Model A: the forward model has one layer of Bayesian weights."""
 
-    name: Literal["bayesian_curiosity"] = "bayesian_curiosity"  # type: ignore[assignment]
+    name: str = "bayesian_curiosity"
     bonus: Bonus = "error"
     scope: Literal["batch", "episode", "step"] = "batch"
     bonus_weight: NonNegativeFloat = 1.0
@@ -71,7 +96,7 @@ class BayesianCuriositySettings(CuriositySettings):
 class LatentCuriositySettings(CuriositySettings):
     """Model B: the forward model has a latent state (Tinker, Doya and Tani, 2024)."""
 
-    name: Literal["latent_curiosity"] = "latent_curiosity"  # type: ignore[assignment]
+    name: str = "latent_curiosity"
     bonus: Bonus = "none"
     bonus_weight: NonNegativeFloat = 0.5
     kl_weight: NonNegativeFloat = 0.01

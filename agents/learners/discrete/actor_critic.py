@@ -4,13 +4,13 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from agents.core.learner import masked_mean
+from agents.core.metrics import masked_mean
+from agents.core.policy import Params
 from agents.learners.discrete.base import DiscreteLearner, Experience, Improvement
 from agents.learners.discrete.descent import Networks, only
 from agents.learners.discrete.settings import Traced
 from agents.learners.discrete.timetable import Phase
 from agents.learners.discrete.transition import Transition
-from agents.networks.controller import Params
 
 TRACED_GROUPS = ("actor", "critic", "features")
 

@@ -7,17 +7,17 @@ import jax
 import jax.numpy as jnp
 
 from agents.core import ring
-from agents.core.learner import Metrics
-from agents.core.settings import ControllerSettings, PenaltySettings
+from agents.core.metrics import Metrics
+from agents.core.policy import Params
 from agents.learners.discrete.descent import Descent, Networks
 from agents.learners.discrete.layers import affine, zero_layer
-from agents.learners.discrete.policies import Choice, make_policy
+from agents.learners.discrete.policies import Choice
 from agents.learners.discrete.representation import Representation
 from agents.learners.discrete.settings import Changing, DiscreteSettings, Embedded
 from agents.learners.discrete.timetable import Phase, Timetable, shared
 from agents.learners.discrete.transition import Transition
-from agents.networks.controller import Params
-from mjx_envs.core.env import Env, Timestep
+from agents.learners.learner import Job
+from mjx_envs.core.env import Timestep
 
 S = TypeVar("S", bound=DiscreteSettings)
 PARTIAL_RESET = ("actor", "embeddings", "inverse")
@@ -52,21 +52,13 @@ class DiscreteLearner(ABC, Generic[S]):
 
     targeted: tuple[str, ...] = ()  # the groups that have a slowly moving copy
 
-    def __init__(
-        self,
-        env: Env,
-        num_envs: int,
-        settings: S,
-        controller: ControllerSettings | None = None,
-        penalties: PenaltySettings | None = None,
-        start: Params | None = None,
-    ):
+    def __init__(self, job: Job, settings: S):
+        self.env = env = job.env
         assert env.spec.actions is not None
-        self.env = env
-        self.num_envs = num_envs
+        self.num_envs = num_envs = job.num_envs
         self.settings = settings
-        self.start = start
-        self.actor = make_policy(settings, env.spec)
+        self.start = job.start
+        self.actor = job.controller
         self.features = self.actor.features
         self.descent = Descent(settings)
         self.timetable = Timetable(env.spec.actions, settings, num_envs)
@@ -116,9 +108,7 @@ class DiscreteLearner(ABC, Generic[S]):
         choice = self._unaimed(jnp.zeros(self.num_envs, int))
         length = max(self.remembered, self.timetable.adaptation)
         stored = ring.empty(_transition(seen, choice, seen), length)
-        experience = Experience(
-            env, seen._replace(metrics={}), stored, self._new_carry(networks.params)
-        )
+        experience = Experience(env, seen.carried(), stored, self._new_carry(networks.params))
         available, zero = jnp.asarray(self.timetable.available[0]), jnp.int32(0)
         return State(networks, experience, available, zero, zero, key)
 
@@ -142,7 +132,7 @@ class DiscreteLearner(ABC, Generic[S]):
         latest = _transition(before.timestep, choice, seen)
         with jax.named_scope("replay"):
             stored = ring.write(before.memory, phase.now, latest)
-        experience = Experience(env, seen._replace(metrics={}), stored, before.carry)
+        experience = Experience(env, seen.carried(), stored, before.carry)
         with jax.named_scope("critic"):
             improved = self._by_phase(
                 phase,
@@ -165,7 +155,7 @@ class DiscreteLearner(ABC, Generic[S]):
 
     def _new_networks(self, key: jax.Array) -> Networks:
         actor_key, critic_key, inverse_key = jax.random.split(key, 3)
-        params = self.actor.new_params(actor_key) | self._new_critic(critic_key)
+        params = self.actor.new_groups(actor_key) | self._new_critic(critic_key)
         if isinstance(self.settings, Embedded):
             params = self.representation.new_params(inverse_key) | params
         if self.start is not None:

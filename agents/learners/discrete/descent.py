@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import optax
 
 from agents.core import optimiser
+from agents.core.policy import Params
 from agents.learners.discrete.settings import OnPolicy
-from agents.networks.controller import Params
 
 OPTIMISERS = {"sgd": optax.identity, "adam": optax.scale_by_adam, "rmsprop": optax.scale_by_rms}
 RATE_KEYS = {

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import optax
 
 from agents.core import ring
-from agents.core.learner import masked_mean
+from agents.core.metrics import masked_mean
+from agents.core.policy import Params
 from agents.learners.discrete.base import DiscreteLearner, Experience, Improvement
 from agents.learners.discrete.descent import Networks, only
 from agents.learners.discrete.layers import affine, new_layer, zero_layer
@@ -16,7 +17,6 @@ from agents.learners.discrete.policies import Choice, EmbeddingPolicy
 from agents.learners.discrete.settings import Deterministic, LifelongDpgSettings
 from agents.learners.discrete.timetable import Phase
 from agents.learners.discrete.transition import Transition
-from agents.networks.controller import Params
 
 REFIT_PERIOD, REFIT_LEAST_GAIN, REFIT_MAX_STEPS = 101, 1e-3, 100
 

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from agents.core.policy import Params
 from agents.learners.discrete.settings import DiscreteSettings
-from agents.networks.controller import Params
 from mjx_envs.core.env import EnvSpec
 
 

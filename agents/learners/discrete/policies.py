@@ -6,8 +6,11 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
+from agents.core.policy import Acting, Params
 from agents.learners.discrete import search
+from agents.learners.discrete.embeddings import explained_share
 from agents.learners.discrete.layers import Features, affine, zero_layer
 from agents.learners.discrete.settings import (
     DiscreteSettings,
@@ -16,7 +19,6 @@ from agents.learners.discrete.settings import (
     Gaussian,
     PerElectrodeSettings,
 )
-from agents.networks.controller import Params
 from mjx_envs.core.env import EnvSpec, switches_of
 
 LEAST_DEVIATION = 0.01
@@ -32,7 +34,7 @@ def embeddings_of(params: Params) -> jax.Array:
     return jnp.tanh(params["embeddings"])
 
 
-class PatternPolicy(ABC):
+class PatternPolicy(Acting, ABC):
     """Its parameters are some of a learner's groups: those named in `groups`."""
 
     dimensions = 0
@@ -40,7 +42,8 @@ class PatternPolicy(ABC):
     def __init__(self, settings: Any, spec: EnvSpec):
         self.settings = settings
         self.features = Features(settings, spec)
-        self.switches = spec.action_size
+        self.state_size = self.switches = spec.action_size
+        self.effects: Any = spec.actions and spec.actions.effects
         self.feature_group = "actor_features" if isinstance(settings, DpgSettings) else "features"
         self.groups: tuple[str, ...] = ("actor", self.feature_group)
 
@@ -60,7 +63,7 @@ class PatternPolicy(ABC):
     @abstractmethod
     def log_prob(self, outputs: jax.Array, choice: Choice, available: jax.Array) -> jax.Array: ...
 
-    def new_params(self, key: jax.Array) -> Params:
+    def new_groups(self, key: jax.Array) -> Params:
         return {
             "actor": zero_layer(self.features.size, self.output_size),
             self.feature_group: self.features.new_params(key),
@@ -74,18 +77,19 @@ class PatternPolicy(ABC):
         own = {group: params[group] for group in self.groups}
         return {"params": own, "available": available, "since": since}
 
-    @property
-    def state_size(self) -> int:
-        return self.switches
+    def new_params(self, key: jax.Array) -> Params:
+        return self.snapshot(self.new_groups(key), jnp.ones(2**self.switches, bool), jnp.int32(0))
 
-    def param_shapes(self, obs_size: int) -> Params:
-        def example() -> Params:
-            params = self.new_params(jax.random.key(0))
-            return self.snapshot(params, jnp.ones(2**self.switches, bool), jnp.int32(0))
+    def arrays(self, params: Params) -> dict[str, np.ndarray]:
+        return {"available": params["available"]}
 
-        return jax.eval_shape(example)
+    def facts(self, params: Params) -> dict[str, float]:
+        return {"actions": int(params["available"].sum())}
 
-    def act(self, params: Params, obs: jax.Array, hidden: jax.Array) -> Any:
+    def competes_from(self, params: Params) -> int:
+        return int(params["since"])
+
+    def act(self, params: Params, obs: jax.Array, hidden: jax.Array, changes: Any = None) -> Any:
         """Over a batch. It has no memory, so the state that it gives is the pattern it chose."""
         own, available = params["params"], params["available"]
         with jax.default_matmul_precision("highest"):
@@ -107,10 +111,18 @@ class EmbeddingPolicy(PatternPolicy):
     def output_size(self) -> int:
         return self.dimensions * (1 + self.learns_deviation)
 
-    def new_params(self, key: jax.Array) -> Params:
+    def new_groups(self, key: jax.Array) -> Params:
         own_key, key = jax.random.split(key)
         weights = jax.random.uniform(own_key, (self.dimensions, 2**self.switches), minval=-1)
-        return super().new_params(key) | {"embeddings": weights}
+        return super().new_groups(key) | {"embeddings": weights}
+
+    def arrays(self, params: Params) -> dict[str, np.ndarray]:
+        return super().arrays(params) | {"embeddings": np.tanh(params["params"]["embeddings"]).T}
+
+    def facts(self, params: Params) -> dict[str, float]:
+        available, embeddings = params["available"], self.arrays(params)["embeddings"]
+        share = explained_share(embeddings[available], self.effects[available])
+        return super().facts(params) | {"embedding_r2": share}
 
     def mean(self, outputs: jax.Array) -> jax.Array:
         return jnp.tanh(outputs[..., : self.dimensions])

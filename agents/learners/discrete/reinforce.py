@@ -6,14 +6,14 @@ import jax
 import jax.numpy as jnp
 
 from agents.core import ring
-from agents.core.learner import masked_mean
+from agents.core.metrics import masked_mean
+from agents.core.policy import Params
 from agents.learners.discrete.base import DiscreteLearner, Experience, Improvement
 from agents.learners.discrete.descent import Networks, only
 from agents.learners.discrete.policies import EmbeddingPolicy, embeddings_of
 from agents.learners.discrete.settings import MonteCarlo, ReinforceSettings
 from agents.learners.discrete.timetable import Phase
 from agents.learners.discrete.transition import Transition
-from agents.networks.controller import Params
 
 # π(eₐ|s)/π(e|s) has no bound as the deviation shrinks; this keeps its square within float32.
 MAX_LOG_WEIGHT = 20.0

@@ -8,14 +8,14 @@ import optax
 
 from agents.core import ring
 from agents.core.gaussians import divergence_from_standard
-from agents.core.learner import masked_mean
+from agents.core.metrics import masked_mean
+from agents.core.policy import Params
 from agents.learners.discrete.descent import only
 from agents.learners.discrete.layers import Features, affine, new_layer
 from agents.learners.discrete.policies import embeddings_of
 from agents.learners.discrete.search import squared_distances
 from agents.learners.discrete.settings import DpgSettings, Embedded, Lifelong
 from agents.learners.discrete.transition import Transition
-from agents.networks.controller import Params
 
 ADAM = optax.scale_by_adam()
 RECENT_EPOCHS, COMPARED_EPOCHS, LEAST_GAIN = 10, 20, 1e-5

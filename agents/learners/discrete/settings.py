@@ -1,10 +1,16 @@
 """The `learner` section for tasks with discrete actions. Imports no JAX."""
 
-from typing import Annotated, ClassVar, Literal, Self, get_args
+from abc import ABC
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from agents.core.settings import LearnerSettings, Names, Width
+from agents.learners.descending import Descending, Names
+from agents.learners.learner import Job, budget
+from agents.networks.network import Network, Width
+from mjx_envs.core.task import TaskPart
 
 MAX_DIMENSIONS = 32
 LIFELONG_ADAPTATION_STEPS = 6_000
@@ -12,7 +18,7 @@ LIFELONG_ADAPTATION_STEPS = 6_000
 AdaptationSteps = Annotated[int, Field(ge=1, le=10**8)]
 
 
-class DiscreteSettings(LearnerSettings):
+class DiscreteSettings(Descending, ABC):
     traced: ClassVar[Names] = (
         "learning_rate", "critic_learning_rate", "feature_learning_rate", "discount", "trace",
         "deviation", "exploration_noise", "target_rate", "embedding_decay", "kl_weight",
@@ -20,6 +26,7 @@ class DiscreteSettings(LearnerSettings):
     )  # fmt: skip
     splits_environments = False
     has_controller = False
+    takes_patterns = True
 
     features: Literal["coupled", "uncoupled", "learned"] = "coupled"
     order: int = Field(default=3, ge=1, le=64)
@@ -30,14 +37,33 @@ class DiscreteSettings(LearnerSettings):
     feature_learning_rate: PositiveFloat = 1e-3
     discount: float = Field(default=0.99, ge=0, le=1)
 
+    @classmethod
+    def defaults(cls, accelerator: bool, task: type[TaskPart]) -> dict[str, Any]:
+        # The same everywhere: action sets change by step count, and seeds can fill an accelerator.
+        size = budget(16, 320_000)
+        # A body has too many senses for Fourier features.
+        return size | {"learner.features": "learned"} if task.needs_body else size
 
-class Changing(DiscreteSettings):
+    def build_policy(self, spec: Any, network: Network) -> Any:
+        from agents.learners.discrete.checks import check_features
+        from agents.learners.discrete.policies import make_policy
+
+        check_features(self, spec)
+        return make_policy(self, spec)
+
+    def check(self, job: Job) -> Iterable[str]:
+        from agents.learners.discrete.checks import check_action_set
+
+        return check_action_set(self, job)
+
+
+class Changing(DiscreteSettings, ABC):
     """Of learners that can follow an action set as it changes."""
 
     reset: Literal["nothing", "actor", "everything"] = "nothing"
 
 
-class Embedded(DiscreteSettings):
+class Embedded(DiscreteSettings, ABC):
     """Of learners that act in a space of embeddings."""
 
     embeddings: Literal["learned", "loaded", "displacements"] = "learned"
@@ -59,6 +85,23 @@ class Embedded(DiscreteSettings):
     def last_step(self, num_envs: int) -> int | None:
         return self.adaptation_iterations(num_envs) * num_envs if self.stop_after_adapting else None
 
+    def read_start(self, spec: Any, stored: Path | None) -> Any:
+        from agents.learners.discrete.embeddings import given_embeddings
+
+        return given_embeddings(self, spec, stored)
+
+    def save_start(self, start: Any, folder: Path) -> None:
+        from agents.learners.discrete.embeddings import save_embeddings
+
+        save_embeddings(start, folder)
+
+    def pictures(self, controller: Any, params: Any, obs: Any, final: bool) -> dict[str, Any]:
+        if not final:
+            return {}
+        from agents.learners.discrete.pictures import embedding_picture
+
+        return embedding_picture(controller, params)
+
     @model_validator(mode="after")
     def _source_is_consistent(self) -> Self:
         if (self.embeddings == "loaded") != (self.embeddings_from is not None):
@@ -73,32 +116,42 @@ class Embedded(DiscreteSettings):
         return self
 
 
-class Lifelong(Embedded, Changing):
+class Lifelong(Embedded, Changing, ABC):
     kl_weight: NonNegativeFloat = 0.01
     adaptation_steps: AdaptationSteps = LIFELONG_ADAPTATION_STEPS
 
 
-class Gaussian(Embedded):
+class Gaussian(Embedded, ABC):
     deviation: PositiveFloat = 0.6
     learn_deviation: bool = False
 
 
-class OnPolicy(DiscreteSettings):
+class OnPolicy(DiscreteSettings, ABC):
     batch: int = Field(default=1, ge=1, le=100_000)
 
 
-class Traced(OnPolicy):
+class Traced(OnPolicy, ABC):
     trace: float = Field(default=0.9, ge=0, le=1)
     traces: Literal["eligibility", "momentum"] = "eligibility"
 
+    def algorithm(self, job: Job) -> Any:
+        from agents.learners.discrete.actor_critic import ActorCritic
 
-class MonteCarlo(OnPolicy):
+        return ActorCritic(job, self)
+
+
+class MonteCarlo(OnPolicy, ABC):
     learning_rate: PositiveFloat = 3e-3
     critic_learning_rate: PositiveFloat = 0.1
     max_gradient_norm: PositiveFloat = 10.0
 
+    def algorithm(self, job: Job) -> Any:
+        from agents.learners.discrete.reinforce import Reinforce
 
-class Deterministic(Embedded):
+        return Reinforce(job, self)
+
+
+class Deterministic(Embedded, ABC):
     learning_rate: PositiveFloat = 5e-4
     critic_learning_rate: PositiveFloat = 3e-3
     max_gradient_norm: PositiveFloat = 10.0
@@ -109,13 +162,18 @@ class Deterministic(Embedded):
     replay_size: int = Field(default=100_000, ge=1, le=10**9)
     batch: int = Field(default=64, ge=1, le=65_536)
 
+    def algorithm(self, job: Job) -> Any:
+        from agents.learners.discrete.dpg import Dpg
+
+        return Dpg(job, self)
+
 
 class ActorCriticSettings(Gaussian, Traced):
-    name: Literal["actor_critic"] = "actor_critic"
+    name: str = "actor_critic"
 
 
 class ReinforceSettings(MonteCarlo, Gaussian):
-    name: Literal["reinforce"] = "reinforce"
+    name: str = "reinforce"
     scored: Literal["chosen", "executed"] = "chosen"
     weighting: Literal["none", "joint", "per_dimension"] = "none"
 
@@ -127,43 +185,30 @@ class ReinforceSettings(MonteCarlo, Gaussian):
 
 
 class DpgSettings(Deterministic):
-    name: Literal["dpg"] = "dpg"
+    name: str = "dpg"
 
 
 class LifelongActorCriticSettings(Lifelong, Gaussian, Traced):
-    name: Literal["lifelong_actor_critic"] = "lifelong_actor_critic"
+    name: str = "lifelong_actor_critic"
 
 
 class LifelongDpgSettings(Deterministic, Lifelong):
-    name: Literal["lifelong_dpg"] = "lifelong_dpg"
+    name: str = "lifelong_dpg"
     adaptation_steps: AdaptationSteps = LIFELONG_ADAPTATION_STEPS
     noise_steps: int = Field(default=600_000, ge=1, le=10**13)
 
 
 class SoftmaxActorCriticSettings(Changing, Traced):
-    name: Literal["softmax_actor_critic"] = "softmax_actor_critic"
+    name: str = "softmax_actor_critic"
     learning_rate: PositiveFloat = 3e-3
     critic_learning_rate: PositiveFloat = 0.03
 
 
 class SoftmaxReinforceSettings(MonteCarlo, Changing):
-    name: Literal["softmax_reinforce"] = "softmax_reinforce"
+    name: str = "softmax_reinforce"
     learning_rate: PositiveFloat = 0.01
 
 
 class PerElectrodeSettings(Changing, Traced):
-    name: Literal["per_electrode"] = "per_electrode"
+    name: str = "per_electrode"
     learning_rate: PositiveFloat = 3e-3
-
-
-AnyDiscrete = (
-    ActorCriticSettings
-    | ReinforceSettings
-    | DpgSettings
-    | LifelongActorCriticSettings
-    | LifelongDpgSettings
-    | SoftmaxActorCriticSettings
-    | SoftmaxReinforceSettings
-    | PerElectrodeSettings
-)
-DISCRETE_LEARNERS = {kind.model_fields["name"].default: kind for kind in get_args(AnyDiscrete)}

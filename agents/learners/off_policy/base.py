@@ -10,13 +10,14 @@ import jax.numpy as jnp
 import optax
 
 from agents.core import optimiser, replay
-from agents.core.learner import Metrics, masked_mean
+from agents.core.metrics import Metrics, masked_mean
 from agents.core.optimiser import Trained
-from agents.core.settings import ControllerSettings, OffPolicySettings, PenaltySettings
-from agents.networks.controller import Activity, Controller, Params
+from agents.core.policy import Params
+from agents.learners.learner import Job
+from agents.learners.off_policy.settings import OffPolicySettings
+from agents.networks.controller import Activity
 from agents.networks.critic import Critics, lambda_returns
-from agents.terms import penalise
-from mjx_envs.core.env import Env, Timestep, is_off
+from mjx_envs.core.env import Timestep
 
 S = TypeVar("S", bound=OffPolicySettings)
 # Updates for new critics to learn in, before they may lead a trained actor astray.
@@ -70,28 +71,18 @@ def follow(networks: Networks, rate: Any) -> Networks:
 
 
 class OffPolicy(ABC, Generic[S]):
-    critic_count = 2
     over_twins = staticmethod(jnp.mean)  # of their squared errors
     lead = 0  # rows before each window that only fill its stacks of frames
 
-    def __init__(
-        self,
-        env: Env,
-        num_envs: int,
-        settings: S,
-        controller: ControllerSettings,
-        penalties: PenaltySettings,
-        start: Params | None = None,
-    ):
-        self.start = start
-        self.env = env
-        self.num_envs = num_envs
+    def __init__(self, job: Job, settings: S):
+        self.job = job
+        self.env = env = job.env
+        self.num_envs = num_envs = job.num_envs
         self.settings = settings
-        self.penalties = penalties
-        self.actor = Controller(controller, env.spec.action_size)
-        self.critics = Critics(settings.critic_layers, self.critic_count)
+        self.actor = job.controller
+        self.critics = Critics(settings.critic_layers, settings.critic_count)
         asked = settings.critic_head_start
-        self.head_start = HEAD_START * (start is not None) if asked is None else asked
+        self.head_start = HEAD_START * (job.start is not None) if asked is None else asked
         whole = settings.sample == "episodes"
         self.burn_in = 0 if whole else settings.burn_in
         steps = env.spec.episode_steps if whole else self.lead + self.burn_in + settings.window
@@ -122,17 +113,15 @@ class OffPolicy(ABC, Generic[S]):
     def init(self, key: jax.Array) -> State:
         key, env_key, actor_key, critic_key, noise_key = jax.random.split(key, 5)
         env, timestep = self.env.reset(env_key, self.num_envs)
-        hidden = jnp.zeros((self.num_envs, self.actor.state_size))
+        hidden = jnp.tile(self.actor.initial_state(), (self.num_envs, 1))
         noise = jax.random.normal(noise_key, (self.num_envs, self.env.spec.action_size))
         row = self._row(timestep, hidden, noise)
         networks = self._new_networks(actor_key, critic_key, row)
         memory = replay.empty(row, self.replay_length)
-        return State(
-            networks, Experience(env, timestep._replace(metrics={}), hidden, noise, memory), key
-        )
+        return State(networks, Experience(env, timestep.carried(), hidden, noise, memory), key)
 
     def _new_networks(self, actor_key: jax.Array, critic_key: jax.Array, row: Any) -> Networks:
-        actor = self.start or self.actor.new_params(actor_key, self.env.spec.obs_size)
+        actor = self.job.first_params(actor_key)
         critics = self.critics.init(critic_key, self._critic_input(row), row.action)
         return Networks(
             optimiser.start(actor),
@@ -174,7 +163,7 @@ class OffPolicy(ABC, Generic[S]):
     ) -> tuple[jax.Array, jax.Array, jax.Array]:
         """The action to try, and the actor's state before and after it."""
         timestep = before.timestep
-        activity = self.actor.step(params, timestep.obs, before.hidden, timestep.first)
+        activity = self.actor.step(params, timestep.obs, before.hidden, timestep.first, key)
         return self._explore(activity, noise), activity.previous, activity.hidden
 
     def collect(
@@ -190,7 +179,7 @@ class OffPolicy(ABC, Generic[S]):
             memory = replay.add(before.replay, self._row(timestep, previous, action))
         with jax.named_scope("task"):
             env, timestep = self.env.step(before.env, action, env_key)
-        after = Experience(env, timestep._replace(metrics={}), hidden, noise, memory)
+        after = Experience(env, timestep.carried(), hidden, noise, memory)
         return after, timestep.metrics
 
     def sample(self, memory: replay.Replay, key: jax.Array) -> replay.Batch:
@@ -204,7 +193,7 @@ class OffPolicy(ABC, Generic[S]):
         self, networks: Networks, batch: replay.Batch, key: jax.Array
     ) -> tuple[Networks, Metrics]:
         actor_key, next_key = jax.random.split(key)
-        batch = self._burn_in(networks.actor.params, batch)
+        batch = self._burn_in(networks.actor.params, batch, key)
         # One unroll of the actor serves its own loss and the critics' target.
         gradients, (choice, metrics) = jax.grad(self.actor_loss, has_aux=True)(
             networks.actor.params, networks, batch, actor_key
@@ -225,13 +214,10 @@ class OffPolicy(ABC, Generic[S]):
     ) -> tuple[jax.Array, tuple[Choice, Metrics]]:
         choice_key, probe_key = jax.random.split(key)
         rows = batch.rows
-        activity = self.actor.unroll(params, rows.obs, rows.hidden, rows.first)
+        activity = self.actor.unroll(params, rows.obs, rows.hidden, rows.first, key)
         with jax.named_scope("actor"):
             choice = self._choose(networks.extra, activity, choice_key)
-            penalty, terms = penalise(
-                self.penalties, self.actor, params, activity,
-                rows.neurons, rows.has_neurons, batch.valid, probe_key,
-            )  # fmt: skip
+            penalty, terms = self.job.loss(params, activity, rows, probe_key, mask=batch.valid)
         value = self._value(networks.critics.params, self._critic_input(rows), choice.action)
         loss = penalty - masked_mean(value + choice.bonus, batch.valid & ~rows.terminated)
         return loss, (choice, terms | {"learner/actor_loss": loss})
@@ -239,7 +225,7 @@ class OffPolicy(ABC, Generic[S]):
     def _descend_actor(self, networks: Networks, gradients: Params) -> tuple[Trained, jax.Array]:
         settings = self.settings
         rate = settings.learning_rate * optimiser.decay(settings, networks.updates)
-        if self.head_start or self.start:
+        if self.head_start or self.job.start is not None:
             rate *= optimiser.ease_in(networks.updates - self.head_start)
         return optimiser.descend(
             networks.actor, gradients, rate, settings.max_gradient_norm, settings.momentum
@@ -314,7 +300,7 @@ class OffPolicy(ABC, Generic[S]):
 
     def values(self, params: Params, inputs: jax.Array, action: jax.Array) -> jax.Array:
         """Each critic's value, [critics, ...]."""
-        stretched = (action - self.actor.settings.initial_action) @ self.env.spec.action_leverage
+        stretched = (action - self.actor.initial_action) @ self.env.spec.action_leverage
         return jnp.asarray(self.critics.apply(params, inputs, stretched))
 
     def _value(self, params: Params, inputs: Any, action: jax.Array) -> jax.Array:
@@ -322,16 +308,16 @@ class OffPolicy(ABC, Generic[S]):
             values = self.values(params, inputs, action)
             return values.min(0) if self.settings.twin == "min" else values.mean(0)
 
-    def _burn_in(self, params: Params, batch: replay.Batch) -> replay.Batch:
+    def _burn_in(self, params: Params, batch: replay.Batch, key: jax.Array) -> replay.Batch:
         """Refresh the stored hidden state over the leading rows, and drop them."""
         if not self.burn_in:
             return batch
-        hidden = self._warmed(params, replay.during(batch, slice(self.burn_in)).rows)
+        hidden = self._warmed(params, replay.during(batch, slice(self.burn_in)).rows, key)
         rest = replay.during(batch, slice(self.burn_in, None))
         return rest._replace(rows=rest.rows._replace(hidden=hidden))
 
-    def _warmed(self, params: Params, rows: replay.Row) -> jax.Array:
-        return self.actor.unroll(params, rows.obs, rows.hidden, rows.first).hidden[-1]
+    def _warmed(self, params: Params, rows: replay.Row, key: jax.Array) -> jax.Array:
+        return self.actor.unroll(params, rows.obs, rows.hidden, rows.first, key).hidden[-1]
 
     def _critic_input(self, rows: replay.Row) -> jax.Array:
         return rows.state if self.settings.critic_input == "state" else rows.obs
@@ -339,7 +325,7 @@ class OffPolicy(ABC, Generic[S]):
     def _row(self, timestep: Timestep, hidden: jax.Array, action: jax.Array) -> replay.Row:
         """What is not used is stored with no columns."""
         state = timestep.state if self.settings.critic_input == "state" else timestep.state[:, :0]
-        neurons = timestep.neurons[:, :0] if is_off(self.penalties.neural) else timestep.neurons
+        neurons = timestep.neurons if self.job.loss.reads_neurons else timestep.neurons[:, :0]
         return replay.Row(
             timestep.obs, state, hidden, action, timestep.reward,
             timestep.first, timestep.last, timestep.terminated, neurons, timestep.has_neurons,

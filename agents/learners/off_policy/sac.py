@@ -1,18 +1,22 @@
 """Soft actor-critic: a squashed Gaussian policy, with its entropy added to the value."""
 
 import math
+from abc import ABC, abstractmethod
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 
 from agents.core import optimiser
-from agents.core.learner import Metrics
+from agents.core.metrics import Metrics
 from agents.core.optimiser import Trained
+from agents.core.policy import Params
 from agents.core.replay import Batch
-from agents.core.settings import SacSettings
 from agents.learners.off_policy.base import Choice, Networks, OffPolicy
-from agents.networks.controller import Activity, Params
+from agents.learners.off_policy.settings import SacSettings, SoftSettings
+from agents.networks.controller import Activity
 
+S = TypeVar("S", bound=SoftSettings)
 # Exploration starts about three quarters of the way up the range of log-deviations.
 INITIAL_SPREAD = 1.0
 
@@ -27,12 +31,11 @@ def squashed_gaussian(
     return jnp.tanh(raw), jnp.sum(log_normal - log_slope, -1)
 
 
-class Sac(OffPolicy[SacSettings]):
-    """Its `extra` is the logarithm of the temperature."""
+class Soft(OffPolicy[S], ABC):
+    """What SAC shares with the learners built on it. Its `extra` is the log-temperature."""
 
-    def _log_std(self, spread: jax.Array) -> jax.Array:
-        low, high = self.settings.log_std_range
-        return low + (high - low) * jax.nn.sigmoid(spread + INITIAL_SPREAD)
+    @abstractmethod
+    def _log_std(self, spread: jax.Array) -> jax.Array: ...
 
     def _sample(self, activity: Activity, noise: jax.Array) -> tuple[jax.Array, jax.Array]:
         return squashed_gaussian(activity.mean, self._log_std(activity.spread), noise)
@@ -72,3 +75,9 @@ class Sac(OffPolicy[SacSettings]):
             "learner/entropy": entropy,
         }
         return log_temperature, metrics
+
+
+class Sac(Soft[SacSettings]):
+    def _log_std(self, spread: jax.Array) -> jax.Array:
+        low, high = self.settings.log_std_range
+        return low + (high - low) * jax.nn.sigmoid(spread + INITIAL_SPREAD)

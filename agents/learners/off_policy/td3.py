@@ -4,11 +4,12 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from agents.core.learner import Metrics
+from agents.core.metrics import Metrics
+from agents.core.policy import Params
 from agents.core.replay import Batch
-from agents.core.settings import DeterministicSettings
 from agents.learners.off_policy.base import Choice, Networks, OffPolicy
-from agents.networks.controller import Activity, Params
+from agents.learners.off_policy.settings import DeterministicSettings
+from agents.networks.controller import Activity
 
 
 def _certain(action: jax.Array) -> Choice:
@@ -23,21 +24,17 @@ class Td3(OffPolicy[DeterministicSettings]):
         return actor
 
     def _explore(self, activity: Activity, noise: jax.Array) -> jax.Array:
-        return jnp.clip(jnp.tanh(activity.mean) + self.settings.exploration_noise * noise, -1, 1)
+        return jnp.clip(activity.action + self.settings.exploration_noise * noise, -1, 1)
 
     def _choose(self, extra: Params, activity: Activity, key: jax.Array) -> Choice:
-        return _certain(jnp.tanh(activity.mean))
+        return _certain(activity.action)
 
     def _choose_next(self, extra: Params, own: Choice, batch: Batch, key: jax.Array) -> Choice:
         rows, limit = batch.rows, self.settings.target_noise_clip
-        mean = self.actor.unroll(extra, rows.obs, rows.hidden, rows.first).mean
+        mean = self.actor.unroll(extra, rows.obs, rows.hidden, rows.first, key).mean
         noise = self.settings.target_noise * jax.random.normal(key, mean.shape)
         return _certain(jnp.clip(jnp.tanh(mean) + jnp.clip(noise, -limit, limit), -1, 1))
 
     def _update_extra(self, networks: Networks, entropy: jax.Array) -> tuple[Params, Metrics]:
         rate = self.settings.target_rate
         return optax.incremental_update(networks.actor.params, networks.extra, rate), {}
-
-
-class Ddpg(Td3):
-    critic_count = 1

@@ -13,20 +13,19 @@ from jax.lax import stop_gradient
 
 from agents.core import optimiser, replay
 from agents.core.gaussians import divergence_from_standard
-from agents.core.learner import Metrics, masked_mean
+from agents.core.metrics import Metrics, masked_mean
 from agents.core.optimiser import Trained
-from agents.core.settings import ControllerSettings, PenaltySettings
+from agents.core.policy import Params
+from agents.learners.learner import Job
 from agents.learners.off_policy.base import Choice, Experience, Networks, every
-from agents.learners.off_policy.sac import Sac
+from agents.learners.off_policy.sac import Soft
 from agents.learners.pixels import frames
-from agents.learners.pixels.actor import SeeingActor
 from agents.learners.pixels.convolution import as_planes
 from agents.learners.pixels.networks import Head, Latent, bounded
 from agents.learners.pixels.settings import SacAeSettings
-from agents.networks.controller import Activity, Params
+from agents.networks.controller import Activity
 from agents.networks.critic import Critics
-from agents.terms import penalise
-from mjx_envs.core.env import Env, Timestep
+from mjx_envs.core.env import Timestep
 
 ENCODER = ("trunk", "projection")
 
@@ -41,28 +40,16 @@ def _encoder(critics: Params) -> Params:
     return {part: critics[part] for part in ENCODER}
 
 
-class SacAe(Sac):
+class SacAe(Soft[SacAeSettings]):
     """The critics' parameters hold the encoder; the actor's, only a projection and a head."""
 
-    settings: SacAeSettings
-    actor: Any
     over_twins = staticmethod(jnp.sum)
 
-    def __init__(
-        self,
-        env: Env,
-        num_envs: int,
-        settings: SacAeSettings,
-        controller: ControllerSettings,
-        penalties: PenaltySettings,
-        start: Params | None = None,
-    ):
-        actor = SeeingActor(settings, controller, env.spec)
-        self.lead = actor.count - 1
-        super().__init__(env, num_envs, settings, controller, penalties, start)
-        self.actor = actor
+    def __init__(self, job: Job, settings: SacAeSettings):
+        self.lead = job.controller.count - 1
+        super().__init__(job, settings)
         self.critics = Critics(settings.critic_layers, plain=True)
-        latent = env.spec.obs_size if settings.encoder == "identity" else settings.latent
+        latent = job.env.spec.obs_size if settings.encoder == "identity" else settings.latent
         self.dynamics = Head(settings.critic_layers, latent)
 
     def policy(self, state: Any) -> Params:
@@ -79,7 +66,7 @@ class SacAe(Sac):
 
     def _new_networks(self, actor_key: jax.Array, critic_key: jax.Array, row: Any) -> Networks:
         settings, keys = self.settings, jax.random.split(critic_key)
-        new = self.actor.new_params(actor_key, self.env.spec.obs_size)
+        new = self.actor.new_params(actor_key)
         actor, autoencoder = new["params"], new["autoencoder"]
         critics = {"trunk": actor["trunk"], "projection": autoencoder["projection"]}
         stacks = row._replace(frame=jnp.tile(row.frame, self.actor.count))
@@ -98,14 +85,16 @@ class SacAe(Sac):
         return Networks(actor, optimiser.start(critics), critics, extra, jnp.zeros((), jnp.int32))
 
     def _row(self, timestep: Timestep, hidden: jax.Array, action: jax.Array) -> replay.Row:
-        row = super()._row(timestep, hidden[:, : self.actor.units], action)
+        row = super()._row(timestep, hidden[:, : self.actor.carried], action)
         state = timestep.state if self.settings.decoder == "state" else row.state
         return frames.set_apart(self.env.spec, row._replace(state=state))
 
     def _act(
         self, params: Params, before: Experience, noise: jax.Array, key: jax.Array
     ) -> tuple[jax.Array, jax.Array, jax.Array]:
-        previous = jnp.where(before.timestep.first[:, None], 0, before.hidden)
+        previous = jnp.where(
+            before.timestep.first[:, None], self.actor.initial_state(), before.hidden
+        )
         with jax.named_scope("actor"):
             activity, state = self.actor.step(params, before.timestep.obs, previous, key)
         uniform = jax.scipy.special.erf(noise / 2**0.5)
@@ -141,7 +130,7 @@ class SacAe(Sac):
         self, networks: Networks, batch: replay.Batch, key: jax.Array
     ) -> tuple[Networks, Metrics]:
         settings, keys = self.settings, jax.random.split(key, 3)
-        batch = self._burn_in(self._acting(networks), batch)
+        batch = self._burn_in(self._acting(networks), batch, key)
         with jax.named_scope("critic"):
             networks, metrics = self.step_critics(networks, batch, keys[0])
         acted = replay.during(batch, slice(-1))
@@ -209,10 +198,8 @@ class SacAe(Sac):
         def loss(own: Params) -> tuple[jax.Array, tuple[Choice, Metrics]]:
             activity = self._unroll(_encoder(critics) | own, features, rows, keys[1])
             choice = self._choose(log_temperature, activity, keys[2])
-            penalty, terms = penalise(
-                self.penalties, self.actor.controller, own["head"], activity,
-                rows.neurons, rows.has_neurons, batch.valid, keys[3],
-            )  # fmt: skip
+            seen = rows._replace(obs=self._head_input(_encoder(critics) | own, features, rows))
+            penalty, terms = self.job.loss(own["head"], activity, seen, keys[3], mask=batch.valid)
             worth = self._value(critics, inputs, choice.action) + choice.bonus
             total = penalty - masked_mean(worth, batch.valid & ~rows.terminated)
             return total, (choice, terms | {"learner/actor_loss": total})
@@ -281,6 +268,9 @@ class SacAe(Sac):
     def _project(self, params: Params, features: jax.Array) -> Latent:
         return self.actor.projection.apply(params["projection"], features)
 
+    def _head_input(self, own: Params, features: jax.Array, rows: replay.Row) -> jax.Array:
+        return self.actor.joined(self._project(own, features).mean, rows.obs)
+
     def _encode(self, params: Params, rows: replay.Row) -> Latent:
         return self._project(params, self.actor.features(params["trunk"], rows.frame, rows.obs))
 
@@ -289,6 +279,6 @@ class SacAe(Sac):
     ) -> Activity:
         return self.actor.unroll(own, features, rows.obs, rows.hidden, rows.first, key)
 
-    def _warmed(self, params: Params, rows: replay.Row) -> jax.Array:
+    def _warmed(self, params: Params, rows: replay.Row, key: jax.Array) -> jax.Array:
         features = self.actor.features(params["trunk"], rows.frame, rows.obs)
         return self._unroll(params, features, rows, None).hidden[-1]

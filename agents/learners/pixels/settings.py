@@ -1,21 +1,25 @@
 """The `learner` section of SAC+AE. Imports no JAX."""
 
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from agents.core.settings import Layers, Momentum, Names, Period, SacSettings, Width
+from agents.learners.descending import Layers, Momentum, Names, Period
+from agents.learners.learner import Job, budget
+from agents.learners.off_policy.settings import SoftSettings
+from agents.networks.network import Network, Width
+from mjx_envs.core.task import TaskPart
 
 
-class SacAeSettings(SacSettings):
+class SacAeSettings(SoftSettings):
     """The networks and rates default to those of Yarats et al. (2021)."""
 
     traced: ClassVar[Names] = (
-        *SacSettings.traced, "encoder_learning_rate", "decoder_learning_rate",
+        *SoftSettings.traced, "encoder_learning_rate", "decoder_learning_rate",
         "temperature_learning_rate", "encoder_target_rate", "latent_penalty", "decoder_decay",
     )  # fmt: skip
 
-    name: Literal["sac_ae"] = "sac_ae"  # type: ignore[assignment]
+    name: str = "sac_ae"
     encoder: Literal["pixels", "vector", "identity"] = "pixels"
     decoder: Literal["pixels", "state", "none"] = "pixels"
     frames: int = Field(default=3, ge=1, le=16)
@@ -78,3 +82,32 @@ class SacAeSettings(SacSettings):
                 "train the encoder"
             )
         return self
+
+    @classmethod
+    def defaults(cls, accelerator: bool, task: type[TaskPart]) -> dict[str, Any]:
+        return budget(8, 100_000)
+
+    def check_config(self, config: Any) -> None:
+        if config.controller.start_from is not None:
+            raise ValueError("learner.name=sac_ae cannot take controller.start_from")
+        if not self.recurrent and (config.sets_controller or config.task.is_scored_in_mm):
+            raise ValueError(
+                "`controller`, `penalties` and task.name=tracking need a recurrent controller, "
+                "which learner.name=sac_ae has with learner.recurrent=true"
+            )
+
+    def build_policy(self, spec: Any, network: Network) -> Any:
+        from agents.learners.pixels.actor import SeeingActor, check_sight
+
+        check_sight(self, spec)
+        return SeeingActor(self, network, spec)
+
+    def algorithm(self, job: Job) -> Any:
+        from agents.learners.pixels.sac_ae import SacAe
+
+        return SacAe(job, self)
+
+    def pictures(self, controller: Any, params: Any, obs: Any, final: bool) -> dict[str, Any]:
+        from agents.learners.pixels.pictures import film_strip
+
+        return film_strip(controller, params, obs, "any pixel decoder rebuilds")

@@ -10,8 +10,9 @@ import jax.numpy as jnp
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.points import Point
 from mjx_envs.core.errors import MotorloopError
-from mjx_envs.physics.base import Loads, PhysicsState, Point, Readout
+from mjx_envs.physics.base import Loads, PhysicsState, Readout
 from mjx_envs.physics.fused.acceptance import declined
 from mjx_envs.physics.fused.actuators import Actuators
 from mjx_envs.physics.fused.algebra import STORED, apply, keep, solve

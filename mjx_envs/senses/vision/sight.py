@@ -7,10 +7,10 @@ import numpy as np
 
 from mjx_envs.bodies.points import names
 from mjx_envs.core.errors import MotorloopError
+from mjx_envs.senses.camera import CameraSettings
 from mjx_envs.senses.vision.camera import Camera, Sphere
 from mjx_envs.senses.vision.raycast import Image
 from mjx_envs.senses.vision.viewpoint import View
-from mjx_envs.tasks.tracking.settings import CameraSettings
 
 TARGET_COLOUR = (1.0, 0.1, 0.1)
 

@@ -1,33 +1,25 @@
 """What is worked out once before training: where episodes start, and how senses are scaled."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import mujoco
 import numpy as np
 
 from mjx_envs.bodies.leverage import leverage
+from mjx_envs.core.trials import Starts, Trials
 from mjx_envs.physics.base import PhysicsState
 from mjx_envs.physics.select import make_physics
-from mjx_envs.senses.channels import Channel, Scene
+from mjx_envs.senses.channel import Channel
 from mjx_envs.tasks.tracking.motion import PHASES, Motion
 from mjx_envs.tasks.tracking.settings import TaskSettings
-from mjx_envs.tasks.tracking.setup import TrackingSetup
+from mjx_envs.tasks.tracking.setup import TrackingSetup, first_values, moment_of
 
 LEVERAGE_POSES = 8
 SWING_SECONDS = 0.1
 # Senses are scaled over the fitted poses, jittered so that even a still target gives a spread.
 ANGLE_JITTER, SPEED_JITTER, MAX_ACTIVATION = 0.03, 0.2, 0.3
-
-
-class Starts(NamedTuple):
-    """Per condition, the start of the hold and then `PHASES` moments of the movement."""
-
-    qpos: np.ndarray  # [conditions, 1 + PHASES, nq]
-    qvel: np.ndarray  # [conditions, 1 + PHASES, nv]
-    clock: np.ndarray  # [conditions, 1 + PHASES]
-    residual: np.ndarray  # [conditions, PHASES, markers]; what IK missed by, in metres
 
 
 class Scaling(NamedTuple):
@@ -58,7 +50,6 @@ def choose_starts(
                 np.vstack([first, motion.qpos[chosen]]).astype(np.float32),
                 np.vstack([np.zeros(setup.model.nv), motion.qvel[chosen]]).astype(np.float32),
                 np.append(0, clock).astype(np.int32),
-                motion.residual[chosen],
             )
         )
     return Starts(*map(np.stack, zip(*fits, strict=True)))
@@ -67,11 +58,11 @@ def choose_starts(
 def _scaling(channels: Sequence[Channel], samples: Sequence[jax.Array]) -> Scaling:
     """A centre for each value, and one scale for each sense, which keeps its proportions."""
     centers, scales = [], []
-    for channel, sample in zip(channels, samples, strict=True):
+    for sense, sample in zip((channel.sense for channel in channels), samples, strict=True):
         values = np.asarray(sample, float)
-        spread = np.sqrt(values.var(0).mean()) if channel.standardise else 1.0
-        centers.append(values.mean(0) * channel.standardise)
-        scales.append(np.full(values.shape[1], (spread if spread > 1e-7 else 1.0) / channel.gain))
+        spread = np.sqrt(values.var(0).mean()) if sense.standardise else 1.0
+        centers.append(values.mean(0) * sense.standardise)
+        scales.append(np.full(values.shape[1], (spread if spread > 1e-7 else 1.0) / sense.emphasis))
     return Scaling(*(np.concatenate(parts).astype(np.float32) for parts in (centers, scales)))
 
 
@@ -98,18 +89,16 @@ def calibrate(setup: TrackingSetup, starts: Starts) -> Calibration:
     ctrl = rng.uniform(setup.ctrl_range[:, 0], setup.ctrl_range[:, 1], (len(qpos), model.nu))
     condition = np.repeat(np.arange(count), starts.clock.shape[1])
     # The C engine needs no compiling, and gives every back end the same scales.
-    physics, _ = make_physics(model, setup.body_index.points, "mujoco")
+    physics, _ = make_physics(model, setup.points, "mujoco")
 
     @jax.jit
-    def sense(
-        body: PhysicsState, ctrl: jax.Array, condition: jax.Array, clock: jax.Array
-    ) -> list[list[jax.Array]]:
-        scene = Scene(body, physics.read(body, ctrl), setup.playback.at(condition, clock))
-        groups = (setup.senses, setup.simulator_state)
-        return [[channel.read(scene) for channel in group] for group in groups]
+    def sense(trials: Trials, body: PhysicsState, ctrl: Any, condition: Any, clock: Any) -> Any:
+        reference = setup.playback.at(trials, condition, clock)
+        moments = moment_of(body, physics.read(body, ctrl), ctrl, reference)
+        return [first_values(group, moments) for group in (setup.senses, setup.simulator_state)]
 
     body = PhysicsState(*jax.device_put([qpos, qvel, act, np.zeros_like(qvel)]))
-    obs, state = sense(body, ctrl, condition, starts.clock[:count].ravel())
+    obs, state = sense(setup.playback.trials, body, ctrl, condition, starts.clock[:count].ravel())
     return Calibration(
         starts,
         _scaling(setup.senses, obs),

@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from mjx_envs.bodies.kinematics import Linkage
-from mjx_envs.physics.base import Point
+from mjx_envs.bodies.points import Point
 from mjx_envs.tasks.tracking.setup import control_range
 
 AT_LIMIT = 1e-3  # rad

@@ -1,34 +1,34 @@
 """The tracking task: keep the markers on their moving targets."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from mjx_envs.core.env import EnvSpec, ImageSpec, Timestep, select
-from mjx_envs.physics.base import Physics, PhysicsState
+from mjx_envs.core.env import Env, EnvSpec, ImageSpec, Timestep, select
+from mjx_envs.core.moment import Moment
+from mjx_envs.physics.base import PhysicsState
 from mjx_envs.physics.forces import Forces, step_with_forces
-from mjx_envs.senses.channels import Scene
+from mjx_envs.senses.noise import with_noise
 from mjx_envs.tasks.tracking import rewards, sampler
-from mjx_envs.tasks.tracking.calibration import Calibration
-from mjx_envs.tasks.tracking.motion import PHASES
-from mjx_envs.tasks.tracking.settings import TaskSettings
-from mjx_envs.tasks.tracking.setup import TrackingSetup, activations, read_channels, to_ctrl
+from mjx_envs.tasks.tracking.observer import OBSERVATION_LIMIT, Observer
+from mjx_envs.tasks.tracking.rig import Rig
+from mjx_envs.tasks.tracking.setup import activations, first_values, moment_of, to_ctrl
 from mjx_envs.tasks.tracking.timing import Push
 
 # Far beyond any real joint speed, yet small enough to square in float32.
 DIVERGED_SPEED = 1e5
-# A runaway limb must not flood the networks before its episode ends.
-OBSERVATION_LIMIT = 100.0
 USUAL_ACTIVATION = 0.15
+
+Goals = Callable[[jax.Array, int], jax.Array]  # from a key and a count to [count, 3]
 
 
 class Episodes(NamedTuple):
     """One episode per environment; the environment axis comes first throughout."""
 
-    past: PhysicsState  # [envs, memory, ...]: the latest physics steps, oldest first
+    past: PhysicsState  # [envs, memory, ...]: the last physics steps of the latest command
     past_ctrl: jax.Array  # [envs, memory, nu]
     condition: jax.Array
     clock: jax.Array  # physics steps since the start of the hold
@@ -45,52 +45,63 @@ class TrackingState(NamedTuple):
     steps_left: jax.Array
     returns: jax.Array
     ended: jax.Array
-    rota: sampler.ConditionSampler
-
-
-def tracking_spec(
-    setup: TrackingSetup, calibration: Calibration, settings: TaskSettings
-) -> EnvSpec:
-    period = settings.action_repeat * setup.playback.timestep
-    pixels = [index for index, name in enumerate(setup.obs_names) if name.startswith("camera/")]
-    return EnvSpec(
-        image=ImageSpec(settings.camera.shape, pixels[0]) if pixels else ImageSpec(),
-        obs_size=len(setup.obs_names),
-        state_size=len(calibration.state.center) + setup.model.nu,
-        action_size=setup.model.nu,
-        action_leverage=calibration.leverage,
-        neuron_count=setup.playback.neurons.shape[0],
-        episode_steps=max(1, round(settings.episode_seconds / period)),
-    )
+    sampler: sampler.ConditionSampler
+    senses: Any = None  # the observer's state
 
 
 class TrackingTask:
     def __init__(
         self,
-        setup: TrackingSetup,
-        calibration: Calibration,
-        physics: Physics,
-        settings: TaskSettings,
-        longest_delay: int = 0,
+        rig: Rig,
+        settings: Any,
+        *,
+        goals: Goals | None = None,
+        staggered: bool = True,
+        other_delays: Sequence[Sequence[int]] = (),
     ):
-        """`longest_delay`, in physics steps, leaves room for an experiment's delays."""
-        self.setup = setup
-        self.calibration = calibration
-        self.physics = physics
+        """`goals` draws a still target for each episode, in place of the movement.
+
+        Unless `staggered`, the first episodes are whole. `other_delays` are an experiment's: each
+        gives every sense's delay in physics steps, and gets an observer beside the task's own.
+        """
+        self.setup, self.calibration, self.physics, self.trials, _ = rig
+        setup = self.setup
         self.settings = settings
-        self.repeat = settings.action_repeat
+        self.goals = goals
+        self.staggered = staggered
+        self.repeat: int = settings.action_repeat
+        self.observers = [
+            Observer(setup.senses, self.calibration.obs, delays, self.repeat)
+            for delays in (setup.delay_steps, *other_delays)
+        ]
         # µSim's reward and bound look at every physics step; ours at the last of a command.
         self.scored_steps = self.repeat if "musim" in (settings.reward, settings.error_bound) else 1
-        self.memory = max(self.scored_steps, max(longest_delay, *setup.delay_steps) + 1)
-        self.spec = tracking_spec(setup, calibration, settings)
+        self.memory = max(self.scored_steps, *(max(one.lags) + 1 for one in self.observers))
+        period = setup.body_index.period
+        pixels = [index for index, name in enumerate(setup.obs_names) if name.startswith("camera/")]
+        self.spec = EnvSpec(
+            image=ImageSpec(settings.camera.shape, pixels[0]) if pixels else ImageSpec(),
+            obs_size=len(setup.obs_names),
+            obs_names=tuple(setup.obs_names),
+            state_size=len(self.calibration.state.center) + setup.model.nu,
+            action_size=setup.model.nu,
+            action_leverage=self.calibration.leverage,
+            episode_steps=max(1, round(settings.episode_seconds / period)),
+            period=period,
+        )
+
+    def noisy(self, env: Env) -> Env:
+        """`env`, which is this task or wraps it, with the noise that training has."""
+        settings = self.settings
+        return with_noise(env, self.setup.senses, settings.sensory_noise, settings.motor_noise)
+
+    def to_ctrl(self, action: jax.Array) -> jax.Array:
+        return to_ctrl(action, self.setup.ctrl_range)
 
     def begin(self, condition: jax.Array, phase: jax.Array) -> Episodes:
         """Phase 0 is the start of the hold; later ones are spread over the movement."""
-        starts, model = self.calibration.starts, self.setup.model
-        qpos, qvel, clock = (
-            jnp.asarray(table)[condition, phase]
-            for table in (starts.qpos, starts.qvel, starts.clock)
-        )
+        model = self.setup.model
+        qpos, qvel, clock = (jnp.asarray(table)[condition, phase] for table in self.trials.starts)
         body = PhysicsState(qpos, qvel, jnp.zeros((len(clock), model.na)), jnp.zeros_like(qvel))
         past, past_ctrl = jax.tree.map(
             lambda now: jnp.repeat(now[:, None], self.memory, 1),
@@ -111,7 +122,7 @@ class TrackingTask:
         return episodes._replace(push=Push(onset, force))
 
     def _forces(self, episodes: Episodes, added: Forces | None) -> Forces:
-        """The task's own and then an experiment's, in the order of the scenario's handles."""
+        """The task's own and then an experiment's, in the order of the setup's handles."""
         parts = [] if added is None else [added]
         if self.settings.has_forces:
             constant = jnp.array(self.settings.load)[None, None]
@@ -138,153 +149,155 @@ class TrackingTask:
                 bodies = step_with_forces(self.physics, episodes.body(), ctrl, handles, applied)
             else:
                 bodies = self.physics.step(episodes.body(), ctrl, self.repeat)
-        past, past_ctrl = jax.tree.map(
-            lambda old, new: jnp.concatenate([old, new.swapaxes(0, 1)], 1)[:, -self.memory :],
-            (episodes.past, episodes.past_ctrl),
-            (bodies, jnp.broadcast_to(ctrl, (self.repeat, *ctrl.shape))),
-        )
+        past = jax.tree.map(lambda path: path[-self.memory :].swapaxes(0, 1), bodies)
+        past_ctrl = jnp.repeat(ctrl[:, None], self.memory, 1)
         clock, age = episodes.clock + self.repeat, episodes.age + self.repeat
         return episodes._replace(past=past, past_ctrl=past_ctrl, clock=clock, age=age)
 
-    def scene(self, episodes: Episodes, lag: int = 0) -> Scene:
-        """The world as it was `lag` physics steps ago."""
-        body = episodes.body(lag)
+    def moment(self, episodes: Episodes, lag: int = 0) -> Moment:
+        """The world as it was `lag` physics steps ago, over the environments."""
+        body, ctrl = episodes.body(lag), episodes.past_ctrl[:, -1 - lag]
         with jax.named_scope("physics"):
-            readout = self.physics.read(body, episodes.past_ctrl[:, -1 - lag])
-        cue = self.setup.playback.at(episodes.condition, episodes.clock - lag, episodes.age - lag)
+            readout = self.physics.read(body, ctrl)
+        reference = self.setup.playback.at(
+            self.trials, episodes.condition, episodes.clock - lag, episodes.age - lag
+        )
         if (target := episodes.target) is not None:
-            cue = cue._replace(target=target, target_velocity=jnp.zeros_like(target))
-        return Scene(body, readout, cue)
+            reference = reference._replace(target=target, target_velocity=jnp.zeros_like(target))
+        return moment_of(body, readout, ctrl, reference)
 
-    def observe(self, episodes: Episodes, present: Scene, delays: Sequence[int] = ()) -> jax.Array:
-        """Each sense after its delay, scaled; zero until its first signal has arrived."""
-        senses, delays = self.setup.senses, delays or self.setup.delay_steps
-        scenes = {lag: self.scene(episodes, lag) if lag else present for lag in sorted(set(delays))}
-        values = [sense.read(scenes[lag]) for sense, lag in zip(senses, delays, strict=True)]
-        obs = self.calibration.obs.apply(jnp.concatenate(values, -1))
-        arrived = episodes.age[:, None] >= np.repeat(delays, [len(s.names) for s in senses])
-        return jnp.where(arrived, jnp.clip(obs, -OBSERVATION_LIMIT, OBSERVATION_LIMIT), 0)
+    def moments(self, episodes: Episodes) -> list[Moment | None]:
+        """By lag, those that the reward or a sense needs."""
+        needed = {*range(self.scored_steps), *(lag for one in self.observers for lag in one.lags)}
+        return [self.moment(episodes, lag) if lag in needed else None for lag in range(self.memory)]
 
     def reset(self, key: jax.Array, num_envs: int) -> tuple[TrackingState, Timestep]:
-        start_key, stagger_key = jax.random.split(key)
-        everyone = jnp.ones(num_envs, bool)
+        start_key, stagger_key = jax.random.split(key) if self.staggered else (key, key)
         current = sampler.new_sampler(self.setup.playback.training_count)
-        if num_envs == 1:
+        if self.staggered and num_envs == 1:
             # A lone environment may be reset for every episode, as Gymnasium's users do.
             place = jax.random.randint(stagger_key, (), 0, len(current.mean_return))
-            state = self._draw(current._replace(dealt=place), everyone, start_key)
-        else:
-            state = self._draw(current, everyone, start_key)
+            current = current._replace(dealt=place)
+        state = self._draw(current, jnp.ones(num_envs, bool), start_key)
+        if self.staggered and num_envs > 1:
             # Cutting the first episodes short keeps environments from restarting in step.
             cut = jax.random.randint(stagger_key, (num_envs,), 1, self.spec.episode_steps + 1)
             state = state._replace(steps_left=jnp.minimum(state.steps_left, cut))
-        return self._judge(state, first=everyone, diverged=~everyone)
+        return self.arrive(state, key)
+
+    def arrive(self, state: TrackingState, key: jax.Array) -> tuple[TrackingState, Timestep]:
+        """The first moment of episodes that have just been drawn."""
+        everyone = jnp.ones_like(state.ended)
+        return self._judge(state, key, first=everyone, diverged=~everyone)
 
     def step(
         self, state: TrackingState, action: jax.Array, key: jax.Array
     ) -> tuple[TrackingState, Timestep]:
-        moved = self.advance(state.episodes, to_ctrl(action, self.setup.ctrl_range))
+        moved = self.advance(state.episodes, self.to_ctrl(action))
         body = moved.body()
         values = jnp.concatenate([body.qpos, body.qvel, body.act], -1)
         diverged = ~jnp.all(jnp.abs(values) < DIVERGED_SPEED, -1) & ~state.ended
         # A diverged environment fails where it last stood, so nothing downstream sees a NaN.
         going_on = (select(diverged, state.episodes, moved), state.steps_left - 1, state.returns)
-        new = self._draw(state.rota, state.ended, key)
+        new = self._draw(state.sampler, state.ended, key)
         episodes, steps_left, returns = select(
             state.ended, (new.episodes, new.steps_left, new.returns), going_on
         )
-        merged = TrackingState(episodes, steps_left, returns, new.ended, new.rota)
-        return self._judge(merged, first=state.ended, diverged=diverged)
+        merged = TrackingState(episodes, steps_left, returns, new.ended, new.sampler, state.senses)
+        return self._judge(merged, key, first=state.ended, diverged=diverged)
 
-    def outcome(self, state: TrackingState, radius: float) -> dict[str, jax.Array]:
-        """What an episode's evaluation saves. It succeeds by ending within `radius`."""
-        episodes, envs = state.episodes, len(state.ended)
-        scene = self.scene(episodes)
-        miss = jnp.linalg.norm(scene.error, axis=-1).max(-1)
-        ctrl = episodes.past_ctrl[:, -1]
+    def describe(self, state: TrackingState) -> dict[str, jax.Array]:
+        """For the tasks that have a `success_radius`, within which an episode must end."""
+        moment, envs = self.moment(state.episodes), len(state.ended)
+        miss = jnp.linalg.norm(moment.error, axis=-1).max(-1)
         return {
-            "position": scene.marker.reshape(envs, -1),
-            "goal": scene.cue.target.reshape(envs, -1),
-            "qpos": scene.body.qpos,
-            "activation": activations(self.setup.model, scene.body.act, ctrl),
-            "success": (miss <= radius) & (state.steps_left <= 0),
+            "position": moment.marker.reshape(envs, -1),
+            "goal": moment.target.reshape(envs, -1),
+            "qpos": moment.qpos,
+            "activation": activations(self.setup.model, moment.act, moment.ctrl),
+            "success": (miss <= self.settings.success_radius) & (state.steps_left <= 0),
         }
 
     def _draw(
         self, current: sampler.ConditionSampler, starting: jax.Array, key: jax.Array
     ) -> TrackingState:
-        playback, timing = self.setup.playback, self.setup.timing
-        dealt, condition = sampler.deal(current, starting, self.settings.conditions == "need")
-        chance, place = jax.random.uniform(key, (2, len(starting)))
-        phase = jnp.where(chance < self.settings.random_start, 1 + (place * PHASES).astype(int), 0)
-        if self.settings.wait is None:
+        settings, timing, envs = self.settings, self.setup.timing, len(starting)
+        key, goal_key = jax.random.split(key) if self.goals else (key, key)
+        dealt, condition = sampler.deal(current, starting, settings.conditions == "need")
+        chance, place = jax.random.uniform(key, (2, envs))
+        phases = self.trials.starts.clock.shape[1] - 1
+        phase = jnp.where(chance < settings.random_start, 1 + (place * phases).astype(int), 0)
+        if settings.wait is None:
             episodes = self.begin(condition, phase)
         else:
-            clock = timing.draw_clock(jax.random.fold_in(key, 1), len(phase), self.settings.wait)
+            clock = timing.draw_clock(jax.random.fold_in(key, 1), envs, settings.wait)
             episodes = self.begin(condition, jnp.zeros_like(phase))._replace(clock=clock)
-        steps_left = jnp.full(len(starting), self.spec.episode_steps, jnp.int32)
-        if not playback.loop:
-            end = playback.hold_steps + np.round(playback.movement_steps).astype(np.int32)
-            to_the_end = (jnp.asarray(end)[condition] - episodes.clock) // self.repeat
-            steps_left = jnp.clip(to_the_end, 1, steps_left)
-        if self.settings.push_chance:
+        steps_left = jnp.full(envs, self.spec.episode_steps, jnp.int32)
+        if self.goals:
+            episodes = episodes._replace(target=self.goals(goal_key, envs)[:, None])
+        elif not settings.loop:
+            end = jnp.asarray(self.trials.events["end"])[condition]
+            steps_left = jnp.clip((end - episodes.clock) // self.repeat, 1, steps_left)
+        if settings.push_chance:
             push = timing.draw_push(jax.random.fold_in(key, 2), steps_left * self.repeat)
             episodes = episodes._replace(push=push)
-        returns = jnp.zeros(len(starting))
-        return TrackingState(episodes, steps_left, returns, jnp.zeros_like(starting), dealt)
+        return TrackingState(episodes, steps_left, jnp.zeros(envs), jnp.zeros_like(starting), dealt)
 
-    def _simulator_state(self, scene: Scene, ctrl: jax.Array) -> jax.Array:
+    def _simulator_state(self, moment: Moment) -> jax.Array:
         setup, calibration = self.setup, self.calibration
-        measured = calibration.state.apply(read_channels(setup.simulator_state, scene))
+        values = jnp.concatenate(first_values(setup.simulator_state, moment), -1)
         low, high = setup.ctrl_range.T
-        active = (activations(setup.model, scene.body.act, ctrl) - low) / (high - low)
-        state = jnp.concatenate(
-            [measured, 2 * (active - USUAL_ACTIVATION) @ calibration.leverage], -1
-        )
+        active = (activations(setup.model, moment.act, moment.ctrl) - low) / (high - low)
+        stretched = 2 * (active - USUAL_ACTIVATION) @ calibration.leverage
+        state = jnp.concatenate([calibration.state.apply(values), stretched], -1)
         return jnp.clip(state, -OBSERVATION_LIMIT, OBSERVATION_LIMIT)
 
     def _judge(
-        self, state: TrackingState, first: jax.Array, diverged: jax.Array
+        self, state: TrackingState, key: jax.Array, first: jax.Array, diverged: jax.Array
     ) -> tuple[TrackingState, Timestep]:
         episodes, settings = state.episodes, self.settings
-        ctrl = episodes.past_ctrl[:, -1]
-        lags = list(reversed(range(self.scored_steps)))
-        scenes = [self.scene(episodes, lag) for lag in lags]
-        present = scenes[-1]
-        failing = jnp.stack(
-            [
-                (rewards.out_of_bounds(scene, episodes.age - lag, settings) | diverged) & ~first
-                for scene, lag in zip(scenes, lags, strict=True)
-            ]
-        )
-        added = rewards.added_terms(present, ctrl, settings)
-        terms = rewards.reward_terms(scenes, failing, ctrl, settings) | added
-        terms = {name: jnp.where(first, 0, term) for name, term in terms.items()}
-        reward = jnp.sum(jnp.stack(list(terms.values())), 0)
+        moments: Any = self.moments(episodes)
+        present, lags = moments[0], list(reversed(range(self.scored_steps)))
+        beyond = [rewards.out_of_bounds(moments[lag], episodes.age - lag, settings) for lag in lags]
+        failing = (jnp.stack(beyond) | diverged) & ~first
+        added = rewards.added_terms(present, settings)
+        terms = rewards.reward_terms([moments[lag] for lag in lags], failing, settings) | added
         distance = rewards.mean_distance(present)
-        cost = distance / settings.reward_widths[0] + rewards.effort(ctrl, settings)
-        cost -= sum(added.values())
+        costs = {
+            "tracking": distance / settings.reward_widths[0],
+            "effort": rewards.effort(present.ctrl, settings),
+            **{name: -term for name, term in added.items()},
+        }
+        terms, costs = (
+            {name: jnp.where(first, 0, x) for name, x in named.items()} for named in (terms, costs)
+        )
+        reward = jnp.sum(jnp.stack(list(terms.values())), 0)
         terminated = failing.any(0)
         last = terminated | (state.steps_left <= 0)
         returns = state.returns + reward
+        senses, obs = self.observers[0].observe(
+            state.senses, moments, episodes.age, jax.random.fold_in(key, 3)
+        )
         timestep = Timestep(
-            obs=self.observe(episodes, present),
-            state=self._simulator_state(present, ctrl),
+            obs=obs,
+            state=self._simulator_state(present),
             reward=reward,
-            cost=jnp.where(first, 0, cost),
+            costs=costs,
             first=first,
             last=last,
             terminated=terminated,
-            neurons=present.cue.neurons,
-            has_neurons=present.cue.has_neurons,
+            neurons=present.neurons,
+            has_neurons=present.reference.has_neurons,
             metrics={
                 **{f"reward/{name}": term.mean() for name, term in terms.items()},
                 "task/distance_mm": 1000 * distance.mean(),
-                "task/excitation": ctrl.mean(),
+                "task/excitation": present.ctrl.mean(),
                 "task/episode_count": last.sum(),
                 "task/failure_count": terminated.sum(),
                 "task/diverged_count": diverged.sum(),
             },
+            moment=present,
         )
-        updated = sampler.record(state.rota, last, episodes.condition, returns)
-        return state._replace(returns=returns, ended=last, rota=updated), timestep
+        updated = sampler.record(state.sampler, last, episodes.condition, returns)
+        after = state._replace(returns=returns, ended=last, sampler=updated, senses=senses)
+        return after, timestep

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from mjx_envs.core.moment import Moment
 from mjx_envs.physics.forces import Forces
-from mjx_envs.senses.channels import Scene
 from mjx_envs.tasks.tracking.env import Episodes, TrackingTask
-from mjx_envs.tasks.tracking.setup import activations, to_ctrl
+from mjx_envs.tasks.tracking.setup import activations
 
 # (obs, hidden, this step's `Changes.units`) -> (action, activity, next hidden), over a batch.
-AnyController = Callable[[jax.Array, jax.Array, Any], tuple[jax.Array, jax.Array, jax.Array]]
+Act = Callable[[jax.Array, jax.Array, Any], tuple[jax.Array, jax.Array, jax.Array]]
 Row = dict[str, jax.Array]
 
 
@@ -26,7 +26,7 @@ class Changes(NamedTuple):
     units: Any = None  # for the controller
     forces: Forces | None = None  # [time, substeps, 1, handles, 3]
     body: jax.Array | None = None  # [time]; which of the tasks
-    delays: jax.Array | None = None  # [time]; which of the sets of delays
+    delays: jax.Array | None = None  # [time]; which of a task's observers
 
 
 UNCHANGED = Changes()
@@ -40,59 +40,69 @@ def _under(
     return jax.lax.switch(body, [partial(function, task) for task in tasks], *inputs)
 
 
-def _forces_under(task: TrackingTask, scene: Scene, ctrl: jax.Array) -> jax.Array:
+def _forces_under(task: TrackingTask, episodes: Episodes, moment: Moment, ctrl: Any) -> jax.Array:
     """A muscle's force follows its activation, but a motor's follows the new command at once."""
     if (task.setup.model.actuator_actadr < 0).any():
-        return task.physics.read(scene.body, ctrl).muscle_force
-    return scene.readout.muscle_force
+        return task.physics.read(episodes.body(), ctrl).muscle_force
+    return moment.muscle_force
+
+
+def _observe(task: TrackingTask, episodes: Episodes, senses: Any) -> tuple[Moment, Any, jax.Array]:
+    """The present moment, and each observer's next state and observation."""
+    moments: Any = task.moments(episodes)
+    key = jax.random.fold_in(jax.random.PRNGKey(0), episodes.age[0])
+    states, options = zip(
+        *(
+            observer.observe(state, moments, episodes.age, key)
+            for observer, state in zip(task.observers, senses, strict=True)
+        ),
+        strict=True,
+    )
+    return moments[0], states, jnp.stack(options)
 
 
 def roll_out(
-    tasks: Sequence[TrackingTask],
-    controller: AnyController,
-    hidden: jax.Array,
-    changes: Changes = UNCHANGED,
-    delays: Sequence[Sequence[int]] = (),
+    tasks: Sequence[TrackingTask], act: Act, hidden: jax.Array, changes: Changes = UNCHANGED
 ) -> Row:
     """Arrays [trials, time, ...], from one initial `hidden` and padded to the longest.
 
     `tasks` differ only in their bodies; the first is the run's own. A row holds a state, the
     activity of the units that have seen it, and the command applied from then on.
     """
-    setup = tasks[0].setup
+    task, setup = tasks[0], tasks[0].setup
 
-    def sense(task: TrackingTask, episodes: Episodes) -> tuple[Scene, jax.Array]:
-        scene = task.scene(episodes)
-        options = delays or [setup.delay_steps]
-        return scene, jnp.stack([task.observe(episodes, scene, lags) for lags in options])
-
-    def control_step(carry: tuple[Episodes, jax.Array], now: Changes) -> tuple[Any, Row]:
-        episodes, hidden = carry
-        scene, options = _under(now.body, tasks, sense, episodes)
+    def control_step(carry: tuple[Episodes, Any, jax.Array], now: Changes) -> tuple[Any, Row]:
+        episodes, senses, hidden = carry
+        moment, senses, options = _under(now.body, tasks, _observe, episodes, senses)
         obs = options[0 if now.delays is None else now.delays]
         obs = obs if now.sense_gain is None else obs * now.sense_gain
         obs = obs if now.sense_offset is None else obs + now.sense_offset
-        action, activity, hidden = controller(obs, hidden, now.units)
-        ctrl = to_ctrl(action, setup.ctrl_range)
+        action, activity, hidden = act(obs, hidden, now.units)
+        ctrl = task.to_ctrl(action)
         ctrl = ctrl if now.muscle_gain is None else ctrl * now.muscle_gain
+        reference = moment.reference
         row = {
-            "qpos": scene.body.qpos,
-            "qvel": scene.body.qvel,
+            "qpos": moment.qpos,
+            "qvel": moment.qvel,
             "ctrl": ctrl,
-            "activation": activations(setup.model, scene.body.act, ctrl),
-            "muscle_length": scene.readout.muscle_length,
-            "muscle_force": _under(now.body, tasks, _forces_under, scene, ctrl),
-            "marker": scene.marker,
-            "target": jnp.where(scene.cue.recorded[..., None], scene.cue.target, jnp.nan),
+            "activation": activations(setup.model, moment.act, ctrl),
+            "muscle_length": moment.muscle_length,
+            "muscle_force": _under(now.body, tasks, _forces_under, episodes, moment, ctrl),
+            "marker": moment.marker,
+            "target": jnp.where(reference.recorded[..., None], moment.target, jnp.nan),
             "obs": obs,
             "hidden": activity,
-            "neurons": jnp.where(scene.cue.has_neurons[:, None], scene.cue.neurons, jnp.nan),
+            "neurons": jnp.where(reference.has_neurons[:, None], moment.neurons, jnp.nan),
         }
         if setup.body_index.tracks_angles:
-            row["target_qpos"] = jnp.where(scene.recorded, scene.cue.angles, jnp.nan)
+            row["target_qpos"] = jnp.where(moment.recorded, reference.angles, jnp.nan)
         episodes = _under(now.body, tasks, TrackingTask.advance, episodes, ctrl, now.forces)
-        return (episodes, hidden), row
+        return (episodes, senses, hidden), row
 
-    start = tasks[0].begin_trials(), jnp.tile(hidden, (len(setup.trials), 1))
+    episodes = task.begin_trials()
+    # Only shapes matter here, since senses start afresh at an age of 0.
+    shapes = jax.eval_shape(lambda e: _observe(task, e, [None] * len(task.observers))[1], episodes)
+    senses = jax.tree.map(jnp.zeros_like, shapes)
+    start = episodes, senses, jnp.tile(hidden, (len(setup.trials), 1))
     _, rows = jax.lax.scan(control_step, start, changes, length=setup.evaluation_steps)
     return {name: values.swapaxes(0, 1) for name, values in rows.items()}

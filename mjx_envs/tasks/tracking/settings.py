@@ -1,101 +1,43 @@
 """The `task` section of a config. Imports no JAX, so that mistakes are reported at once."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    NonNegativeFloat,
-    PositiveFloat,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, NonNegativeFloat, PositiveFloat, SerializeAsAny, model_validator
 
-from mjx_envs.core.moment import ADDED_REWARDS
+from mjx_envs.core.part import FunctionPart, by_name
+from mjx_envs.core.settings import Latency, Seconds, Share, Vector
+from mjx_envs.core.task import TaskPart
+from mjx_envs.senses.camera import CameraSettings
+from mjx_envs.senses.cues import Condition
+from mjx_envs.senses.muscles import MuscleLength, MuscleVelocity
+from mjx_envs.senses.points import Difference
+from mjx_envs.senses.sense import Sense
 
-Delay = Annotated[float, Field(ge=0, le=2)]
-Seconds = Annotated[float, Field(ge=0, le=60)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Vector = tuple[float, float, float]
-
-
-class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    # Fields that only enter arithmetic, so that a sweep can vmap over them.
-    traced: ClassVar[tuple[str, ...]] = ()
-
-
-class NamedTask(Settings):
-    is_smooth: ClassVar[bool] = True  # whether its reward has a gradient to follow
-
-    name: str
-
-
-class SenseSettings(Settings):
-    name: str
-    of: tuple[str, ...] = ()
-    minus: tuple[str, ...] = ()
-    delay: Delay | None = None
-    noise: NonNegativeFloat | None = None
-
-
-class CameraSettings(Settings):
-    """One of the model's cameras, by default its first, or one placed at `position`."""
-
-    name: str | None = None
-    position: Vector | None = None
-    look_at: Vector = (0.0, 0.0, 0.0)
-    up: Vector = (0.0, 0.0, 1.0)
-    fovy: float = Field(default=45.0, gt=0, lt=180)
-    size: int = Field(default=32, ge=4, le=256)
-    samples: int = Field(default=4, ge=1, le=64)
-    depth: PositiveFloat | None = None
-    target_radius: PositiveFloat = 0.015
-
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        return self.size, self.size, 3 + (self.depth is not None)
-
-    @model_validator(mode="after")
-    def _is_one_camera(self) -> Self:
-        if self.name is not None and self.position is not None:
-            raise ValueError("give the camera a `name` or a `position`, not both")
-        return self
-
-
-class RewardSettings(Settings):
-    name: str
-    weight: float = 1.0
-
-    @field_validator("name")
-    @classmethod
-    def _was_added(cls, name: str) -> str:
-        if name not in ADDED_REWARDS:
-            raise ValueError("each program that uses this term must call motorloop.add_reward")
-        return name
-
-
-def listed(value: Any) -> Any:
-    """Lets a list of one be written as that one."""
-    return [value] if isinstance(value, str | int | float) else value
-
-
-def _name_alone(value: Any) -> Any:
-    return {"name": value} if isinstance(value, str) else value
-
+if TYPE_CHECKING:
+    from mjx_envs.core.env import Env
 
 Senses = Annotated[
-    tuple[Annotated[SenseSettings, BeforeValidator(_name_alone)], ...], Field(min_length=1)
+    tuple[Annotated[SerializeAsAny[Sense], by_name(Sense)], ...], Field(min_length=1)
 ]
+BODY_KEYS = ("reward_widths", "difference_width", "error_bound", "action_repeat")
 
 
-class TaskSettings(NamedTask):
+class Reward(FunctionPart):
+    """A function of the moment and the command, which is added to the reward."""
+
+    part_kind: ClassVar[str] = "reward"
+
+
+class TaskSettings(TaskPart, ABC):
+    """What all tasks with a MuJoCo body share."""
+
+    needs_body = True
+    # For a lab's own recordings, these default to values that suit the size of the body.
+    sized_keys: ClassVar[tuple[str, ...]] = BODY_KEYS
+    commands_per_action: ClassVar[int] = 1
     traced = ("effort_cost", "sensory_noise", "motor_noise", "random_start")
 
-    name: str = "tracking"
     action_repeat: int = Field(default=5, ge=1, le=1000)
     playback: float = Field(default=1.0, ge=0.01, le=100)
     hold: Seconds = 0.05
@@ -105,24 +47,21 @@ class TaskSettings(NamedTask):
     initial_pose: tuple[float, ...] | None = None
     conditions: Literal["round_robin", "need"] = "round_robin"
 
-    senses: Senses = tuple(
-        SenseSettings(name=name)
-        for name in ("muscle_length", "muscle_velocity", "difference", "condition")
-    )
+    senses: Senses = (MuscleLength(), MuscleVelocity(), Difference(), Condition())
     camera: CameraSettings = CameraSettings()
     condition_scalar: Literal["duration", "index"] = "duration"
     difference_width: PositiveFloat = 0.01
     preview: tuple[Annotated[float, Field(gt=0, le=60)], ...] = Field(
         default=(0.02, 0.05, 0.1), min_length=1, max_length=100
     )
-    delay: Delay = 0.0
+    delay: Latency = 0.0
     sensory_noise: NonNegativeFloat = 0.0
     motor_noise: NonNegativeFloat = 0.0
 
     reward: Literal["kernels", "musim"] = "kernels"
     reward_widths: tuple[PositiveFloat, ...] = Field(default=(0.02, 0.004), min_length=1)
     effort_cost: NonNegativeFloat = 0.3
-    rewards: tuple[Annotated[RewardSettings, BeforeValidator(_name_alone)], ...] = ()
+    rewards: tuple[Annotated[Reward, by_name(Reward)], ...] = ()
     error_bound: PositiveFloat | Literal["musim"] | None = 0.04
 
     wait: tuple[Seconds, Seconds] | None = None
@@ -150,3 +89,21 @@ class TaskSettings(NamedTask):
                 "a trial's movement is played once, so task.wait needs task.loop=false"
             )
         return self
+
+    @abstractmethod
+    def build_env(self, rig: Any, staggered: bool = True) -> "Env": ...
+
+    def build_whole_episodes(self, rig: Any) -> "Env":
+        return self.build_env(rig, staggered=False)
+
+
+class TrackingSettings(TaskSettings):
+    is_scored_in_mm = True
+
+    name: str = "tracking"
+
+    def build_env(self, rig: Any, staggered: bool = True) -> "Env":
+        from mjx_envs.tasks.tracking.env import TrackingTask
+
+        task = TrackingTask(rig, self, staggered=staggered)
+        return task.noisy(task)

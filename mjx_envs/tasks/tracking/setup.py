@@ -1,17 +1,24 @@
 """A model, its movements and its senses, with every name resolved. No physics runs here."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.points import Point
 from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.moment import Moment, Reference
 from mjx_envs.core.movements import Movements
-from mjx_envs.senses.channels import BodyIndex, Channel, Scene, make_channel, simulator_channels
+from mjx_envs.physics.base import PhysicsState, Readout
+from mjx_envs.senses.body_index import BodyIndex
+from mjx_envs.senses.channel import Channel
+from mjx_envs.tasks.tracking.critic_senses import critic_senses
 from mjx_envs.tasks.tracking.playback import Playback
-from mjx_envs.tasks.tracking.settings import SenseSettings, TaskSettings
+from mjx_envs.tasks.tracking.settings import TaskSettings
 from mjx_envs.tasks.tracking.timing import Timing
 
 MAX_EVALUATION_STEPS = 200_000
@@ -39,8 +46,41 @@ def activations(model: mujoco.MjModel, act: jax.Array, ctrl: jax.Array) -> jax.A
     return jnp.where(model.actuator_actadr >= 0, act[:, index], ctrl)
 
 
-def read_channels(channels: Sequence[Channel], scene: Scene) -> jax.Array:
-    return jnp.concatenate([channel.read(scene) for channel in channels], -1)
+def moment_of(body: PhysicsState, readout: Readout, ctrl: Any, reference: Reference) -> Moment:
+    """Over the environments. The markers are the first points read."""
+    position, velocity, count = (
+        readout.point_position,
+        readout.point_velocity,
+        reference.target.shape[1],
+    )
+    return Moment(
+        body.qpos, body.qvel, body.act,
+        readout.muscle_length, readout.muscle_velocity, readout.muscle_force,
+        position[:, :count], velocity[:, :count], reference.target, reference.target_velocity,
+        reference.time, ctrl, reference.events, reference.neurons, reference.emg,
+        position, velocity, reference,
+    )  # fmt: skip
+
+
+def first_values(channels: Sequence[Channel], moments: Moment) -> list[jax.Array]:
+    """Each channel's values, [envs, values], taking each moment as the start of an episode."""
+    keys = jax.random.split(jax.random.PRNGKey(0), len(moments.qpos))
+    return [jax.vmap(channel.first)(moments, keys) for channel in channels]
+
+
+def _example_moment(model: mujoco.MjModel, playback: Playback) -> Moment:
+    """The shapes of one environment's, with room for every point that a sense could ask for."""
+
+    def example(trials: Any) -> Moment:
+        zero, points = jnp.zeros(1, int), (model.nsite + model.ngeom + 2 * model.nbody, 3)
+        sizes = (model.nq, model.nv, model.na, model.nv)
+        body = PhysicsState(*(jnp.zeros((1, size)) for size in sizes))
+        muscles, places = jnp.zeros((1, model.nu)), jnp.zeros((1, *points))
+        readout = Readout(places, places, muscles, muscles, muscles)
+        moments = moment_of(body, readout, muscles, playback.at(trials, zero, zero))
+        return jax.tree.map(lambda values: values[0], moments)
+
+    return jax.eval_shape(example, playback.trials)
 
 
 class TrackingSetup:
@@ -54,17 +94,13 @@ class TrackingSetup:
         """`pushed` names the places at which an experiment applies forces."""
         self.model = model
         self.movements = movements
-        self.body_index = BodyIndex(model, movements, settings)
         self.playback = Playback(movements, settings, model.opt.timestep)
+        self.body_index = BodyIndex(
+            model, movements, settings, _example_moment(model, self.playback)
+        )
         self.ctrl_range = control_range(model)
-        self.senses = [make_channel(self.body_index, sense) for sense in settings.senses]
-        self.simulator_state = simulator_channels(self.body_index)
-        if settings.wait is not None:
-            cues = (SenseSettings(name=name) for name in ("goal", "go"))
-            self.simulator_state += [make_channel(self.body_index, cue) for cue in cues]
         own = [settings.push_at or self.body_index.markers[0]] * settings.has_forces
         self.handles = [self.body_index.handle(name) for name in (*own, *pushed)]
-        self.obs_names = [name for channel in self.senses for name in channel.names]
         self.delay_steps = [
             round((settings.delay if sense.delay is None else sense.delay) / model.opt.timestep)
             for sense in settings.senses
@@ -89,3 +125,22 @@ class TrackingSetup:
                 f"task.initial_pose has {len(settings.initial_pose)} values, but the model needs "
                 f"{model.nq}: {', '.join(self.body_index.coordinates(model.jnt_qposadr, model.nq))}"
             )
+
+    @cached_property
+    def senses(self) -> list[Channel]:
+        """Made late, because a report needs the setup but not the code of a user's senses."""
+        return [Channel(sense, self.body_index) for sense in self.body_index.task.senses]
+
+    @cached_property
+    def simulator_state(self) -> list[Channel]:
+        return [Channel(sense, self.body_index) for sense in critic_senses(self.body_index)]
+
+    @cached_property
+    def obs_names(self) -> list[str]:
+        return [name for channel in self.senses for name in channel.names]
+
+    @property
+    def points(self) -> list[Point]:
+        """All that the physics must read, which is known once the senses are made."""
+        _ = self.senses
+        return self.body_index.points

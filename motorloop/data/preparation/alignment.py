@@ -9,9 +9,9 @@ import numpy as np
 
 from mjx_envs.bodies.ik import fit_poses
 from mjx_envs.bodies.kinematics import Linkage
+from mjx_envs.bodies.points import Point
 from mjx_envs.bodies.registration import Alignment, Fit, Registration
 from mjx_envs.core.errors import MotorloopError
-from mjx_envs.physics.base import Point
 from motorloop.config.data import UNMEASURED_AXIS, MarkerData
 from motorloop.data.recording import METRES
 

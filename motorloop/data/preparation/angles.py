@@ -9,10 +9,9 @@ import numpy as np
 
 from mjx_envs.bodies.kinematics import Bounds, Linkage
 from mjx_envs.bodies.model import LoadedModel
-from mjx_envs.bodies.points import names
+from mjx_envs.bodies.points import Point, names
 from mjx_envs.core.errors import MotorloopError, unknown_name
 from mjx_envs.core.movements import Movements, Signal
-from mjx_envs.physics.base import Point
 from mjx_envs.tasks.tracking.playback import bridge_gaps
 from motorloop.config.data import AngleData, Attachment
 from motorloop.data.preparation.attachment import attach, with_markers

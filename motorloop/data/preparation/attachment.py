@@ -6,10 +6,9 @@ import mujoco
 import numpy as np
 
 from mjx_envs.bodies.model import LoadedModel
-from mjx_envs.bodies.points import find_point, names
+from mjx_envs.bodies.points import Point, find_point, names
 from mjx_envs.core.errors import MotorloopError, unknown_name
-from mjx_envs.physics.base import Point
-from mjx_envs.senses.channels import BodyIndex
+from mjx_envs.senses.body_index import BodyIndex
 from motorloop.config.data import Attachment
 from motorloop.data.preparation.clips import Say
 

@@ -10,11 +10,10 @@ import numpy as np
 from mjx_envs.bodies.ik import fit_poses
 from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.bodies.model import LoadedModel
-from mjx_envs.bodies.points import names
+from mjx_envs.bodies.points import Point, names
 from mjx_envs.bodies.registration import Fit
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Movements, Signal
-from mjx_envs.physics.base import Point
 from motorloop.config.data import MarkerData
 from motorloop.data.preparation.alignment import (
     as_text,

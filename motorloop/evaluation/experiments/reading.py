@@ -1,6 +1,7 @@
 """Reads an experiment file, and `--ablate`, into named lists of interventions."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from motorloop.evaluation.experiments.schema import (
     Perturb,
     Silence,
 )
+from motorloop.runs.folder import RunFolder
 
 BASELINE = "baseline"
 MAX_EXPERIMENTS, MAX_INTERVENTIONS = 200, 50
@@ -69,10 +71,22 @@ def _experiment(name: str, entries: Any, folder: Path) -> list[Intervention]:
     return found
 
 
+def _with_lower_case_keys(tree: Any, path: Path) -> Any:
+    """Keys are our own words, or name folders on systems that may ignore letter case."""
+    if isinstance(tree, list):
+        return [_with_lower_case_keys(item, path) for item in tree]
+    if not isinstance(tree, dict):
+        return tree
+    keys = [str(key).strip().lower() for key in tree]
+    if len(set(keys)) < len(keys):
+        raise MotorloopError(f"{path}: '{Counter(keys).most_common(1)[0][0]}' is set twice")
+    return {key: _with_lower_case_keys(v, path) for key, v in zip(keys, tree.values(), strict=True)}
+
+
 def _read_file(path: Path) -> Experiments:
     if not path.is_file():
         raise MotorloopError(f"there is no experiment file {path}")
-    tree = read_tree(path)
+    tree = _with_lower_case_keys(read_tree(path), path)
     # A file that holds a single experiment need not name it.
     if isinstance(tree, list) or (isinstance(tree, dict) and _is_intervention(tree)):
         tree = {path.stem.lower(): tree}
@@ -106,3 +120,18 @@ def read_experiments(path: str | Path | None, ablate: Sequence[str]) -> Experime
         return {label: ablation} if ablation else {}
     found = _read_file(Path(path).expanduser())
     return {f"{k}+{label}" if names else k: [*items, *ablation] for k, items in found.items()}
+
+
+def destinations(
+    run: RunFolder, out: str | Path | None, names: Sequence[str], lone_ablation: bool
+) -> dict[str, Path]:
+    root = run.experiments if out is None else Path(out)
+    folders = {name: root / name for name in (BASELINE, *names)}
+    if lone_ablation and out is not None:
+        folders[names[0]] = root
+    for path in (root, *(folders[name] for name in names)):
+        place = path.resolve()
+        owner = RunFolder(place.parent if place.name == "eval" else place.parent.parent)
+        if owner.manifest.is_file() and place in (owner.evaluation, owner.experiments / BASELINE):
+            raise MotorloopError(f"an experiment never goes into {path}; choose another --out")
+    return folders

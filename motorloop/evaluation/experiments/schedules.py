@@ -9,7 +9,8 @@ import numpy as np
 
 from agents.networks.controller import UnitChanges
 from mjx_envs.bodies.alteration import chosen
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, unknown_name
+from mjx_envs.core.settings import spelled
 from mjx_envs.physics.forces import Forces
 from mjx_envs.tasks.tracking.rollout import Changes
 from motorloop.evaluation.experiments.schema import (
@@ -46,15 +47,15 @@ def _read_array(path: Path) -> np.ndarray:
 class Schedules:
     """A table exists only once something has been written in it."""
 
-    def __init__(self, stage: Variants, interventions: Sequence[Intervention]):
-        self.stage = stage
+    def __init__(self, variants: Variants, interventions: Sequence[Intervention]):
+        self.variants = variants
         self.written: dict[str, np.ndarray] = {}
         for item in interventions:
-            self._write(item, stage.active(item))
+            self._write(item, variants.active(item))
         if any(isinstance(item, Model | Scale) for item in interventions):
-            self._choose("body", interventions, stage.body_index)
+            self._choose("body", interventions, variants.body_index)
         if any(isinstance(item, Delayed) for item in interventions):
-            self._choose("delays", interventions, stage.delay_index)
+            self._choose("delays", interventions, variants.delay_index)
 
     def changes(self, used: set[str]) -> Changes:
         """With every table in `used`, so that all experiments fit one compiled program."""
@@ -65,14 +66,14 @@ class Schedules:
 
     def _table(self, name: str) -> np.ndarray:
         if name not in self.written:
-            stage, time = self.stage, self.stage.setup.evaluation_steps
-            inputs = len(stage.setup.obs_names)
-            units = stage.units if name in UnitChanges._fields else 0
+            variants, time = self.variants, self.variants.setup.evaluation_steps
+            inputs = len(variants.setup.obs_names)
+            units = variants.units if name in UnitChanges._fields else 0
             shape = {
                 "sense_gain": (time, inputs),
                 "sense_offset": (time, inputs),
-                "muscle_gain": (time, stage.setup.model.nu),
-                "forces": (2, time, stage.repeat, 1, len(stage.pushed), 3),
+                "muscle_gain": (time, variants.setup.model.nu),
+                "forces": (2, time, variants.repeat, 1, len(variants.pushed), 3),
                 **dict.fromkeys(("gain", "fed_back", "read_out"), (time, units)),
             }.get(name, (time,))
             kind = np.int32 if name in ("body", "delays") else np.float32
@@ -81,23 +82,29 @@ class Schedules:
 
     def _choose(self, name: str, interventions: Sequence[Intervention], index: Any) -> None:
         """Each stretch of time gets the variant for the interventions that are then in force."""
-        active = np.transpose([self.stage.active(item)[:, 0] for item in interventions])
+        active = np.transpose([self.variants.active(item)[:, 0] for item in interventions])
         patterns, rows = np.unique(active, axis=0, return_inverse=True)
         found = [index(list(compress(interventions, on))) for on in patterns]
         self._table(name)[:] = np.array(found)[rows.ravel()]
 
     def _write(self, item: Intervention, active: np.ndarray) -> None:
-        stage, rows = self.stage, np.flatnonzero(active[:, 0])
+        variants, rows = self.variants, np.flatnonzero(active[:, 0])
         if isinstance(item, Eliminate):
-            columns = stage.columns(stage.senses(item.eliminate, others=["recurrent"]))
+            columns = variants.columns(
+                variants.senses(item.eliminate, others=["recurrent", *variants.regions])
+            )
             if columns.any():
                 self._table("sense_gain")[np.ix_(rows, columns)] = 0
             if "recurrent" in map(str.lower, item.eliminate):
                 self._table("recurrent_gain")[rows] = 0
+            if areas := [
+                n for n in item.eliminate if spelled(n, variants.regions) in variants.regions
+            ]:
+                self._table("gain")[np.ix_(rows, self._units(areas))] = 0
         elif isinstance(item, Silence) and item.silence == "units":
             self._table("gain")[np.ix_(rows, self._units(item.of))] = 0
         elif isinstance(item, Silence):
-            muscles = chosen("muscle", list(map(str, item.of)), stage.setup.body_index.muscles)
+            muscles = chosen("muscle", list(map(str, item.of)), variants.setup.body_index.muscles)
             self._table("muscle_gain")[np.ix_(rows, muscles)] = 0
         elif isinstance(item, Perturb):
             self._perturb(item, rows)
@@ -105,31 +112,39 @@ class Schedules:
             if not item.model_fields_set & {"force", "curl"}:
                 raise MotorloopError("a push needs a `force` in newtons, or a `curl` in N·s/m")
             for table, vector in zip(self._table("forces"), (item.force, item.curl), strict=True):
-                table[active, 0, stage.pushed.index(item.push)] += vector
+                table[active, 0, variants.pushed.index(item.push)] += vector
 
     def _units(self, wanted: Sequence[int | str]) -> np.ndarray:
-        count = self.stage.units
-        for unit in wanted:
-            if not (isinstance(unit, int) and unit < count):
-                raise MotorloopError(f"units are numbered from 0 to {count - 1}, not {unit!r}")
-        return np.array(wanted or range(count))
+        """By their numbers, or by the names of their areas; all if none is named."""
+        count, regions = self.variants.units, self.variants.regions
+        units: list[int] = []
+        for member in (spelled(member, regions) for member in wanted):
+            if isinstance(member, int) and member < count:
+                units.append(member)
+            elif member in regions:
+                units += range(count)[regions[member]]
+            elif regions and isinstance(member, str):
+                raise MotorloopError(unknown_name("area", member, regions))
+            else:
+                raise MotorloopError(f"units are numbered from 0 to {count - 1}, not {member!r}")
+        return np.array(units or range(count))
 
     def _perturb(self, item: Perturb, rows: np.ndarray) -> None:
-        stage = self.stage
+        variants = self.variants
         scale: Any = 1.0
         if item.perturb == "units":
             name, columns = "fed_back" if item.feedback else "read_out", self._units(item.of)
         elif "feedback" in item.model_fields_set:
             raise MotorloopError("`feedback` applies only to `perturb: units`")
         else:
-            chosen("sense", [item.perturb], [*stage.sense_names, "units"])
-            name, senses = "sense_offset", stage.senses([item.perturb])
-            columns = np.flatnonzero(stage.columns(senses))
-            labels = [stage.setup.obs_names[column].partition("/")[2] for column in columns]
+            chosen("sense", [item.perturb], [*map(str.lower, variants.sense_names), "units"])
+            name, senses = "sense_offset", variants.senses([item.perturb])
+            columns = np.flatnonzero(variants.columns(senses))
+            labels = [variants.setup.obs_names[column].partition("/")[2] for column in columns]
             wanted = list(map(str, item.of))
             chosen(f"channel of {item.perturb}", wanted, labels)
             columns = columns[[labels.index(label) for label in wanted]] if wanted else columns
-            scale = stage.inputs.calibration.obs.scale[columns]
+            scale = variants.inputs.calibration.obs.scale[columns]
         added = (
             _read_array(Path(item.add)) if isinstance(item.add, str) else np.atleast_2d(item.add)
         )

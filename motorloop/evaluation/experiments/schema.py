@@ -1,10 +1,11 @@
 """What an experiment file may say. Imports no JAX, so that mistakes are reported at once."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Strict
 
-from mjx_envs.tasks.tracking.settings import Delay, Settings, Vector
+from mjx_envs.core.settings import Latency, Settings, Vector
 
 EACH = "each"
 
@@ -18,7 +19,7 @@ def _lowered(value: Any) -> Any:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-# Units are numbered; muscles and a sense's channels are named.
+# Units are numbered; areas, muscles and a sense's channels are named.
 Members = Annotated[tuple[Annotated[NonNegativeInt, Strict()] | str, ...], BeforeValidator(_listed)]
 
 
@@ -41,7 +42,7 @@ class Perturb(Intervention):
 
 
 class Silence(Intervention):
-    silence: Annotated[Literal["units", "muscles"], BeforeValidator(_lowered)]
+    silence: Literal["units", "muscles"]
     of: Members = Field(min_length=1)
 
     @property
@@ -50,7 +51,7 @@ class Silence(Intervention):
 
 
 class Scale(Intervention):
-    scale: Annotated[Literal["strength", "mass", "damping"], BeforeValidator(_lowered)]
+    scale: Literal["strength", "mass", "damping"]
     by: NonNegativeFloat
     of: Names = ()
 
@@ -66,7 +67,7 @@ class Push(Intervention):
 
 
 class Delayed(Intervention):
-    delay: Delay
+    delay: Latency
     of: Names = ()
 
 
@@ -81,3 +82,8 @@ KINDS: dict[str, type[Intervention]] = {
 }
 
 Experiments = dict[str, list[Intervention]]
+
+
+def can_film(items: Sequence[Intervention]) -> bool:
+    """A lesion sweep saves no rollouts, and the camera knows only the run's own geometry."""
+    return not any(isinstance(i, Model) or (isinstance(i, Silence) and i.is_sweep) for i in items)

@@ -9,30 +9,25 @@ import numpy as np
 from mjx_envs.bodies.alteration import chosen, scaled
 from mjx_envs.bodies.model import load_model
 from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.settings import spelled
 from mjx_envs.physics.select import make_physics
-from mjx_envs.tasks.tracking.env import TrackingTask
+from mjx_envs.tasks.tracking.rig import Rig, trials_of
 from mjx_envs.tasks.tracking.setup import TrackingSetup
-from motorloop.builders.prepared import PreparedTask, with_factors
+from motorloop.builders.prepared import with_factors
 from motorloop.config.data import RecordedData
-from motorloop.config.schema import Config
 from motorloop.data.preparation.attachment import with_markers_of
 from motorloop.evaluation.experiments.schema import Delayed, Intervention, Model, Push, Scale
+from motorloop.runs.opening import OpenedRun
 
 MAX_BODIES = 16
-GROUPS = {
-    "vision": ("position", "velocity", "difference", "camera"),
-    "cues": ("goal", "go"),
-    "proprioception": (
-        "muscle_length", "muscle_velocity", "muscle_force", "joint_angle", "joint_velocity",
-    ),
-}  # fmt: skip
 
 
 class Variants:
-    def __init__(
-        self, config: Config, inputs: PreparedTask, experiments: Iterable[list[Intervention]]
-    ):
-        self.config, self.inputs, self.setup = config, inputs, inputs.setup
+    def __init__(self, run: OpenedRun, experiments: Iterable[list[Intervention]]):
+        config = self.config = run.config
+        self.inputs, self.setup = run.prepared, run.setup
+        self.controller = run.task.actor.controller
+        self.regions: dict[str, slice] = self.controller.regions if self.controller else {}
         self.timestep, self.repeat = self.setup.playback.timestep, config.task.action_repeat
         pushes = (item.push for items in experiments for item in items if isinstance(item, Push))
         self.pushed = list(dict.fromkeys(pushes))
@@ -43,12 +38,12 @@ class Variants:
 
     @property
     def units(self) -> int:
-        if not self.config.learner.has_controller:
+        if self.controller is None:
             raise MotorloopError(
                 f"learner.name={self.config.learner.name} has no recurrent controller to "
                 "intervene in; its senses, muscles and body can be changed"
             )
-        return self.config.controller.units
+        return self.controller.units
 
     def active(self, item: Intervention) -> np.ndarray:
         """[control steps, substeps]: whether it is in force at each physics step."""
@@ -67,9 +62,13 @@ class Variants:
 
     def senses(self, wanted: Sequence[str], others: Sequence[str] = ()) -> np.ndarray:
         """A mask over the run's senses, for names of senses or of groups; all if none is named."""
-        groups = {k: v for k, v in GROUPS.items() if set(v) & set(self.sense_names)}
-        wanted = [name.lower() for name in wanted]
-        chosen("sense", wanted, [*dict.fromkeys(self.sense_names), *groups, *others])
+        groups: dict[str, list[str]] = {}
+        for sense in self.config.task.senses:
+            if sense.modality:
+                groups.setdefault(sense.modality, []).append(sense.name)
+        known = list(dict.fromkeys((*self.sense_names, *groups, *others)))
+        wanted = [spelled(name, known) for name in wanted]
+        chosen("sense", wanted, known)
         named = [member for name in wanted for member in groups.get(name, [name])]
         return np.isin(self.sense_names, named) | (not wanted)
 
@@ -95,16 +94,13 @@ class Variants:
             self.bodies[key] = self._setup(key)
         return list(self.bodies).index(key)
 
-    def tasks(self) -> list[TrackingTask]:
-        longest, tasks = max(map(max, self.delays)), []
-        for body in self.bodies.values():
-            physics, _ = make_physics(
-                body.model, body.body_index.points, self.config.physics.backend
-            )
-            tasks.append(
-                TrackingTask(body, self.inputs.calibration, physics, self.config.task, longest)
-            )
-        return tasks
+    def rigs(self) -> list[Rig]:
+        calibration, backend = self.inputs.calibration, self.config.physics.backend
+        trials = trials_of(self.setup, calibration)
+        return [
+            Rig(body, calibration, make_physics(body.model, body.points, backend)[0], trials)
+            for body in self.bodies.values()
+        ]
 
     def _setup(self, changes: Sequence[Intervention]) -> TrackingSetup:
         model = self.setup.model

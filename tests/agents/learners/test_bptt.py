@@ -4,8 +4,10 @@ import numpy as np
 import optax
 import pytest
 
-from agents.core.settings import BpttSettings, ControllerSettings, PenaltySettings
-from agents.learners.bptt import Bptt
+from agents.learners.bptt.settings import BpttSettings
+from agents.core.settings import ControllerSettings
+from agents.terms.term import PenaltySettings
+from agents.learners.bptt.learner import Bptt
 from mjx_envs.senses.noise import with_noise
 from tests.agents.probes import Probe, actions, trained
 from tests.mjx_envs.small_task import make_task

@@ -2,7 +2,7 @@ import mujoco
 import numpy as np
 
 from mjx_envs.bodies.leverage import FLOOR, STRETCH, leverage, marker_accelerations
-from mjx_envs.physics.base import Point
+from mjx_envs.bodies.points import Point
 
 OPPOSED = """
 <mujoco><worldbody><body><joint name="x" type="slide" axis="1 0 0"/><geom size=".1" mass="2"/>

@@ -3,7 +3,7 @@ import pytest
 
 from mjx_envs.bodies.points import find_point, names
 from mjx_envs.core.errors import MotorloopError
-from mjx_envs.physics.base import Point
+from mjx_envs.bodies.points import Point
 
 MODEL = mujoco.MjModel.from_xml_string("""
 <mujoco>

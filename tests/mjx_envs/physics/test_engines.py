@@ -14,7 +14,9 @@ import pytest
 from mjx_envs.bodies.model import load_model
 from mjx_envs.bodies.points import find_point
 from mjx_envs.core.errors import MotorloopError
-from mjx_envs.physics.base import PhysicsState, Point, Readout
+from mjx_envs.physics.base import PhysicsState
+from mjx_envs.bodies.points import Point
+from mjx_envs.physics.base import Readout
 from mjx_envs.physics.c_engine import CEnginePhysics
 from mjx_envs.physics.select import make_physics
 from tests.mjx_envs.physics.random_models import random_model

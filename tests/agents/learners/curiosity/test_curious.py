@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from agents.core.settings import ControllerSettings, PenaltySettings
+from agents.core.settings import ControllerSettings
+from agents.terms.term import PenaltySettings
 from agents.learners.curiosity.learner import Curious
 from agents.learners.curiosity.settings import BayesianCuriositySettings, LatentCuriositySettings
 from tests.agents.probes import Probe

@@ -4,13 +4,11 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from agents.core.settings import (
-    ControllerSettings,
-    DdpgSettings,
-    PenaltySettings,
-    SacSettings,
-    Td3Settings,
-)
+from agents.core.settings import ControllerSettings
+from agents.learners.off_policy.settings import DdpgSettings
+from agents.terms.term import PenaltySettings
+from agents.learners.off_policy.settings import SacSettings
+from agents.learners.off_policy.settings import Td3Settings
 from agents.learners.off_policy.sac import Sac, squashed_gaussian
 from agents.learners.off_policy.td3 import Ddpg, Td3
 from tests.agents.probes import Probe, actions, trained

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from agents.core import replay
-from agents.core.settings import ControllerSettings, PenaltySettings
+from agents.core.settings import ControllerSettings
+from agents.terms.term import PenaltySettings
 from agents.learners.pixels.sac_ae import SacAe
 from agents.learners.pixels.settings import SacAeSettings
 from mjx_envs.core.env import ImageSpec

@@ -1,0 +1,1 @@
+"""Backpropagation of the task's cost through the body."""

@@ -1,0 +1,32 @@
+"""The `learner` section of `bptt`. Imports no JAX."""
+
+from typing import Any
+
+from pydantic import Field, PositiveFloat
+
+from agents.learners.descending import Descending
+from agents.learners.learner import Job, budget
+from mjx_envs.core.task import TaskPart
+
+
+class BpttSettings(Descending):
+    traced = ("learning_rate",)
+    needs_gradients = True
+
+    name: str = "bptt"
+    learning_rate: PositiveFloat = 3e-3
+    window: int = Field(default=64, ge=2, le=10_000)
+
+    @property
+    def steps_per_iteration(self) -> int:
+        return self.window
+
+    @classmethod
+    def defaults(cls, accelerator: bool, task: type[TaskPart]) -> dict[str, Any]:
+        size = budget(1024, 52_000_000) if accelerator else budget(8, 400_000)
+        return size | {"learner.decay_updates": 780}
+
+    def algorithm(self, job: Job) -> Any:
+        from agents.learners.bptt.learner import Bptt
+
+        return Bptt(job, self)

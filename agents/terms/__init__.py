@@ -1,0 +1,1 @@
+"""What is added to a controller's loss."""

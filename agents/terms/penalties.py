@@ -1,0 +1,35 @@
+"""µSim's four penalties on the controller, each a mean per step."""
+
+import jax
+import jax.numpy as jnp
+
+from agents.terms.window import Window
+
+
+def dynamics(window: Window) -> jax.Array:
+    """‖∂hₜ/∂hₜ₋₁‖²_F: in closed form if the network has one, or else from one random probe."""
+    controller, previous = window._controller, window._unrolled.previous
+    if (exact := controller.network.sensitivity(window.params, window.activity)) is not None:
+        return window.mean(exact)
+    step, size = jax.vmap(controller.transition, (None, 0, 0)), controller.layout.size
+    probe = jax.random.rademacher(window.key, previous.shape, previous.dtype)
+    _, response = jax.jvp(lambda h: step(window.params, h, window.obs), (previous,), (probe,))
+    return window.mean(jnp.sum(response[:, :size] ** 2, -1))
+
+
+def rates(window: Window) -> jax.Array:
+    """‖hₜ‖², and ‖xₜ‖² of any layer before the units."""
+    layers = jax.tree.leaves([window.activity, window._unrolled.inputs])
+    return window.mean(jnp.asarray(sum(jnp.sum(x**2, -1) for x in layers)))
+
+
+def weights(window: Window) -> jax.Array:
+    """‖W‖² of the network and its read-out."""
+    controller = window._controller
+    heads = (controller.read_out(window._all_params, head)[0] for head in ("mean", "spread"))
+    return controller.network.weight_size(window.params) + sum(jnp.sum(w**2) for w in heads)
+
+
+def neural(window: Window) -> jax.Array:
+    """Mean squared error between the first N units and the N neurons."""
+    return window.mean((window.activity[:, : window.neurons.shape[-1]] - window.neurons) ** 2)

@@ -1,0 +1,101 @@
+"""Turns the names in a model into indices."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+
+from mjx_envs.bodies.points import Point, find_point, names
+from mjx_envs.core.errors import MotorloopError, unknown_name
+from mjx_envs.core.moment import Moment
+from mjx_envs.core.movements import Movements
+from mjx_envs.physics.forces import Handle
+from mjx_envs.senses.points import TARGET_PREFIX, with_axes
+
+
+class BodyIndex:
+    """What a sense knows of the body.
+
+    Attributes:
+        muscles: Their names, in the order of `Moment.muscle_length`.
+        joints: Their names.
+        markers: Their names, in the order of `Moment.marker`.
+        period: Seconds from one command to the next.
+        model: The `mujoco.MjModel`.
+    """
+
+    def __init__(self, model: mujoco.MjModel, movements: Movements, task: Any, example: Moment):
+        self.model = model
+        self.task = task
+        self.example = example  # the shapes of a moment
+        self.period: float = task.action_repeat * model.opt.timestep
+        self.notices: list[str] = []
+        self.markers = list(movements.marker_names)
+        self.muscles = names(model, mujoco.mjtObj.mjOBJ_ACTUATOR)
+        self.joints = names(model, mujoco.mjtObj.mjOBJ_JOINT)
+        self.marker_points = [find_point(model, name) for name in self.markers]
+        self.points = list(self.marker_points)  # all that the physics must read
+        self.conditions = movements.conditions
+        self.tracks_angles = movements.levers is not None
+        # Of the values in `Moment.error`, flattened: their names, and which of them are tracked.
+        self.error_names = with_axes(self.markers)
+        self.tracked = np.arange(len(self.error_names))
+        if movements.levers is not None:
+            self.tracked = np.flatnonzero(movements.levers)
+            self.error_names = self.coordinates(model.jnt_qposadr, model.nq)
+
+    def point(self, name: str) -> int:
+        """The row of a site or a body in `Moment.point` and `Moment.point_velocity`."""
+        return self._index(find_point(self.model, name))
+
+    def locate(self, names: Sequence[str], moment: Moment) -> tuple[jax.Array, jax.Array]:
+        """Flat positions and velocities of sites, bodies and any `target:MARKER`."""
+        targets = [TARGET_PREFIX + marker for marker in self.markers]
+        pairs = []
+        for name in names:
+            if name in targets:
+                row = targets.index(name)
+                pairs.append((moment.target[row], moment.target_velocity[row]))
+            elif name.startswith(TARGET_PREFIX):
+                raise MotorloopError(unknown_name("target", name, targets))
+            else:
+                row = self.point(name)
+                pairs.append((moment.point[row], moment.point_velocity[row]))
+        positions, velocities = zip(*pairs, strict=True)
+        return jnp.concatenate(positions), jnp.concatenate(velocities)
+
+    def handle(self, name: str) -> Handle:
+        """A site, or else a body, which is pushed at its centre of mass."""
+        point = find_point(self.model, name)
+        if self.model.body_weldid[point.body] == 0:
+            raise MotorloopError(f"'{name}' is fixed to the world, so a force on it does nothing")
+        x, y, z = self.model.body_ipos[point.body].tolist()
+        centre = Point(point.body, (x, y, z))
+        is_site = name in names(self.model, mujoco.mjtObj.mjOBJ_SITE)
+        return Handle(point.body, self._index(point if is_site else centre), self._index(centre))
+
+    def coordinates(self, addresses: Sequence[int], total: int) -> list[str]:
+        """One name per entry of `qpos` or `qvel`; ball and free joints have several."""
+        ends = [*addresses[1:], total]
+        return [
+            joint if end - start == 1 else f"{joint}.{index}"
+            for joint, start, end in zip(self.joints, addresses, ends, strict=True)
+            for index in range(end - start)
+        ]
+
+    @cached_property
+    def sight(self) -> Any:
+        from mjx_envs.senses.vision.sight import Sight
+
+        sight = Sight(self.model, self.task.camera, len(self.markers))
+        self.notices += sight.camera.notices
+        return sight
+
+    def _index(self, point: Point) -> int:
+        if point not in self.points:
+            self.points.append(point)
+        return self.points.index(point)

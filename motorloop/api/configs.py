@@ -1,0 +1,58 @@
+"""Reads what the public functions take as a config, and builds its task."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from motorloop.config.keys import KINDS, flatten
+from motorloop.config.loading import PATH_KEYS, Request, find_config, rooted
+from motorloop.config.mappings import plain
+from motorloop.config.parsing import Flat, read_overrides
+from motorloop.config.schema import Config
+
+if TYPE_CHECKING:
+    from motorloop.builders.prepared import Draft, PreparedTask
+    from motorloop.checks.audit import Audit
+
+Source = str | Path | Mapping[str, Any]
+Overrides = Iterable[str] | Mapping[str, Any]
+MUSIM_SUFFIX = ".txt"
+
+
+def as_flat(overrides: Overrides) -> Flat:
+    if isinstance(overrides, Mapping):
+        return plain(overrides)
+    return read_overrides([overrides] if isinstance(overrides, str) else overrides, PATH_KEYS)
+
+
+def read_request(config: Source, overrides: Flat) -> Request:
+    if isinstance(config, Mapping) or (path := find_config(config)).suffix.lower() != MUSIM_SUFFIX:
+        return Request.read(config, overrides)
+    # Imported here, because it loads MuJoCo to learn the model's timestep.
+    from motorloop.musim.translation import translate
+
+    settings, ours, notices = translate(path, rooted(flatten(overrides, KINDS), Path.cwd()))
+    return Request.of(path, settings, ours, notices)
+
+
+def audited(config: Config, say: Callable[[str], None]) -> tuple["Draft", "Audit"]:
+    """Reads the user's model and data, and stops at what the checks find unless forced."""
+    from motorloop.builders.prepared import read_inputs
+    from motorloop.checks.audit import audit
+
+    draft = read_inputs(config, say)
+    found = audit(config, draft.setup, draft.motions, draft.prepared)
+    found.enforce(config.train.force, say)
+    return draft, found
+
+
+def finished(config: Config, draft: "Draft", found: "Audit") -> "PreparedTask":
+    from motorloop.builders.prepared import calibrated
+    from motorloop.training.inheritance import with_start
+
+    return with_start(config, calibrated(config, draft, found.as_json()))
+
+
+def prepare(config: Config, say: Callable[[str], None]) -> "PreparedTask | None":
+    """From the user's files; None for a task without a body."""
+    return finished(config, *audited(config, say)) if config.task.needs_body else None
