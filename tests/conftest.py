@@ -33,9 +33,13 @@ def data_root():
 
 @pytest.fixture(scope="session", autouse=True)
 def compilation_cache(tmp_path_factory, worker_id):
-    """Shared by all workers and the commands that they start, and apart from the user's own."""
+    """Shared by all workers and the commands that they start, and apart from the user's own.
+
+    MOTORLOOP_TEST_CACHE keeps it from one run of the tests to the next.
+    """
     base = tmp_path_factory.getbasetemp()
     folder = str((base if worker_id == "master" else base.parent) / "compiled")
+    folder = os.environ.get("MOTORLOOP_TEST_CACHE", folder)
     os.environ["JAX_COMPILATION_CACHE_DIR"] = folder
     jax.config.update("jax_compilation_cache_dir", folder)
     return Path(folder)
