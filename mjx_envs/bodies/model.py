@@ -47,6 +47,18 @@ class LoadedModel:
                 )
             position = " ".join(map(repr, map(float, point.offset)))
             ET.SubElement((named or written[point.body :])[0], "site", name=name, pos=position)
+        return self._recompiled(root)
+
+    def with_timestep(self, seconds: float | None) -> "LoadedModel":
+        """The same model with another timestep, which a saved copy keeps; None keeps its own."""
+        if seconds is None:
+            return self
+        root = ET.fromstring(self.files[MODEL_FILE])
+        for option in root.findall("option") or [ET.SubElement(root, "option")]:
+            option.set("timestep", repr(seconds))
+        return self._recompiled(root)
+
+    def _recompiled(self, root: ET.Element) -> "LoadedModel":
         xml = serialise(root)
         assets = {name: content for name, content in self.files.items() if name != MODEL_FILE}
         with warnings.catch_warnings(action="ignore"):  # they are among the notices already

@@ -32,8 +32,10 @@ def existing_file(config: Config, key: str, name: str) -> Path:
 def load_body(config: Config) -> LoadedModel:
     path, contacts = config.model.path, config.model.contacts
     if path.startswith(BUILTIN_PREFIX):
-        return load_builtin(path.removeprefix(BUILTIN_PREFIX), contacts=contacts)
-    return load_model(existing_file(config, "model.path", path), contacts=contacts)
+        loaded = load_builtin(path.removeprefix(BUILTIN_PREFIX), contacts=contacts)
+    else:
+        loaded = load_model(existing_file(config, "model.path", path), contacts=contacts)
+    return loaded.with_timestep(config.model.timestep)
 
 
 def limb_size(model: mujoco.MjModel) -> float:

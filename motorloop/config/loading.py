@@ -10,6 +10,7 @@ from mjx_envs.core.errors import MotorloopError, unknown_name
 from motorloop.config.keys import ACCELERATOR, KINDS, chosen_kinds, flatten, kinds_of, schema_for
 from motorloop.config.mappings import plain
 from motorloop.config.parsing import Flat, read_file, write_tree
+from motorloop.config.presets import chosen_preset, recipe, without_preset
 from motorloop.config.schema import BODY_SECTIONS, Config
 from motorloop.config.validation import validate
 
@@ -114,8 +115,11 @@ class Request:
         allow_absent: bool = False,
     ) -> "Request":
         """Checks the result at once, so that a mistake does not wait for JAX to start."""
-        kinds = KINDS | chosen_kinds(tree)
-        file = rooted({"data.root": "."} | flatten(tree, kinds), path.parent)
+        name = chosen_preset(tree, overrides)
+        tree, overrides = without_preset(tree), without_preset(overrides)
+        preset = recipe(name, chosen_kinds(tree) | chosen_kinds(overrides))
+        kinds = KINDS | chosen_kinds(preset) | chosen_kinds(tree)
+        file = rooted({"data.root": "."} | preset | flatten(tree, kinds), path.parent)
         changed: Flat = {}
         for key, value in overrides.items():
             changed |= flatten({key: value}, kinds | chosen_kinds(overrides))

@@ -31,6 +31,7 @@ Steps = Annotated[int, Field(ge=1, le=10**13)]
 class ModelSettings(Settings):
     path: str = "builtin:primate_arm"
     contacts: bool = True
+    timestep: float | None = Field(default=None, ge=1e-6, le=1)
     strength: NonNegativeFloat = 1.0
     mass: PositiveFloat = 1.0
     damping: NonNegativeFloat = 1.0

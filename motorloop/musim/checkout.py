@@ -47,7 +47,9 @@ class Checkout:
                     "start at the checkout's root; name another with data.root=FOLDER."
                 )
         self.model = load_model(self._find(self.paths["model.path"])).model
-        self.timestep = float(self.model.opt.timestep)
+        self.timestep = keys.sim_dt or float(self.model.opt.timestep)
+        if isinstance(given := overrides.get("model.timestep"), float) and given > 0:
+            self.timestep = given
         self.markers = self._marker_names()
 
     def _find(self, path: str | Path) -> Path:

@@ -74,7 +74,7 @@ class MusimKeys(Settings):
     save_iter: Count = 100
     load_saved_nets_for_training: bool = False
 
-    sim_dt: NonNegativeFloat = 0
+    sim_dt: float = Field(default=0, ge=0, le=1)
     frame_repeat: int = Field(default=5, ge=1, le=1000)
     n_fixedsteps: int = Field(default=25, ge=0, le=10**9)
     timestep_limit: Count = 1000

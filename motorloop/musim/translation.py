@@ -1,10 +1,12 @@
 """Turns µSim's keys into ours, with a note on each one that cannot mean quite the same."""
 
+from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mjx_envs.core.errors import MotorloopError
 from motorloop.config.parsing import Flat
+from motorloop.config.presets import PRESET, chosen_preset, without_preset
 from motorloop.musim.checkout import POSE_FILES, Checkout
 from motorloop.musim.keys import MusimKeys
 from motorloop.musim.reader import read_keys
@@ -20,10 +22,17 @@ COMMAND_FOR_MODE = {
 OUTPUT_KEYS = (
     "root_dir", "checkpoint_folder", "checkpoint_file", "statistics_folder", "test_data_filename",
 )  # fmt: skip
-FAST_RECIPE = (
-    "These settings are slow: each update unrolls whole episodes, padded to timestep_limit. "
-    "The fast recipe is monkey_cycling, which takes data.root=CHECKOUT; see docs/from-musim.md."
-)
+# What a preset replaces.
+TRAINING_KEYS = (
+    "timestep_limit", "condition_selection_strategy", "multi_policy_loss", "alpha_usim",
+    "beta_usim", "gamma_usim", "zeta_nusim", "rl_algorithm", "gamma", "tau", "lr", "alpha",
+    "automatic_entropy_tuning", "policy_batch_size", "policy_replay_size", "batch_iters",
+    "total_episodes", "save_iter", "target_noise", "target_noise_clip", "policy_delay",
+)  # fmt: skip
+FAST_RECIPE = "Add preset=fast to train the same model, data and senses in minutes."
+# On a CPU, an update with µSim's own file unrolls this many steps in about a second.
+UNROLLED_PER_SECOND = 12_800
+DAY = 86_400
 # Early episodes fail within a few dozen steps, so counting full ones would hardly ever save.
 STEPS_PER_SAVED_EPISODE = 50
 MOST_STEPS = 2 * 10**9  # counters on the device have 32 bits
@@ -57,17 +66,13 @@ class _Translator:
             "a second. To play by time, set data.rate and task.playback.",
             unless="data.rate",
         )
-        if keys.sim_dt not in (0, timestep):
-            self.note(
-                f"sim_dt: not applied, since the model alone sets the timestep, here {timestep:g} "
-                f's. Write <option timestep="{keys.sim_dt:g}"/> in its XML.'
-            )
         if "data.neurons" in self.checkout.paths:
             self.note(
                 "nusim_data_path: all conditions share one scale of firing rates; µSim scales "
                 "each to its own peak, which hides their differences."
             )
         return self.checkout.paths | {
+            "model.timestep": keys.sim_dt or None,
             "data.source": "musim",
             "data.rate": 1 / timestep,
             "data.scale": list(keys.trajectory_scaling),
@@ -76,23 +81,59 @@ class _Translator:
 
     def task(self) -> Flat:
         keys, timestep = self.keys, self.checkout.timestep
-        by_need = keys.condition_selection_strategy == "reward"
-        if not by_need:
-            self.note("condition_selection_strategy: not 'reward', so conditions come in turn.")
         self.note("frame_repeat: also holds in evaluation, where µSim commands every physics step.")
         return {
             "task.action_repeat": keys.frame_repeat,
             "task.hold": keys.n_fixedsteps * timestep,
-            "task.episode_seconds": self.episode_steps * keys.frame_repeat * timestep,
             "task.delay": keys.sensory_delay_timepoints * timestep,
-            "task.conditions": "need" if by_need else "round_robin",
             "task.initial_pose": self._initial_pose(),
             "task.senses": self._senses(),
+        }
+
+    def training(self, preset: str | None) -> Flat:
+        """Nothing under a preset, whose own settings then show through."""
+        if preset is None:
+            return self.episodes() | self.penalties() | self.learner() | self.schedule()
+        given = [key for key in TRAINING_KEYS if key in self.keys.model_fields_set]
+        self.note(
+            f"preset={preset}: replaces µSim's reward, learner, penalties and budget"
+            + f", so these are unused: {', '.join(given)}" * bool(given)
+            + "."
+        )
+        if self.keys.multi_policy_loss and self.keys.zeta_nusim:
+            self.note(
+                f"zeta_nusim: preset={preset} fits no units to the neurons; penalties.neural does.",
+                unless="penalties.neural",
+            )
+        return {}
+
+    def episodes(self) -> Flat:
+        keys, timestep = self.keys, self.checkout.timestep
+        by_need = keys.condition_selection_strategy == "reward"
+        if not by_need:
+            self.note("condition_selection_strategy: not 'reward', so conditions come in turn.")
+        return {
+            "task.episode_seconds": self.episode_steps * keys.frame_repeat * timestep,
+            "task.conditions": "need" if by_need else "round_robin",
             "task.random_start": 0.0,
             "task.reward": "musim",
             "task.error_bound": "musim",
             "task.effort_cost": 0.0,
         }
+
+    def advice(self, max_steps: Any) -> str:
+        """On how slow the literal settings are."""
+        keys = self.keys
+        unrolled = keys.batch_iters * keys.policy_batch_size * self.episode_steps
+        cause = f"each control step is followed by updates that unroll {unrolled:,} steps"
+        is_bounded = self.overrides.get("train.max_seconds") or not isinstance(max_steps, Real)
+        days = 0 if is_bounded else max_steps * unrolled / UNROLLED_PER_SECOND / DAY
+        if days < 2:
+            return f"These settings are slow: {cause}. {FAST_RECIPE}"
+        return (
+            f"Warning: on a CPU these settings would take days, roughly {float(f'{days:.1g}'):,.0f}"
+            f" for all {max_steps:,.0f} steps: {cause}. {FAST_RECIPE}"
+        )
 
     def _initial_pose(self) -> list[float] | None:
         if "task.initial_pose" in self.overrides:
@@ -252,6 +293,7 @@ class _Translator:
 
 def translate(path: Path, overrides: Flat) -> Translated:
     """`overrides` may mix µSim's keys with our dotted ones."""
+    preset, overrides = chosen_preset(overrides), without_preset(overrides)
     keys, repeats = read_keys(path, overrides)
     if keys.mode != "train":
         raise MotorloopError(
@@ -267,14 +309,15 @@ def translate(path: Path, overrides: Flat) -> Translated:
             "controller.units": keys.hidden_size,
             **translator.data(),
             **translator.task(),
-            **translator.penalties(),
-            **translator.learner(),
-            **translator.schedule(),
+            **translator.training(preset),
         }
     except MotorloopError as error:
         raise MotorloopError(f"{path}: {error}") from error
     translator.note_what_has_no_setting()
     notes = (f"  - {note}" for note in (*repeats, *translator.notes))
     heading = f"Reading {path.name} as a µSim config. Its keys are honoured, with these notes:"
-    advice = () if ours.keys() & {"learner.name", "learner.sample"} else (FAST_RECIPE,)
+    if preset is not None:
+        return Translated(settings, ours | {PRESET: preset}, (heading, *notes))
+    is_literal = not ours.keys() & {"learner.name", "learner.sample"}
+    advice = [translator.advice((settings | ours)["train.max_steps"])] * is_literal
     return Translated(settings, ours, (heading, *notes, *advice))

@@ -124,7 +124,7 @@ class Variants:
         ours, loaded = self.setup.model, load_model(path, contacts=self.config.model.contacts)
         if isinstance(self.config.data, RecordedData):
             loaded = with_markers_of(self.setup.body_index, loaded)
-        theirs = loaded.model
+        theirs = loaded.with_timestep(self.config.model.timestep).model
         facts = [(model.opt.timestep, model.nq, model.nv, model.na) for model in (ours, theirs)]
         if facts[0] != facts[1]:
             raise MotorloopError(
