@@ -14,6 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import psutil
+from motorloop.builders.registry import open_problem
 from scipy import stats
 
 from agents.core import optimiser
@@ -23,7 +24,6 @@ from agents.learners.curiosity.senses import Episodes, Sensed
 from agents.learners.curiosity.settings import BayesianCuriositySettings, LatentCuriositySettings
 from mjx_envs.tasks.exploration_settings import START, centre_of
 from mjx_envs.tasks.visits import BINS, VISITS
-from motorloop.builders.registry import open_problem
 from motorloop.config.loading import Request, to_yaml
 from motorloop.config.parsing import read_overrides
 from motorloop.training.batch import make_trainer

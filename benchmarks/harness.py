@@ -58,9 +58,10 @@ def first_within(rows: Iterable[Row], mm: float) -> Row | None:
 
 
 def measure(words: Sequence[str], out: Path, core: int | None = None) -> Trial:
-    """`motorloop WORDS --out OUT`, on all cores or on one."""
+    """`motorloop WORDS --out OUT`, on all cores or on one. `analyze` and `report` read OUT."""
     print(f"motorloop {' '.join(words)}", file=sys.stderr)
-    command = [sys.executable, "-m", "motorloop", *words, "--out", str(out)]
+    flag = [] if words[0] in ("analyze", "report") else ["--out"]
+    command = [sys.executable, "-m", "motorloop", *words, *flag, str(out)]
     with tempfile.TemporaryDirectory() as cache:
         settings = {"JAX_COMPILATION_CACHE_DIR": cache, "PYTHONPATH": str(REPOSITORY)}
         began, memory = time.monotonic(), []

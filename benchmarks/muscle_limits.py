@@ -11,12 +11,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from motorloop.builders.tracking import make_task
 
 from mjx_envs.physics.base import PhysicsState
 from mjx_envs.tasks.tracking.env import TrackingTask
 from motorloop.builders.compilation import compile_program
 from motorloop.builders.prepared import prepare
-from motorloop.builders.tracking import make_task
 from motorloop.config.loading import Request
 from motorloop.config.parsing import read_overrides
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import harness
 import numpy as np
+from motorloop.builders.tracking import make_task
 
 from agents.networks.controller import Controller
 from motorloop.builders.prepared import prepare
-from motorloop.builders.tracking import make_task
 from motorloop.config.loading import Request
 from motorloop.data.safe_pickle import load_pickle
 from motorloop.evaluation.tracking import Evaluator

@@ -11,8 +11,8 @@ import jax
 import numpy as np
 from harness import span
 from matplotlib.figure import Figure
-
 from motorloop.builders.registry import open_problem
+
 from motorloop.config.loading import Request
 from motorloop.training.batch import make_trainer
 from motorloop.training.profile import profile_shares

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import harness
 import jax
 import numpy as np
+from motorloop.builders.registry import open_problem
 
 from motorloop.builders.compilation import compile_program
-from motorloop.builders.registry import open_problem
 from motorloop.config.loading import Request
 from motorloop.config.parsing import read_overrides
 from motorloop.training import devices

@@ -114,7 +114,7 @@ class Arm:
         played = max(self.clock - self.playback.hold_steps, 0)
         row, fraction = divmod(played * float(track.samples_per_step[self.condition]), 1)
         rows = np.array([row, row + 1], int) % track.lengths[self.condition]
-        before, after = track.values[self.condition, rows, 0]
+        before, after = track.values[track.first[self.condition] + rows, 0]
         self.target = before + fraction * (after - before)
 
 

@@ -1,4 +1,4 @@
-"""The recordings as tables with a row for each trial.
+"""The recordings as tables, from which each trial has its own rows.
 
 Compiled programs take them as an argument, so a program's size does not grow with the data.
 """
@@ -9,10 +9,11 @@ SIGNALS = ("markers", "neurons", "stimulus", "emg", "angles")
 
 
 class Track(NamedTuple):
-    """One signal, padded to the longest trial."""
+    """One signal, with the trials end to end, so that a long one pads no other."""
 
-    values: Any  # [trials, samples, ...]; gaps are bridged
+    values: Any  # [samples, ...]; gaps are bridged
     known: Any  # as `values`; false in a gap, and where a trial lacks the signal
+    first: Any  # [trials]; the row of each one's first sample
     lengths: Any  # [trials], in samples
     samples_per_step: Any  # [trials]
     steps: Any  # [trials]; the physics steps until the signal ends
@@ -26,6 +27,16 @@ class Starts(NamedTuple):
     clock: Any  # [trials, starts]
 
 
+class DenseStarts(NamedTuple):
+    """In place of the moments of `Starts`, if those lie far apart. Trials are end to end."""
+
+    qpos: Any  # [starts, nq]
+    qvel: Any  # [starts, nv]
+    clock: Any  # [starts]
+    first: Any  # [training trials]; the row of each one's first start
+    counts: Any  # [training trials]
+
+
 class Trials(NamedTuple):
     """Training trials come first."""
 
@@ -37,3 +48,4 @@ class Trials(NamedTuple):
     condition: Any  # [trials]; the number by which a controller may tell them apart
     events: dict[str, Any]  # each [trials], in physics steps from the start of the hold
     starts: Any = None  # `Starts`, once inverse kinematics has found them
+    dense_starts: Any = None  # `DenseStarts`, if a training trial is long

@@ -28,8 +28,8 @@ class Rotations(NamedTuple):
 def _less_condition_mean(traces: Traces) -> Traces:
     if len(traces) < 2 or len({len(values) for values in traces.values()}) > 1:
         raise MotorloopError("subtract_mean needs 2 or more conditions, all of one length")
-    mean = np.mean(list(traces.values()), 0)
-    return {name: values - mean for name, values in traces.items()}
+    mean = sum(values.astype(float) for values in traces.values()) / len(traces)
+    return {name: (values - mean).astype(values.dtype) for name, values in traces.items()}
 
 
 def jpca(

@@ -5,13 +5,24 @@ from typing import Any
 import numpy as np
 
 from motorloop.analysis.arrays import Activity, paired, require_positive
-from motorloop.analysis.components import principal
+from motorloop.analysis.components import RANK_TOLERANCE
 
 
-def _shape(values: np.ndarray, components: int) -> np.ndarray:
-    """Centred, and of unit size unless it is constant."""
-    projection = principal({0: values}, components).projections[0]
-    return projection / (np.linalg.norm(projection) or 1)
+def scores_in_time(values: np.ndarray) -> np.ndarray:
+    """[time, components]: one condition on its own principal components, largest first."""
+    centred = values - values[0].astype(float)  # which leaves a constant exactly 0
+    centred -= centred.mean(0)
+    is_short = len(centred) < centred.shape[1]
+    power, axes = np.linalg.eigh(centred @ centred.T if is_short else centred.T @ centred)
+    kept = np.flatnonzero(power > RANK_TOLERANCE * power[-1])[::-1]
+    return axes[:, kept] * np.sqrt(power[kept]) if is_short else centred @ axes[:, kept]
+
+
+def disparity(ours: np.ndarray, theirs: np.ndarray, components: int) -> float:
+    """Between two results of `scores_in_time`."""
+    ours, theirs = ours[:, :components], theirs[:, :components]
+    overlap = ours.T @ theirs / (np.linalg.norm(ours) * np.linalg.norm(theirs) or 1)
+    return max(0.0, 1 - float(np.linalg.svd(overlap, compute_uv=False).sum()) ** 2)
 
 
 def procrustes(
@@ -24,9 +35,7 @@ def procrustes(
     if components is not None:
         require_positive(components=components)
     source, target = paired(model, recording)
-    disparities = {}
-    for name, values in target.items():
-        kept = components or values.shape[1]
-        overlap = _shape(source[name], kept).T @ _shape(values, kept)
-        disparities[name] = max(0.0, 1 - float(np.linalg.svd(overlap, compute_uv=False).sum()) ** 2)
-    return disparities
+    return {
+        name: disparity(scores_in_time(source[name]), scores_in_time(x), components or x.shape[1])
+        for name, x in target.items()
+    }

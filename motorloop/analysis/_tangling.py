@@ -6,28 +6,52 @@ from motorloop.analysis.arrays import Activity, Traces, require_positive, stacke
 from motorloop.analysis.components import pca
 
 SOFTENING = 0.1  # ε, as a share of the total variance
-PAIRS_AT_ONCE = 2**21
+PAIRS_AT_ONCE = 2**18
+EXACT_SAMPLES, PROBES = 20_000, 1024
 
 
-def _squared_distances(some: np.ndarray, every: np.ndarray) -> np.ndarray:
-    return np.maximum(np.sum(some**2, 1)[:, None] + np.sum(every**2, 1) - 2 * some @ every.T, 0)
+def _worst(
+    states: np.ndarray, rates: np.ndarray, softening: float, rows: np.ndarray, others: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each of `rows`, the largest ratio against `others`, and which of them gives it."""
+
+    def sides(values: np.ndarray, added: float) -> tuple[np.ndarray, np.ndarray]:
+        """Their product is ‖a − b‖² + `added`, for every pair."""
+        a, b = values[rows], values[others]
+        left = np.c_[a, np.sum(a**2, 1) + added, np.ones(len(a))]
+        return left, np.c_[-2 * b, np.ones(len(b)), np.sum(b**2, 1)].T.copy()
+
+    (x, other_x), (v, other_v) = sides(states, softening), sides(rates, 0)
+    worst, partners = np.zeros(len(rows)), np.zeros(len(rows), int)
+    width = min(len(others), 2048)
+    for start in range(0, len(rows), PAIRS_AT_ONCE // width):
+        block = slice(start, start + PAIRS_AT_ONCE // width)
+        for first in range(0, len(others), width):
+            ratios = v[block] @ other_v[:, first : first + width]
+            ratios /= x[block] @ other_x[:, first : first + width]
+            best = ratios.argmax(1)
+            found = ratios[np.arange(len(best)), best]
+            partners[block] = np.where(found > worst[block], first + best, partners[block])
+            worst[block] = np.maximum(worst[block], found)
+    return worst, others[partners]
 
 
 def tangling(activity: Activity, dt: float, components: int = 8) -> Traces:
     """Q(t) = max over t′ of ‖ẋ(t) − ẋ(t′)‖² / (‖x(t) − x(t′)‖² + ε), in s⁻².
 
     t′ runs over all conditions. There is one value between each two samples, `dt` s apart.
+    Beyond 20,000 samples, t′ runs over those that give the maximum for any of 1,024 random t. The
+    same few give it for most t, so a value is exact or a little low.
     """
     require_positive(dt=dt)
     reduced = pca(activity, components).projections
     softening = SOFTENING * stacked(reduced).var(0).sum()
     pairs = [states_and_rates(values, dt) for values in reduced.values()]
     states, rates = map(np.concatenate, zip(*pairs, strict=True))
-    worst = np.empty(len(states))
-    block = max(1, PAIRS_AT_ONCE // len(states))
-    for start in range(0, len(states), block):
-        rows = slice(start, start + block)
-        nearness = _squared_distances(states[rows], states) + softening
-        worst[rows] = (_squared_distances(rates[rows], rates) / nearness).max(1)
+    every = others = np.arange(len(states))
+    if len(states) > EXACT_SAMPLES:
+        probes = np.random.default_rng(0).choice(every, PROBES, replace=False)
+        others = np.unique(_worst(states, rates, softening, probes, every)[1])
+    worst, _ = _worst(states, rates, softening, every, others)
     ends = np.cumsum([len(values) - 1 for values in reduced.values()])
     return dict(zip(reduced, np.split(worst, ends[:-1]), strict=True))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mjx_envs.core.errors import MotorloopError
+from motorloop.evaluation.scores import listed
 
 Activity = Mapping[Any, ArrayLike]  # {condition: [time, channels]}, as a user gives it
 Traces = dict[Any, np.ndarray]  # the same, checked
@@ -21,6 +22,14 @@ def finite(subject: str, values: ArrayLike) -> np.ndarray:
         first = np.argwhere(~np.isfinite(array))[0].tolist()
         raise MotorloopError(f"{subject} is NaN or infinite at {first}")
     return array
+
+
+def _trace(subject: str, values: ArrayLike) -> np.ndarray:
+    """Float32 stays as it is, since a copy of every trial would triple the memory."""
+    is_single = isinstance(values, np.ndarray) and values.dtype == np.float32
+    if is_single and np.isfinite(single := np.asarray(values)).all():
+        return single
+    return finite(subject, values)
 
 
 def require_positive(**settings: float) -> None:
@@ -38,7 +47,7 @@ def checked(subject: str, activity: Activity, conditions: int = 1) -> Traces:
         raise MotorloopError(
             f"{subject} needs {conditions} or more conditions, but has {len(activity)}"
         )
-    traces = {name: finite(f"{subject}[{name!r}]", values) for name, values in activity.items()}
+    traces = {name: _trace(f"{subject}[{name!r}]", values) for name, values in activity.items()}
     first_name, first = next(iter(traces.items()))
     for name, values in traces.items():
         found = f"{subject}[{name!r}] has shape {values.shape}"
@@ -49,13 +58,17 @@ def checked(subject: str, activity: Activity, conditions: int = 1) -> Traces:
     return traces
 
 
+def _names(group: Mapping[Any, Any]) -> str:
+    return f"[{listed(list(map(repr, group)))}]"
+
+
 def require_same_conditions(**groups: Mapping[Any, Any]) -> None:
     (first_name, first), *others = groups.items()
     for name, group in others:
         if not isinstance(group, Mapping) or group.keys() != first.keys():
-            found = list(group) if isinstance(group, Mapping) else f"a {type(group).__name__}"
+            found = _names(group) if isinstance(group, Mapping) else f"a {type(group).__name__}"
             raise MotorloopError(
-                f"{name} must map the conditions of {first_name}, {list(first)}, but got {found}"
+                f"{name} must map the conditions of {first_name}, {_names(first)}, but got {found}"
             )
 
 
@@ -76,15 +89,17 @@ def paired(model: Activity, recording: Activity, conditions: int = 1) -> tuple[T
 
 
 def varies(values: np.ndarray) -> bool:
-    return bool(np.ptp(values, axis=0).any())
+    return bool((values != values[:1]).any())
 
 
 def stacked(traces: Traces) -> np.ndarray:
-    return np.concatenate(list(traces.values()))
+    return np.concatenate(list(traces.values()), dtype=float)
 
 
-def without(traces: Traces, left_out: Any) -> Traces:
-    return {name: values for name, values in traces.items() if name != left_out}
+def most_varied(traces: Traces, count: int) -> np.ndarray:
+    """The channels with the largest variance over all conditions."""
+    mean = sum(x.sum(0, dtype=float) for x in traces.values()) / sum(map(len, traces.values()))
+    return np.argsort(-sum(np.sum((x - mean) ** 2, 0) for x in traces.values()))[:count]
 
 
 def resample(values: np.ndarray, rows: np.ndarray) -> np.ndarray:

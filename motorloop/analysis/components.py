@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mjx_envs.core.errors import MotorloopError
-from motorloop.analysis.arrays import Activity, Traces, checked, require_positive, stacked, varies
+from motorloop.analysis.arrays import Activity, Traces, checked, require_positive
+from motorloop.analysis.moments import Moments, moments_of
 
 # Below this share of the first component's variance lies only float32 rounding.
 RANK_TOLERANCE = 1e-12
@@ -21,18 +22,24 @@ class Components(NamedTuple):
         return (values - self.mean) @ self.axes
 
 
-def principal(traces: Traces, components: int | None) -> Components:
-    """As `pca`, on checked arrays; constant ones have no components."""
-    samples = stacked(traces)
-    mean = samples.mean(0)
-    samples -= mean
-    power, axes = np.linalg.eigh(samples.T @ samples)
-    kept = np.flatnonzero((power > RANK_TOLERANCE * power[-1]) & varies(samples))[::-1][:components]
+def leading(moments: Moments, components: int | None) -> tuple[np.ndarray, np.ndarray, float]:
+    """The sums of squares along the leading axes, those axes, and the sum along all."""
+    power, axes = np.linalg.eigh(moments.scatter)
+    least = max(RANK_TOLERANCE * power[-1], moments.rounding)
+    kept = np.flatnonzero(power > least)[::-1][:components]
     axes = axes[:, kept]
     # The sign is arbitrary; fixing it keeps figures alike from one machine to the next.
     axes *= np.sign(axes[abs(axes).argmax(0), np.arange(len(kept))])
+    return power[kept], axes, power.sum()
+
+
+def principal(traces: Traces, components: int | None) -> Components:
+    """As `pca`, on checked arrays; constant ones have no components."""
+    moments = moments_of([traces], list(traces))
+    power, axes, total = leading(moments, components)
+    mean = moments.mean
     projections = {name: (values - mean) @ axes for name, values in traces.items()}
-    return Components(mean, axes, power[kept] / power.sum(), projections)
+    return Components(mean, axes, power / total, projections)
 
 
 def pca(activity: Activity, components: int | None = None) -> Components:

@@ -49,4 +49,7 @@ def align(
             f"{earliest * dt:g} to {latest * dt:g} s from the event"
         )
     offsets = np.arange(np.ceil(start - ROUNDING), np.floor(end + ROUNDING) + 1)
-    return Aligned(offsets * dt, {n: resample(traces[n], row + offsets) for n, row in rows.items()})
+    aligned = {
+        n: resample(traces[n], at + offsets).astype(traces[n].dtype) for n, at in rows.items()
+    }
+    return Aligned(offsets * dt, aligned)

@@ -1,29 +1,34 @@
 """The analyses of a run's units that need no recording."""
 
+from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import jax
 import numpy as np
 
 from agents.core.policy import Params
+from mjx_envs.core.counting import counted
 from mjx_envs.core.errors import MotorloopError
 from motorloop.analysis._jpca import jpca
 from motorloop.analysis._tangling import tangling
-from motorloop.analysis.arrays import Traces, stacked
+from motorloop.analysis.arrays import Traces, most_varied, stacked
 from motorloop.analysis.comparison import SHOWN_CHANNELS
-from motorloop.analysis.components import pca
+from motorloop.analysis.components import Components, pca
 from motorloop.analysis.events import ROUNDING, align
 from motorloop.analysis.regression import decode
 from motorloop.analysis.run_data import RunData
 from motorloop.analysis.stability import fixed_points
 from motorloop.analysis.summary import thinned
 from motorloop.evaluation.replaying import replayed
+from motorloop.evaluation.sampling import some
 
 REPORTED_COMPONENTS = 20
 DRAWN_COMPONENTS = 3
 SEARCHED_CONDITIONS = 8
+VISITED_CONDITIONS = 64  # whose states a search under a chosen observation starts from
 STARTS = 6
-MAX_STATE = 1024  # for a state with more in it than the units; the search's cost is cubic
+MAX_STATE = 1024  # for a state with more in it than the units
 
 
 class Population:
@@ -33,28 +38,43 @@ class Population:
         self.run_data = run_data
         go = run_data.event("go")
         self.go = go if np.isfinite(list(go.values())).any() else None
-        self.units = self._window(run_data.traces("hidden"))
 
-    def _window(self, traces: Traces) -> Traces:
+    @cached_property
+    def units(self) -> Traces:
+        return self._window(self.run_data.traces("hidden"))
+
+    @cached_property
+    def _components(self) -> Components:
+        return pca(self.units, REPORTED_COMPONENTS)
+
+    @cached_property
+    def _span(self) -> tuple[float, float]:
+        """The seconds from `go` that all trials cover."""
+        time = align(self.run_data.traces("activation"), self.go or {}, self.run_data.dt).time
+        return time[0], time[-1]
+
+    def _window(self, traces: Mapping[str, np.ndarray]) -> Traces:
+        """Of all trials, or of some."""
         if self.go:
-            return align(traces, self.go, self.run_data.dt).traces
+            go = {name: self.go[name] for name in traces}
+            return align(traces, go, self.run_data.dt, self._span).traces
         bounds = {name: map(round, self.run_data.movement_rows(name)) for name in traces}
-        return {name: traces[name][slice(*rows)] for name, rows in bounds.items()}
+        return {name: traces[name][slice(*rows)].copy() for name, rows in bounds.items()}
 
     def window(self) -> dict[str, Any]:
         dt = self.run_data.dt
         kind = "third cycle" if self.run_data.playback.loop else "whole movement"
-        start = align(self.run_data.traces("hidden"), self.go, dt).time[0] if self.go else 0.0
+        start = self._span[0] if self.go else 0.0
         spans = {name: [start, start + (len(units) - 1) * dt] for name, units in self.units.items()}
         return {"kind": "aligned to go" if self.go else kind, "seconds": spans}
 
     def examples(self) -> dict[str, Any]:
-        channels = np.argsort(-stacked(self.units).var(0))[:SHOWN_CHANNELS]
+        channels = most_varied(self.units, SHOWN_CHANNELS)
         shown = {name: units[:, channels] for name, units in self.units.items()}
         return {"channels": channels, "values": thinned(shown)}
 
     def pca(self) -> dict[str, Any]:
-        found = pca(self.units, REPORTED_COMPONENTS)
+        found = self._components
         leading = {name: path[:, :DRAWN_COMPONENTS] for name, path in found.projections.items()}
         return {"variance": found.variance, "projections": thinned(leading)}
 
@@ -72,16 +92,14 @@ class Population:
         }
 
     def tangling(self) -> dict[str, Any]:
-        run_data = self.run_data
-        sources = {
-            "controller": self.units,
-            "muscles": self._window(run_data.traces("activation")),
-            "untrained": self._window(run_data.untrained),
-        }
-        return {
-            label: {name: np.percentile(q, 90) for name, q in tangling(traces, run_data.dt).items()}
-            for label, traces in sources.items()
-        }
+        run_data, found = self.run_data, {}
+        sources = {"muscles": run_data.traces("activation"), "untrained": run_data.untrained}
+        for label in counted(("controller", *sources), "Tangling", run_data.say):
+            traces = self._window(sources[label]) if label in sources else self.units
+            found[label] = {
+                n: np.percentile(q, 90) for n, q in tangling(traces, run_data.dt).items()
+            }
+        return found
 
     def fixed_points(self, obs: np.ndarray | None) -> dict[str, Any]:
         """Under `obs` or, by default, under each of a few conditions' mean observation."""
@@ -94,14 +112,17 @@ class Population:
         size = actor.controller.layout.size
         if not 0 < size <= max(actor.controller.units, MAX_STATE):
             raise MotorloopError(f"they need a state of 1 to {MAX_STATE:,} values, not {size:,}")
-        states = self._window(replayed(actor, run.params, run_data.traces("obs"), size))
         if obs is None:
-            seen = self._window(run_data.traces("obs"))
-            names = list(seen)[:: -(-len(seen) // SEARCHED_CONDITIONS)]
-            searches = {name: (seen[name].mean(0), states[name]) for name in names}
+            names = list(self.units)[:: -(-len(self.units) // SEARCHED_CONDITIONS)]
+        else:
+            names = some(self.units, VISITED_CONDITIONS)
+        seen = {name: run_data.traces("obs")[name] for name in names}
+        states = self._window(replayed(actor, run.params, seen, size))
+        if obs is None:
+            searches = {n: (values.mean(0), states[n]) for n, values in self._window(seen).items()}
         else:
             searches = {"chosen": (obs, stacked(states))}
-        components = pca(self.units, DRAWN_COMPONENTS)
+        components = self._components._replace(axes=self._components.axes[:, :DRAWN_COMPONENTS])
 
         @jax.jit
         def act(params: Params, obs: jax.Array, hidden: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -114,9 +135,11 @@ class Population:
             return act(*given)[1]
 
         found = {}
-        for name, (held, visited) in searches.items():
+        params = jax.device_put(run.params)
+        for name in counted(searches, "Searching for fixed points", run_data.say):
+            held, visited = searches[name]
             starts = visited[np.linspace(0, len(visited), STARTS, endpoint=False, dtype=int)]
-            given = run.params, held.astype(np.float32)
+            given = params, held.astype(np.float32)
             found[name] = [
                 {
                     "stable": point.stable,

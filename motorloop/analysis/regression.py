@@ -1,6 +1,6 @@
 """Ridge regression, always scored on what it was not fitted to."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from mjx_envs.core.errors import MotorloopError
 from motorloop.analysis.arrays import (
     Activity,
-    Traces,
     checked,
     finite,
     paired,
@@ -18,6 +17,7 @@ from motorloop.analysis.arrays import (
     stacked,
     varies,
 )
+from motorloop.analysis.folds import Folds
 
 ALPHA = 0.05
 MIN_TRIALS = 3
@@ -25,29 +25,32 @@ MIN_TRIALS = 3
 
 def r_squared(actual: np.ndarray, predicted: np.ndarray) -> float:
     """Each channel's R², weighted by its variance."""
-    return float(1 - np.sum((actual - predicted) ** 2) / np.sum((actual - actual.mean(0)) ** 2))
+    spread = actual - actual.mean(0, dtype=float)
+    return float(1 - np.sum((actual - predicted) ** 2) / np.sum(spread**2))
 
 
-def held_out_predictions(source: Traces, target: Traces, alpha: float = ALPHA) -> Traces:
-    """Each condition, from the W and b that minimise ‖Y − XW − b‖² + α‖W‖² on the others."""
+def held_out_predictions(folds: Folds, alpha: float = ALPHA) -> Iterator[tuple[Any, np.ndarray]]:
+    """Each condition, from the W and b that minimise ‖Y − XW − b‖² + α‖W‖² on the other folds."""
     require_positive(alpha=alpha)
-    centre = stacked(source).mean(0)
-    designs = {name: np.c_[x - centre, np.ones(len(x))] for name, x in source.items()}
-    # A fold's normal equations are those of all conditions, less its own.
-    everything = stacked(designs)
-    gram = everything.T @ everything + np.diag(np.r_[np.full(len(centre), alpha), 0])
-    moments = everything.T @ stacked(target)
-    return {
-        name: x @ np.linalg.solve(gram - x.T @ x, moments - x.T @ target[name])
-        for name, x in designs.items()
-    }
+    x, y = slice(folds.channels), slice(folds.channels, None)
+    for names, moments in folds:
+        scatter, mean = moments.scatter, moments.mean
+        weights = np.linalg.solve(scatter[x, x] + alpha * np.eye(folds.channels), scatter[x, y])
+        for name in names:
+            yield name, (folds.source[name] - mean[x]) @ weights + mean[y]
+
+
+def ridge_of(folds: Folds, alpha: float = ALPHA) -> dict[Any, float]:
+    found = {n: r_squared(folds.target[n], x) for n, x in held_out_predictions(folds, alpha)}
+    return {name: found[name] for name in folds.target}
 
 
 def ridge(model: Activity, recording: Activity, alpha: float = ALPHA) -> dict[Any, float]:
-    """Variance-weighted R² of each condition, with the map fitted on the other conditions."""
-    source, target = paired(model, recording, conditions=2)
-    predicted = held_out_predictions(source, target, alpha)
-    return {name: r_squared(target[name], predicted[name]) for name in target}
+    """Variance-weighted R² of each condition, with the map fitted on the other conditions.
+
+    Over 100 conditions are held out a tenth at a time.
+    """
+    return ridge_of(Folds(*paired(model, recording, conditions=2)), alpha)
 
 
 def decode(
@@ -56,7 +59,10 @@ def decode(
     windows: Mapping[Any, slice] | None = None,
     alpha: float = ALPHA,
 ) -> float:
-    """R² of each trial's target, from its mean activity in a window, leaving that trial out."""
+    """R² of each trial's target, from its mean activity in a window, leaving that trial out.
+
+    Over 100 trials are left out a tenth at a time.
+    """
     traces = checked("activity", activity, MIN_TRIALS)
     if windows is None:
         windows = dict.fromkeys(traces, slice(None))
@@ -69,5 +75,6 @@ def decode(
     for name, values in traces.items():
         if not len(values[windows[name]]):
             raise MotorloopError(f"windows[{name!r}] holds none of its {len(values)} samples")
-    means = {name: values[windows[name]].mean(0, keepdims=True) for name, values in traces.items()}
-    return r_squared(stacked(goals), stacked(held_out_predictions(means, goals, alpha)))
+    means = {n: x[windows[n]].mean(0, dtype=float, keepdims=True) for n, x in traces.items()}
+    predicted = dict(held_out_predictions(Folds(means, goals), alpha))
+    return r_squared(stacked(goals), stacked({name: predicted[name] for name in goals}))

@@ -1,13 +1,15 @@
 """Analyses a run, or every run of a sweep, from its stored rollouts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mjx_envs.core.counting import counted
 from mjx_envs.core.errors import MotorloopError, unknown_name
+from mjx_envs.core.settings import spelled
 from motorloop.analysis.arrays import Traces, finite, varies
 from motorloop.analysis.comparison import SCORES, compare, examples, nulls
 from motorloop.analysis.nulls import noise_ceiling
@@ -17,16 +19,27 @@ from motorloop.analysis.seeds import over_seeds
 from motorloop.analysis.summary import save
 from motorloop.builders.compilation import cache_on_disk
 from motorloop.data.musim import read_conditions, read_emg
+from motorloop.evaluation.scores import MOST_LISTED, listed
 from motorloop.runs.folder import RunFolder
 
 Skipped = dict[str, str]  # what was left out, and why
+OF_POPULATION = ("pca", "jpca", "tangling", "fixed_points", "goal_decoding")
+ANALYSES = (*SCORES, *OF_POPULATION)
+
+
+def _wanted(only: str | Sequence[str]) -> Collection[str]:
+    names = [spelled(name, ANALYSES) for name in ([only] if isinstance(only, str) else only)]
+    if unknown := [name for name in names if name not in ANALYSES]:
+        raise MotorloopError(unknown_name("analysis", str(unknown[0]), ANALYSES))
+    return names or ANALYSES
 
 
 def _usable(run_data: RunData, recording: Traces, kind: str, skipped: Skipped) -> Traces:
     usable = {n: values for n, values in recording.items() if n in run_data.rollouts}
     if constant := [name for name, values in usable.items() if not varies(values)]:
-        skipped[f"{kind} of {', '.join(constant)}"] = "the recording is constant"
-    usable = {name: values for name, values in usable.items() if name not in constant}
+        skipped[f"{kind} of {listed(constant)}"] = "the recording is constant"
+    for name in constant:
+        del usable[name]
     if not usable:
         skipped[f"scores against {kind}"] = f"no condition has data.{kind}"
     elif len(usable) == 1:
@@ -34,9 +47,13 @@ def _usable(run_data: RunData, recording: Traces, kind: str, skipped: Skipped) -
     return usable
 
 
-def _against_recordings(run_data: RunData, emg: Traces, skipped: Skipped) -> dict[str, Any]:
-    result: dict[str, Any] = {score: {} for score in SCORES}
-    traces = {}
+def _against_recordings(
+    run_data: RunData, emg: Traces, wanted: Collection[str], skipped: Skipped
+) -> dict[str, Any]:
+    result: dict[str, Any] = {score: {} for score in SCORES if score in wanted}
+    traces: dict[str, Any] = {}
+    if not result:
+        return {"traces": traces}
     if neurons := _usable(run_data, run_data.recorded("neurons"), "neurons", skipped):
         units = run_data.at_samples(run_data.traces("hidden"), neurons)
         models = {"controller": units} | nulls(run_data, neurons)
@@ -44,11 +61,13 @@ def _against_recordings(run_data: RunData, emg: Traces, skipped: Skipped) -> dic
             models["emg"] = {name: emg[name] for name in neurons}
         elif emg:
             skipped["the emg null"] = "some conditions have neurons but no EMG"
-        result |= compare(models, neurons)
+        result |= compare(models, neurons, wanted, run_data.say)
         traces["neurons"] = examples(units, neurons)
     if emg := _usable(run_data, emg, "emg", skipped):
         muscles = run_data.at_samples(run_data.traces("activation"), emg)
-        result["emg"] = compare({"muscles": muscles} | nulls(run_data, emg), emg)
+        result["emg"] = compare(
+            {"muscles": muscles} | nulls(run_data, emg), emg, wanted, run_data.say
+        )
         traces["emg"] = examples(muscles, emg)
     return result | {"traces": traces}
 
@@ -67,11 +86,19 @@ def _ceiling(run_data: RunData, path: Path) -> dict[str, float]:
 
 
 def _analyze_run(
-    run_data: RunData, emg: Path | None, trials: Path | None, obs: np.ndarray | None
+    run_data: RunData,
+    emg: Path | None,
+    trials: Path | None,
+    obs: np.ndarray | None,
+    wanted: Collection[str],
 ) -> dict[str, Any]:
     if obs is not None and obs.shape != (run_data.obs_size,):
         raise MotorloopError(f"obs has shape {obs.shape}, but the run observes {run_data.obs_size}")
     skipped = {f"condition {name}": "its rollout diverged" for name in run_data.diverged}
+    if len(skipped) > MOST_LISTED:
+        skipped = {f"conditions {listed(run_data.diverged)}": "their rollouts diverged"}
+    if others := [name for name in ANALYSES if name not in wanted]:
+        skipped[", ".join(others)] = "only other analyses were asked for"
     samples = {name: len(values) for name, values in run_data.recorded("markers").items()}
     recorded_emg = read_emg(emg, samples) if emg else run_data.recorded("emg")
     neurons = run_data.recorded("neurons")
@@ -87,7 +114,9 @@ def _analyze_run(
         result["noise_ceiling"] = _ceiling(run_data, trials)
     elif neurons:
         skipped["noise_ceiling"] = "no repeated trials were given"
-    result |= _against_recordings(run_data, recorded_emg, skipped)
+    result |= _against_recordings(run_data, recorded_emg, wanted, skipped)
+    if not any(name in wanted for name in OF_POPULATION):
+        return result
 
     population = Population(run_data)
     result["window"] = population.window()
@@ -99,9 +128,10 @@ def _analyze_run(
     }
     if run_data.event("go"):
         analyses["goal_decoding"] = population.goal_decoding
-    for name, analysis in analyses.items():
+    names = [name for name in analyses if name in wanted]
+    for name in counted(names, "Analyses of the population", run_data.say):
         try:
-            result[name] = analysis()
+            result[name] = analyses[name]()
         except MotorloopError as error:
             skipped[name] = str(error)
     traces = result.pop("traces")
@@ -117,8 +147,11 @@ def analyze_folder(
     trials: str | Path | None,
     obs: ArrayLike | None,
     area: str | None,
+    only: str | Sequence[str] = (),
+    say: Callable[[str], None] = lambda line: None,
 ) -> dict[str, Any]:
     """Of a run or a sweep. `draw` is given each result, and the folder that it was saved in."""
+    wanted = _wanted(only)
     cache_on_disk()
     emg_file, trials_file = (None if f is None else Path(f).expanduser() for f in (emg, trials))
     held = None if obs is None else finite("obs", obs)
@@ -131,9 +164,9 @@ def analyze_folder(
 
     def analyze_run(path: Path) -> dict[str, Any]:
         nonlocal area
-        run_data = RunData(path, area)
+        run_data = RunData(path, area, say)
         area = run_data.area  # as the network spells it
-        return saved(_analyze_run(run_data, emg_file, trials_file, held), path)
+        return saved(_analyze_run(run_data, emg_file, trials_file, held, wanted), path)
 
     if (folder / "sweep.json").is_file():
         return saved(over_seeds(folder, analyze_run), folder)

@@ -1,10 +1,12 @@
 """What the analyses need from a run folder: its rollouts, its recordings and its network."""
 
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from mjx_envs.core.counting import counted
 from mjx_envs.core.errors import MotorloopError, unknown_name
 from mjx_envs.core.settings import spelled
 from motorloop.analysis.arrays import Traces, resample
@@ -13,11 +15,31 @@ from motorloop.runs.opening import OpenedRun
 from motorloop.runs.rollouts import read_metrics, read_rollouts
 
 COMPARED_CYCLE = 2  # the third, as in µSim
+SMALL_ARRAYS = ("goal", "event_names", "event_times", "area_names", "area_units")
+
+
+class _Unread(Mapping[str, np.ndarray]):
+    """One array of each rollout, read each time that it is asked for."""
+
+    def __init__(self, names: Mapping[str, object], read: Callable[[str], np.ndarray]):
+        self._names, self._read = names, read
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._read(name)
 
 
 class RunData:
-    def __init__(self, folder: Path, area: str | None = None):
+    def __init__(
+        self, folder: Path, area: str | None = None, say: Callable[[str], None] = lambda line: None
+    ):
         """With an `area`, the units are those of that area alone."""
+        self.say = say
         self.run = run = OpenedRun(folder)
         self.seen_by_neural_penalty = run.prepared.seen_by_neural_penalty(run.config)
         self.playback = run.setup.playback
@@ -25,35 +47,35 @@ class RunData:
         self.conditions = {
             condition.name: condition for condition in run.setup.movements.conditions
         }
+        self._numbers = {name: number for number, name in enumerate(self.conditions)}
 
-        rollouts, metrics = (
-            read_rollouts(run.folder.evaluation),
-            read_metrics(run.folder.evaluation),
-        )
+        self._saved = read_rollouts(run.folder.evaluation)
+        metrics = read_metrics(run.folder.evaluation)
         self.metrics, self.step = metrics["conditions"], metrics["step"]
-        self.diverged = [
-            name
-            for name, rollout in rollouts.items()
-            if not all(np.isfinite(rollout[key]).all() for key in ("obs", "hidden", "activation"))
-        ]
-        self.rollouts = {name: rollouts[name] for name in rollouts if name not in self.diverged}
+        self.diverged: list[str] = []
+        self.rollouts: dict[str, Traces] = {}  # only their small arrays
+        for name in counted(self._saved, "Reading rollouts", say):
+            rollout = self._saved.read(name, "obs", "hidden", "activation", *SMALL_ARRAYS)
+            if all(np.isfinite(rollout.pop(key)).all() for key in ("obs", "hidden", "activation")):
+                self.rollouts[name] = rollout
+            else:
+                self.diverged.append(name)
         if not self.rollouts:
             raise MotorloopError(f"every rollout in {run.folder.evaluation} diverged")
-        first = next(iter(self.rollouts.values()))
+        first = self._saved[next(iter(self.rollouts))]
+        self._has_untrained = "untrained" in first
         self.obs_size = first["obs"].shape[1]
         areas = dict(
             zip(map(str, first.get("area_names", ())), first.get("area_units", ()), strict=True)
         )
         self.area = spelled(area, areas)
-        if self.area is not None:
-            if self.area not in areas:
-                raise MotorloopError(f"{folder}: {unknown_name('area', self.area, areas)}")
-            for rollout in self.rollouts.values():
-                for key in ("hidden", "untrained"):
-                    rollout[key] = rollout[key][:, slice(*areas[self.area])]
+        if self.area is not None and self.area not in areas:
+            raise MotorloopError(f"{folder}: {unknown_name('area', self.area, areas)}")
+        self._units = slice(None) if self.area is None else slice(*areas[self.area])
 
-    def traces(self, key: str) -> Traces:
-        return {name: rollout[key] for name, rollout in self.rollouts.items()}
+    def traces(self, key: str) -> Mapping[str, np.ndarray]:
+        columns = self._units if key in ("hidden", "untrained") else slice(None)
+        return _Unread(self.rollouts, lambda name: self._saved.read(name, key)[key][:, columns])
 
     def event(self, event: str) -> dict[str, float]:
         """Its time in each trial, or NaN. Empty if the task has no such event."""
@@ -64,28 +86,29 @@ class RunData:
         }
 
     @cached_property
-    def untrained(self) -> Traces:
+    def untrained(self) -> Mapping[str, np.ndarray]:
         """The units at their initial weights, fed what the trained controller observed."""
-        if all("untrained" in rollout for rollout in self.rollouts.values()):
+        if self._has_untrained:
             return self.traces("untrained")
         # An evaluation of format 1 did not save it.
         actor, seed = self.run.task.actor, self.run.config.seed
-        return replayed(actor, self.run.checkpoints.untrained(actor, seed), self.traces("obs"))
+        found = replayed(actor, self.run.checkpoints.untrained(actor, seed), self.traces("obs"))
+        return {name: units[:, self._units] for name, units in found.items()}
 
     def movement_rows(self, name: str) -> tuple[float, float]:
         """Where the compared cycle, or the whole movement, starts and ends in a rollout."""
         playback = self.playback
-        steps = playback.movement_steps[list(self.conditions).index(name)]
+        steps = playback.movement_steps[self._numbers[name]]
         start = playback.hold_steps + (COMPARED_CYCLE * steps if playback.loop else 0)
         return start / playback.repeat, (start + steps) / playback.repeat
 
-    def at_samples(self, traces: Traces, recording: Traces) -> Traces:
+    def at_samples(self, traces: Mapping[str, np.ndarray], recording: Traces) -> Traces:
         """`traces` of rollouts, interpolated to the samples of `recording`."""
-        ends = not self.playback.loop
-        return {
-            name: resample(traces[name], np.linspace(*self.movement_rows(name), len(values), ends))
-            for name, values in recording.items()
-        }
+        ends, found = not self.playback.loop, {}
+        for name in counted(recording, "Resampling rollouts", self.say):
+            rows = np.linspace(*self.movement_rows(name), len(recording[name]), ends)
+            found[name] = resample(values := traces[name], rows).astype(values.dtype)
+        return found
 
     def recorded(self, kind: str) -> Traces:
         signals = {name: getattr(condition, kind) for name, condition in self.conditions.items()}

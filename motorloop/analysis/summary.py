@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from motorloop.analysis.arrays import Traces, resample
+from motorloop.evaluation.sampling import some_of
 from motorloop.runs.folder import write_atomically
 from motorloop.runs.log import finite_or_none
 
-SHOWN_SAMPLES = 80
+SHOWN_CONDITIONS, SHOWN_SAMPLES = 30, 80
 DIGITS = 6
 
 
 def thinned(traces: Traces) -> Traces:
-    """Enough samples to draw, evenly spaced from first to last."""
+    """Enough conditions and samples to draw, evenly spaced from first to last."""
     return {
         name: resample(values, np.linspace(0, len(values) - 1, min(len(values), SHOWN_SAMPLES)))
-        for name, values in traces.items()
+        for name, values in some_of(traces, SHOWN_CONDITIONS).items()
     }
 
 

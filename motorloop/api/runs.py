@@ -33,8 +33,9 @@ def save_best_evaluation(
 
     checkpoints, actor = Checkpoints(run.checkpoints), evaluator.actor
     params, step = checkpoints.best_policy(actor.param_shapes()), checkpoints.best.step or 0
-    evaluation = evaluator.evaluate(params, step, lambda: checkpoints.untrained(actor, seed))
-    return _save(evaluation, out or run.evaluation, evaluator.built.config.task.drawn_walls)
+    out = out or run.evaluation
+    evaluation = evaluator.evaluate(params, step, lambda: checkpoints.untrained(actor, seed), out)
+    return _save(evaluation, out, evaluator.built.config.task.drawn_walls)
 
 
 def evaluate(
@@ -75,12 +76,12 @@ def evaluate(
     opened = OpenedRun(run, stepping=not experiments)
     camera = Camera(opened.setup) if video else None
     if experiments:
-        runner = ExperimentRunner(opened, experiments)
+        runner = ExperimentRunner(opened, experiments, Terminal().aside)
         for notice in runner.notices():
             Terminal().say(notice)
-        results = {name: _save(found, folders[name]) for name, found in runner.run()}
+        results = {name: _save(found, folders[name]) for name, found in runner.run(folders)}
     else:
-        evaluator = make_evaluator(opened.task)
+        evaluator = make_evaluator(opened.task, Terminal().aside)
         results = save_best_evaluation(folder, opened.config.seed, evaluator, folders[BASELINE])
     if camera:
         camera.film([path for name, path in folders.items() if can_film(experiments.get(name, []))])
@@ -102,6 +103,7 @@ def analyze(
     trials: str | Path | None = None,
     obs: ArrayLike | None = None,
     area: str | None = None,
+    only: str | Sequence[str] = (),
 ) -> dict[str, Any]:
     """Score a run's units against recordings and nulls, as `motorloop analyze` does.
 
@@ -113,6 +115,8 @@ def analyze(
         trials: A file of the neurons' single trials, for the noise ceiling.
         obs: The observation under which to find fixed points.
         area: The name of one of the network's areas, to analyse its units alone.
+        only: The analyses to do, by their keys in `analysis.json`, such as "ridge" or "pca". By
+            default, all of them.
 
     Returns:
         What `analysis.json` holds.
@@ -120,7 +124,7 @@ def analyze(
     from motorloop.analysis.run import analyze_folder
     from motorloop.reports.analysis_plots import save_figures
 
-    return analyze_folder(Path(run), save_figures, emg, trials, obs, area)
+    return analyze_folder(Path(run), save_figures, emg, trials, obs, area, only, Terminal().aside)
 
 
 def report(run: str | Path) -> Path:

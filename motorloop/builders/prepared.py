@@ -12,7 +12,13 @@ from mjx_envs.bodies.points import find_point
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Movements
 from mjx_envs.tasks.tracking import synthetic
-from mjx_envs.tasks.tracking.calibration import Calibration, calibrate, choose_starts
+from mjx_envs.tasks.tracking.calibration import (
+    Calibration,
+    calibrate,
+    choose_dense_starts,
+    choose_starts,
+    has_long_trial,
+)
 from mjx_envs.tasks.tracking.motion import Motion, fit_motions
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.builders.body import existing_file, load_body
@@ -106,10 +112,12 @@ def read_inputs(config: Config, say: Callable[[str], None]) -> Draft:
     for notice in setup.body_index.notices:
         say(notice)
     _check_neurons(config, setup)
-    motions = fit_motions(setup, config.task, dense=isinstance(config.data, RecordedData))
+    dense = isinstance(config.data, RecordedData) or has_long_trial(setup)
+    motions = fit_motions(setup, config.task, dense)
     return Draft(prepared, setup, motions)
 
 
 def calibrated(config: Config, draft: Draft, audit: dict[str, Any] | None = None) -> PreparedTask:
-    calibration = calibrate(draft.setup, choose_starts(draft.setup, config.task, draft.motions))
+    starts = choose_starts(draft.setup, config.task, draft.motions)
+    calibration = calibrate(draft.setup, starts, choose_dense_starts(draft.setup, draft.motions))
     return PreparedTask(draft.prepared.model, draft.setup, calibration, audit=audit)

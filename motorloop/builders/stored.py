@@ -10,12 +10,17 @@ import numpy as np
 from mjx_envs.bodies.model import MODEL_FILE, load_model
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Condition, Movements, Signal
-from mjx_envs.core.trials import SIGNALS, Starts
+from mjx_envs.core.trials import SIGNALS, DenseStarts, Starts
 from mjx_envs.tasks.tracking.calibration import Calibration, Scaling
 from motorloop.builders.prepared import PreparedTask, make_setup
 from motorloop.config.schema import Config
 
-CALIBRATION_PARTS: dict[str, Any] = {"starts": Starts, "obs": Scaling, "state": Scaling}
+CALIBRATION_PARTS: dict[str, Any] = {
+    "starts": Starts,
+    "obs": Scaling,
+    "state": Scaling,
+    "dense_starts": DenseStarts,
+}
 START_PREFIX = "start."
 
 
@@ -36,11 +41,12 @@ def save_inputs(inputs: PreparedTask, folder: Path) -> None:
             if (signal := getattr(condition, kind)) is not None:
                 arrays |= {f"{kind}.{index}": signal.values, f"{kind}.{index}.rate": signal.rate}
     for part in CALIBRATION_PARTS:
-        fields = getattr(inputs.calibration, part)
-        arrays |= {f"{part}.{name}": values for name, values in fields._asdict().items()}
+        if (fields := getattr(inputs.calibration, part)) is not None:
+            arrays |= {f"{part}.{name}": values for name, values in fields._asdict().items()}
     arrays |= {START_PREFIX + name: values for name, values in inputs.start.items()}
     arrays["start_saw"] = np.array(inputs.start_saw, str)
-    np.savez_compressed(folder / "task.npz", **arrays)
+    # Recordings hardly compress, and trying takes a minute for thousands of trials.
+    np.savez(folder / "task.npz", **arrays)
     if inputs.audit:
         found = json.dumps(inputs.audit, indent=2)
         (folder / "check.json").write_text(found + "\n", encoding="utf-8")
@@ -67,6 +73,7 @@ def load_inputs(config: Config, folder: Path) -> PreparedTask:
     parts: dict[str, Any] = {
         name: kind(*(arrays[f"{name}.{field}"] for field in kind._fields))
         for name, kind in CALIBRATION_PARTS.items()
+        if kind is not DenseStarts or f"{name}.clock" in arrays
     }
     calibration = Calibration(**parts, leverage=arrays["leverage"])
     weights = {

@@ -105,7 +105,11 @@ def _evaluate(arguments: argparse.Namespace) -> None:
 
 def _analyze(arguments: argparse.Namespace) -> None:
     result = runs.analyze(
-        arguments.run, emg=arguments.emg, trials=arguments.trials, area=arguments.area
+        arguments.run,
+        emg=arguments.emg,
+        trials=arguments.trials,
+        area=arguments.area,
+        only=arguments.only,
     )
     area = result.get("area")
     Terminal().analysis(result, RunFolder(arguments.run).areas / area if area else arguments.run)
@@ -145,6 +149,10 @@ def _add_run_commands(commands: Any) -> None:
     analyze.add_argument("--emg", type=Path, metavar="FILE", help="in place of data.emg")
     analyze.add_argument("--trials", type=Path, metavar="FILE", help="for the noise ceiling")
     analyze.add_argument("--area", metavar="NAME", help="only the units of this area")
+    analyze.add_argument(
+        "--only", nargs="+", action="extend", default=[], metavar="NAME",
+        help="only these analyses, such as ridge, procrustes, pca or fixed_points",
+    )  # fmt: skip
 
     command("report", _report, "write a self-contained page about a run or a sweep")
 

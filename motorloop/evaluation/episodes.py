@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -105,7 +106,9 @@ class EpisodeEvaluator(Evaluator):
         pictures = self.pictures(params, _first_obs(arrays), final=False)
         return Assessment(scores | self.actor.facts(params), loss, activity, pictures)
 
-    def evaluate(self, params: Params, step: int, untrained: Callable[[], Params]) -> Evaluation:
+    def evaluate(
+        self, params: Params, step: int, untrained: Callable[[], Params], folder: Path | None = None
+    ) -> Evaluation:
         splits = {split: self(params, split) for split in SEEDS if self.sees or split != "blanked"}
         conditions = {
             split: {"split": split, **_for_json(_scores(arrays))}

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -22,8 +23,9 @@ class Assessment(NamedTuple):
 
 
 class Evaluator(ABC):
-    def __init__(self, built: BuiltTask):
+    def __init__(self, built: BuiltTask, say: Callable[[str], None] = lambda line: None):
         self.built = built
+        self.say = say
         self.actor = built.actor
 
     @cached_property
@@ -39,8 +41,13 @@ class Evaluator(ABC):
     def assess(self, params: Params) -> Assessment: ...
 
     @abstractmethod
-    def evaluate(self, params: Params, step: int, untrained: Callable[[], Params]) -> Evaluation:
-        """All that an evaluation saves. `untrained` gives the weights before any training."""
+    def evaluate(
+        self, params: Params, step: int, untrained: Callable[[], Params], folder: Path | None = None
+    ) -> Evaluation:
+        """All that an evaluation saves. `untrained` gives the weights before any training.
+
+        Rollouts may be written into `folder` as they are made, to spare memory.
+        """
 
     def pictures(self, params: Params, obs: np.ndarray, final: bool) -> dict[str, Picture]:
         learner = self.built.config.learner

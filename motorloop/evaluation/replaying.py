@@ -1,32 +1,57 @@
 """Feeds a policy the observations of rollouts that were made without it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from agents.core.policy import Acting, Params
 from motorloop.builders.compilation import compile_program
+from motorloop.evaluation.batches import Shape, plan_batches
 
 Traces = dict[str, np.ndarray]
 
 
-def replayed(actor: Acting, params: Params, seen: Traces, states: int = 0) -> Traces:
-    """The activity under each `seen` [time, inputs] or, if asked, the state's first `states`."""
-    longest = max(seen.values(), key=len)
-    obs = np.zeros((len(longest), len(seen), longest.shape[1]), np.float32)
-    for index, values in enumerate(seen.values()):
-        obs[: len(values), index] = values
+class Replayer:
+    """Gives the activity or, if asked, the first `states` values of the state."""
 
-    def run(params: Params, obs: jax.Array) -> jax.Array:
-        def step(state: jax.Array, now: jax.Array) -> tuple[jax.Array, Any]:
-            _, activity, state = actor.act(params, now, state)
-            return state, state[:, :states] if states else activity
+    def __init__(self, actor: Acting, params: Params, states: int = 0):
+        def run(params: Params, state: jax.Array, obs: jax.Array) -> tuple[jax.Array, jax.Array]:
+            def step(state: jax.Array, now: jax.Array) -> tuple[jax.Array, Any]:
+                _, activity, state = actor.act(params, now, state)
+                return state, state[:, :states] if states else activity
 
-        return jax.lax.scan(step, jnp.tile(actor.initial_state(), (len(seen), 1)), obs)[1]
+            return jax.lax.scan(step, state, obs)
 
-    found = np.asarray(
-        compile_program(jax.jit(run).lower(params, obs), optimisation=0)(params, obs)
-    )
-    return {name: found[: len(seen[name]), index] for index, name in enumerate(seen)}
+        self._run, self._params = jax.jit(run), jax.device_put(params)
+        self._initial_state = np.asarray(actor.initial_state())
+        self._programs: dict[Shape, Any] = {}
+
+    def __call__(self, shape: Shape, seen: list[np.ndarray]) -> list[np.ndarray]:
+        """Under each of a batch's observations, [time, inputs]."""
+        state = np.tile(self._initial_state, (shape.width, 1))
+        pieces: list[list[np.ndarray]] = [[] for _ in seen]
+        for start in range(0, max(map(len, seen)), shape.steps):
+            obs = np.zeros((shape.steps, shape.width, seen[0].shape[1]), np.float32)
+            parts = [values[start : start + shape.steps] for values in seen]
+            for lane, part in enumerate(parts):
+                obs[: len(part), lane] = part
+            if shape not in self._programs:
+                lowered = self._run.lower(self._params, state, obs)
+                self._programs[shape] = compile_program(lowered, optimisation=1)
+            state, found = self._programs[shape](self._params, state, obs)
+            for lane, part in enumerate(parts):
+                pieces[lane].append(np.asarray(found)[: len(part), lane].copy())
+        return list(map(np.concatenate, pieces))
+
+
+def replayed(
+    actor: Acting, params: Params, seen: Mapping[str, np.ndarray], states: int = 0
+) -> Traces:
+    """What a `Replayer` gives under each of `seen`."""
+    replay, names, found = Replayer(actor, params, states), list(seen), {}
+    for trials, shape in plan_batches([len(values) for values in seen.values()]):
+        batch = [names[trial] for trial in trials]
+        found |= dict(zip(batch, replay(shape, [seen[name] for name in batch]), strict=True))
+    return {name: found[name] for name in names}

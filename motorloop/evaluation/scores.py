@@ -1,6 +1,6 @@
 """Scores of a rollout, on plain arrays. NaN in a recording marks a gap, which is left out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,51 @@ SPREAD_TITLES = {
     "test_return": "return",
     "test_success": "success",
 }
+MOST_LISTED = 30  # conditions; a table of more shows only their quartiles
+QUARTILES = {"lowest": 0, "lower quartile": 25, "median": 50, "upper quartile": 75, "highest": 100}
+WORST_LISTED = 5
+
+
+def listed(names: Sequence[str], most: int = 10) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def quartiles(values: Sequence[float | None]) -> dict[str, float]:
+    """Of those that are numbers."""
+    numbers = np.array(values, float)
+    numbers = numbers[np.isfinite(numbers)]
+    found = np.percentile(numbers if numbers.size else [np.nan], list(QUARTILES.values()))
+    return dict(zip(QUARTILES, found.tolist(), strict=True))
+
+
+def condensed(scores: Mapping[str, Any]) -> Mapping[str, Any]:
+    """`{condition: score}` or, if there are too many to list, their quartiles."""
+    return scores if len(scores) <= MOST_LISTED else quartiles(list(scores.values()))
+
+
+def condensed_conditions(conditions: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    """Those of a `metrics.json` or, if they are many, each split's median and its worst few."""
+    if len(conditions) <= MOST_LISTED:
+        return list(conditions.items())
+    rows = []
+    for split in dict.fromkeys(row["split"] for row in conditions.values()):
+        own = {name: row for name, row in conditions.items() if row["split"] == split}
+        keys = [key for key in SCORE_TITLES if any(key in row for row in own.values())]
+        medians = {k: quartiles([row.get(k) for row in own.values()])["median"] for k in keys}
+        errors = np.array([row["rmse_mm"] for row in own.values()], float)
+        order, names = np.argsort(-np.nan_to_num(errors, nan=np.inf), kind="stable"), list(own)
+        rows.append((f"median of {len(own):,}", {"split": split, **medians}))
+        rows += [(f"worst: {names[index]}", own[names[index]]) for index in order[:WORST_LISTED]]
+    return rows
+
+
+def over_conditions(spreads: dict[str, Any]) -> dict[str, Any]:
+    """Each condition's spread over seeds or, if they are many, the median of each statistic."""
+    if len(spreads) <= MOST_LISTED:
+        return spreads
+    parts = next(iter(spreads.values()))
+    medians = {part: quartiles([row[part] for row in spreads.values()])["median"] for part in parts}
+    return {f"median of {len(spreads):,}": medians | {"sd": np.nan_to_num(medians["sd"])}}
 
 
 def headline(row: dict[str, float]) -> str:
@@ -82,7 +127,7 @@ def spread_tables(
 ) -> Iterator[tuple[list[str], list[list[str]]]]:
     """Headers and rows of one score, as mean ± SD over seeds, for each setting of a sweep."""
     for setting in analysis.get("settings", []):
-        if models := setting.get(key):
+        if models := {k: over_conditions(row) for k, row in (setting.get(key) or {}).items()}:
             rows = [
                 [name + "*" * (name in setting["seen_by_neural_penalty"])]
                 + [

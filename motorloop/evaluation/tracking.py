@@ -1,7 +1,8 @@
 """Rolls a policy through every condition, and scores it."""
 
-from collections.abc import Callable, Mapping
-from functools import cached_property, partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -9,18 +10,24 @@ import mujoco
 import numpy as np
 
 from agents.core.policy import Params
-from mjx_envs.core.trials import Trials
+from mjx_envs.core.counting import counted
 from mjx_envs.tasks.tracking.env import TrackingTask
-from mjx_envs.tasks.tracking.rollout import roll_out
+from mjx_envs.tasks.tracking.rollout import UNCHANGED, Changes
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from mjx_envs.tasks.tracking.timing import Trial
-from motorloop.builders.compilation import compile_program
 from motorloop.builders.task import BuiltTask
 from motorloop.evaluation import scores
+from motorloop.evaluation.batches import MOST_STEPS, Batch, plan_batches
 from motorloop.evaluation.evaluator import Assessment, Evaluator
-from motorloop.evaluation.replaying import replayed
+from motorloop.evaluation.replaying import Replayer
+from motorloop.evaluation.rolling import Roller
+from motorloop.evaluation.sampling import some
 from motorloop.runs.log import finite_or_none
-from motorloop.runs.rollouts import Evaluation
+from motorloop.runs.rollouts import Evaluation, SavedRollouts
+
+# During training, only so many trials of each split are rolled out, and only so far.
+ASSESSED_TRIALS = {"train": 96, "test": 32}
+ASSESSED_STEPS = 2 * MOST_STEPS
 
 
 class Outcome(NamedTuple):
@@ -72,15 +79,37 @@ def _outcome(setup: TrackingSetup, trial: Trial, arrays: dict[str, np.ndarray]) 
     return Outcome(trial.name, trial.split, arrays, rows, found)
 
 
-def outcomes_of(setup: TrackingSetup, padded: Mapping[str, np.ndarray]) -> list[Outcome]:
-    """From what `roll_out` gives, or as much of it as holds `marker` and `target`."""
+def batches_of(setup: TrackingSetup, only: set[int] | None = None) -> list[Batch]:
+    return plan_batches([rows.stop for rows in setup.scored_rows], only)
+
+
+def outcomes_of(
+    setup: TrackingSetup,
+    roller: Roller,
+    params: Params,
+    batch: Batch,
+    changes: Sequence[Changes] = (UNCHANGED,),
+    most_steps: int | None = None,
+) -> list[list[Outcome]]:
+    """Under each of `changes`. A trial that is cut short is scored from the end of its hold."""
+    trials = [setup.trials[index] for index in batch.trials]
+    for place, trial in enumerate(trials):
+        if most_steps is not None and trial.scored.stop > most_steps:
+            moving = min(trial.scored.start, setup.playback.hold_steps // setup.playback.repeat)
+            trials[place] = trial._replace(scored=slice(min(moving, most_steps - 1), most_steps))
+    lengths = [trial.scored.stop for trial in trials]
     return [
-        _outcome(setup, trial, {k: rows[index, : trial.scored.stop] for k, rows in padded.items()})
-        for index, trial in enumerate(setup.trials)
+        [_outcome(setup, *pair) for pair in zip(trials, rollouts, strict=True)]
+        for rollouts in roller(params, batch.shape, setup.openings[batch.trials], lengths, changes)
     ]
 
 
-def scores_of(outcomes: list[Outcome]) -> dict[str, Any]:
+def in_order(setup: TrackingSetup, by_name: dict[str, Any]) -> dict[str, Any]:
+    """Batches come by length, but users see the trials as their config lists them."""
+    return {trial.name: by_name[trial.name] for trial in setup.trials if trial.name in by_name}
+
+
+def scores_of(outcomes: Iterable[Outcome]) -> dict[str, Any]:
     return {
         outcome.name: {"split": outcome.split}
         | {name: finite_or_none(score) for name, score in outcome.scores.items()}
@@ -97,8 +126,13 @@ def _by_marker(outcome: Outcome, names: list[str]) -> dict[str, float | None]:
 
 
 def evaluation_of(
-    built: BuiltTask, backend: str, outcomes: list[Outcome], about: dict[str, Any]
+    built: BuiltTask,
+    backend: str,
+    outcomes: Iterable[Outcome],
+    about: dict[str, Any],
+    folder: Path | None = None,
 ) -> Evaluation:
+    """With a `folder`, each rollout goes there as it comes, and none is held in memory."""
     setup, scaling = built.rig.setup, built.rig.calibration.obs
     body, controller = setup.body_index, built.actor.controller
     shared: dict[str, Any] = {
@@ -112,33 +146,57 @@ def evaluation_of(
     if controller and controller.regions:
         shared["area_names"] = list(controller.regions)
         shared["area_units"] = [(span.start, span.stop) for span in controller.regions.values()]
-    markers = {outcome.name: _by_marker(outcome, body.markers) for outcome in outcomes}
+    rollouts: Any = {} if folder is None else SavedRollouts(folder, (t.name for t in setup.trials))
+    conditions, markers = {}, {}
+    for outcome in outcomes:
+        conditions |= scores_of([outcome])
+        markers[outcome.name] = _by_marker(outcome, body.markers)
+        rollouts[outcome.name] = outcome.arrays | shared
     return Evaluation(
         {
             "backend": backend,
             **about,
-            "conditions": scores_of(outcomes),
-            "marker_distance_mm": markers,
+            "conditions": in_order(setup, conditions),
+            "marker_distance_mm": in_order(setup, markers),
         },
-        {outcome.name: outcome.arrays | shared for outcome in outcomes},
+        in_order(setup, rollouts) if folder is None else rollouts,
     )
 
 
 class TrackingEvaluator(Evaluator):
     @cached_property
+    def _roller(self) -> Roller:
+        built = self.built
+        return Roller(
+            lambda trials: [TrackingTask(built.rig_with(trials), built.config.task)],
+            self.actor,
+            self.trials,
+            built.engine.cpu_options,
+        )
+
+    @cached_property
+    def _assessed(self) -> list[Batch]:
+        setup, chosen = self.built.rig.setup, set()
+        for split, most in ASSESSED_TRIALS.items():
+            own = (index for index, trial in enumerate(setup.trials) if trial.split == split)
+            chosen.update(some(own, most))
+        return batches_of(setup, chosen)
+
+    @cached_property
     def compiled(self) -> Any:
-        built, actor = self.built, self.actor
-
-        def evaluate(params: Params, trials: Trials) -> dict[str, jax.Array]:
-            task = TrackingTask(built.rig_with(trials), built.config.task)
-            return roll_out([task], partial(actor.act, params), actor.initial_state())
-
-        lowered = jax.jit(evaluate).lower(actor.param_shapes(), self.trials)
-        return compile_program(lowered, built.engine.cpu_options, optimisation=1)
+        return [self._roller.compiled(batch.shape) for batch in self._assessed]
 
     def __call__(self, params: Params) -> list[Outcome]:
-        padded = jax.device_get(self.compiled(params, self.trials))
-        return outcomes_of(self.built.rig.setup, padded)
+        """As in training: where trials are many or long, the start of the same few each time."""
+        setup, params = self.built.rig.setup, jax.device_put(params)
+        found = {
+            outcome.name: outcome
+            for batch in self._assessed
+            for outcome in outcomes_of(
+                setup, self._roller, params, batch, most_steps=ASSESSED_STEPS
+            )[0]
+        }
+        return list(in_order(setup, found).values())
 
     def assess(self, params: Params) -> Assessment:
         outcomes = self(params)
@@ -147,11 +205,20 @@ class TrackingEvaluator(Evaluator):
         pictures = self.pictures(params, first["obs"], final=False)
         return Assessment(errors, errors["rmse_mm"], activity, pictures)
 
-    def evaluate(self, params: Params, step: int, untrained: Callable[[], Params]) -> Evaluation:
-        outcomes = self(params)
-        # Saved so that the analyses have their null without the network's code.
-        nulls = replayed(self.actor, untrained(), {one.name: one.arrays["obs"] for one in outcomes})
-        for outcome in outcomes:
-            outcome.arrays["untrained"] = nulls[outcome.name]
-        found = evaluation_of(self.built, self.built.engine.name, outcomes, {"step": step})
-        return found._replace(pictures=self.pictures(params, outcomes[0].arrays["obs"], final=True))
+    def evaluate(
+        self, params: Params, step: int, untrained: Callable[[], Params], folder: Path | None = None
+    ) -> Evaluation:
+        built, outcomes = self.built, self._every_outcome(jax.device_put(params), untrained())
+        found = evaluation_of(built, built.engine.name, outcomes, {"step": step}, folder)
+        first = found.rollouts[built.rig.setup.trials[0].name]
+        return found._replace(pictures=self.pictures(params, first["obs"], final=True))
+
+    def _every_outcome(self, params: Params, untrained: Params) -> Iterator[Outcome]:
+        setup, replay = self.built.rig.setup, Replayer(self.actor, untrained)
+        for batch in counted(batches_of(setup), "Evaluating batches of trials", self.say):
+            (outcomes,) = outcomes_of(setup, self._roller, params, batch)
+            # Saved so that the analyses have their null without the network's code.
+            nulls = replay(batch.shape, [outcome.arrays["obs"] for outcome in outcomes])
+            for outcome, null in zip(outcomes, nulls, strict=True):
+                outcome.arrays["untrained"] = null
+                yield outcome

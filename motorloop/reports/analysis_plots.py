@@ -8,6 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from motorloop.evaluation.scores import MOST_LISTED, over_conditions
+
 Result = dict[str, Any]
 
 TITLES = {
@@ -40,8 +42,8 @@ def _legend(figure: Figure, axes: Axes) -> None:
         figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
 
 
-def _draw_scores(axes: Axes, scores: Result, result: Result) -> None:
-    """A dot for each condition, hollow if the neural penalty saw it, and a bar at the mean."""
+def _draw_dots(axes: Axes, scores: Result, result: Result) -> None:
+    """One for each condition, hollow if the neural penalty saw it."""
     for name, colour in _colours(result).items():
         about = result["conditions"][name]
         values = [row.get(name, np.nan) for row in scores.values()]
@@ -50,6 +52,15 @@ def _draw_scores(axes: Axes, scores: Result, result: Result) -> None:
             style: Any = {"color": colour, "markerfacecolor": "none" if seen else colour}
             label = f"{name} (seen by the neural penalty)" if seen else name
             axes.plot(values, "o" if about["split"] == "train" else "D", label=label, **style)
+
+
+def _draw_scores(axes: Axes, scores: Result, result: Result) -> None:
+    """Dots or, for many conditions, a box of their quartiles; and a bar at the mean."""
+    if len(result["conditions"]) <= MOST_LISTED:
+        _draw_dots(axes, scores, result)
+    else:
+        columns = [list(row.values()) for row in scores.values()]
+        axes.boxplot(columns, positions=range(len(scores)), whis=(0, 100), manage_ticks=False)
     means = [np.mean(list(row.values())) for row in scores.values()]
     axes.plot(means, "_", color="black", markersize=24, label="mean")
     axes.set_xticks(range(len(scores)), list(scores), rotation=30, ha="right")
@@ -57,7 +68,7 @@ def _draw_scores(axes: Axes, scores: Result, result: Result) -> None:
 
 
 def _scores(scores: Result, result: Result, title: str, ceiling: Result | None = None) -> Figure:
-    present = [key for key in TITLES if scores[key]]
+    present = [key for key in TITLES if scores.get(key)]
     figure, (panels,) = _panels(len(present), height=4.4)
     for axes, key in zip(panels, present, strict=True):
         _draw_scores(axes, scores[key], result)
@@ -118,18 +129,21 @@ def _draw_paths(axes: Axes, paths: Result, result: Result, axis: str) -> None:
 
 def _population(result: Result) -> Figure:
     figure, ((variance, paths, rotation, tangling),) = _panels(4, height=4.2)
-    cumulative = np.cumsum(result["pca"]["variance"])
-    variance.plot(np.arange(1, len(cumulative) + 1), cumulative, ".-", color="black")
-    variance.set(title="Variance explained", xlabel="components", ylim=(0, 1.02))
-    variance.locator_params("x", integer=True)
-    _draw_paths(paths, result["pca"]["projections"], result, "PC")
-    paths.set_title(f"PCA ({result['window']['kind']})")
+    if "pca" in result:
+        cumulative = np.cumsum(result["pca"]["variance"])
+        variance.plot(np.arange(1, len(cumulative) + 1), cumulative, ".-", color="black")
+        variance.set(title="Variance explained", xlabel="components", ylim=(0, 1.02))
+        variance.locator_params("x", integer=True)
+        _draw_paths(paths, result["pca"]["projections"], result, "PC")
+        paths.set_title(f"PCA ({result['window']['kind']})")
     if fit := result.get("jpca"):
         _draw_paths(rotation, fit["projections"], result, "jPC")
         rotation.set_title(f"jPCA: {fit['frequencies_hz'][0]:.2f} Hz, R² {fit['rotation_r2']:.2f}")
     if "tangling" in result:
         _draw_scores(tangling, result["tangling"], result)
         tangling.set(title="Tangling, 90th percentile", ylabel="1/s²", ylim=0)
+    variance.set_visible("pca" in result)
+    paths.set_visible("pca" in result)
     rotation.set_visible("jpca" in result)
     tangling.set_visible("tangling" in result)
     _legend(figure, paths)
@@ -138,11 +152,12 @@ def _population(result: Result) -> Figure:
 
 def _fixed_points(result: Result) -> Figure:
     figure, ((places, spectrum),) = _panels(2, height=4.6)
-    _draw_paths(places, result["pca"]["projections"], result, "PC")
+    _draw_paths(places, result.get("pca", {}).get("projections", {}), result, "PC")
     circle = np.exp(np.linspace(0, 2j * np.pi, 200))
     spectrum.plot(circle.real, circle.imag, color="0.7", linewidth=1)
+    colours = _colours(result)
     for name, points in result["fixed_points"].items():
-        colour = _colours(result).get(name, "black")
+        colour = colours.get(name, "black")
         for point in points:
             marker = "*" if point["stable"] else "X"
             places.plot(*_plane(point["projection"]), marker, color=colour, markersize=11)
@@ -158,8 +173,8 @@ def _seeds(settings: list[Result]) -> Figure:
     figure, panels = _panels(3, len(settings), height=3, sharey="col")
     for row, setting in zip(panels, settings, strict=True):
         for axes, key in zip(row, ("ridge", "cca_cross_validated", "procrustes"), strict=True):
-            models = setting[key]
-            names = list(next(iter(models.values())))
+            models = {k: over_conditions(row) for k, row in setting.get(key, {}).items()}
+            names = list(next(iter(models.values()), ()))
             for index, name in enumerate(names):
                 mean, low, high = (
                     np.array([scores[name][part] for scores in models.values()])
@@ -179,7 +194,7 @@ def _seeds(settings: list[Result]) -> Figure:
 
 def _drawn(result: Result) -> dict[str, Figure]:
     if "settings" in result:
-        scored = [setting for setting in result["settings"] if setting["ridge"]]
+        scored = [setting for setting in result["settings"] if setting.get("ridge")]
         return {"seeds": _seeds(scored[:MAX_LEGEND_ENTRIES])} if scored else {}
     drawn, traces = {}, result["traces"]
     if "neurons" in traces:
@@ -191,7 +206,9 @@ def _drawn(result: Result) -> dict[str, Figure]:
         drawn["emg_scores"] = _scores(result["emg"], result, title)
         drawn["emg"] = _recorded_traces(traces["emg"], result, "EMG channel", "muscles")
     if "pca" in result:
-        drawn |= {"units": _units(result), "population": _population(result)}
+        drawn["units"] = _units(result)
+    if result.keys() & {"pca", "jpca", "tangling"}:
+        drawn["population"] = _population(result)
     if "fixed_points" in result:
         drawn["fixed_points"] = _fixed_points(result)
     return drawn

@@ -11,11 +11,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import imsave
 
+from motorloop.evaluation.sampling import some_of
 from motorloop.runs.folder import write_atomically
 from motorloop.runs.rollouts import Evaluation
 
 MAX_LEGEND_ENTRIES = 12
+DRAWN_TRIALS = 30
 MAX_MUSCLE_LABELS = 45
+MAX_COLUMNS = 2000  # of a picture of activity; Matplotlib takes far more memory than the array
 SHOWN_EPISODES = 40
 PICTURE_WIDTH = 1100  # small pictures are enlarged to about this
 Rollout = dict[str, Any]
@@ -44,6 +47,8 @@ def _draw_errors(axes: Axes, evaluation: Evaluation) -> None:
         label = f"{name} ({scores['split']}): {np.float64(scores['rmse_mm']):.2f} mm"
         axes.plot(rollout["time"], 1000 * miss, f"C{index}", linewidth=1, label=label)
     axes.set(xlabel="time (s)", ylabel="distance from target (mm)", title="Error", ylim=0)
+    if (count := len(evaluation.metrics["conditions"])) > len(evaluation.rollouts):
+        axes.set_title(f"Error in {len(evaluation.rollouts)} of {count:,} conditions")
     if len(evaluation.rollouts) <= MAX_LEGEND_ENTRIES:
         axes.legend(title="RMSE", fontsize="small")
 
@@ -52,7 +57,7 @@ def _draw_activity(axes: Axes, name: str, rollout: Rollout) -> None:
     muscles, time = rollout["muscle_names"], rollout["time"][rollout["scored"]]
     period = np.diff(rollout["time"]).max(initial=1e-6)
     span = (time[0], time[-1] + period, len(muscles) - 0.5, -0.5)
-    activity = rollout["activation"][rollout["scored"]].T
+    activity = rollout["activation"][rollout["scored"]][:: -(-len(time) // MAX_COLUMNS)].T
     image = axes.imshow(activity, aspect="auto", extent=span, cmap="magma", interpolation="nearest")
     labelled = range(0, len(muscles), -(-len(muscles) // MAX_MUSCLE_LABELS))
     axes.set_yticks(labelled, [muscles[index] for index in labelled], fontsize="x-small")
@@ -61,6 +66,7 @@ def _draw_activity(axes: Axes, name: str, rollout: Rollout) -> None:
 
 
 def draw_tracking(evaluation: Evaluation, path: Path) -> None:
+    evaluation = evaluation._replace(rollouts=some_of(evaluation.rollouts, DRAWN_TRIALS))
     # Names come from users' files, where a dollar sign is not mathematics.
     with matplotlib.rc_context({"text.parse_math": False}):
         figure = Figure(figsize=(16, 5.5), layout="constrained")

@@ -10,6 +10,7 @@ from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.reports.posing import Rollout, flattest_axis, limb_bounds, pose, sound_rows
 
 MAX_TRIALS, MAX_FRAMES = 16, 60
+MAX_SECONDS = 10.0  # of each trial; so few frames cannot show more
 MAX_NUMBERS = 700_000  # about 3 MB of text
 # Azimuth and elevation that look along x, y or z.
 VIEWS = ((math.pi / 2, 0), (0, 0), (0, math.pi / 2))
@@ -63,7 +64,7 @@ def motion(setup: TrackingSetup, rollouts: dict[str, Rollout]) -> dict[str, Any]
     frames = np.clip(MAX_NUMBERS // (numbers_per_frame * len(names)), 2, MAX_FRAMES)
     period, trials = setup.playback.repeat * setup.playback.timestep, []
     for name, rollout in zip(names, shown, strict=True):
-        scored = np.flatnonzero(rollout["scored"])
+        scored = np.flatnonzero(rollout["scored"])[: math.ceil(MAX_SECONDS / period)]
         stride = int(-(-len(scored) // frames))
         paths = rollout["target"][scored[::stride]].swapaxes(0, 1)
         trials.append(

@@ -10,15 +10,19 @@ import numpy as np
 
 from motorloop.config.schema import Config
 from motorloop.evaluation.experiments.reading import BASELINE
+from motorloop.evaluation.sampling import some_of
 from motorloop.evaluation.scores import (
     SCORE_TITLES,
     SPREAD_TITLES,
+    condensed,
+    condensed_conditions,
     largest_shift_mm,
     mean_rmse_mm,
     spread_tables,
 )
 from motorloop.reports import charts, exploration
 from motorloop.reports.analysis_plots import TITLES
+from motorloop.reports.figures import DRAWN_TRIALS
 from motorloop.reports.markup import Html, document, image, player, table, tag
 from motorloop.reports.motion import motion
 from motorloop.runs.folder import RunFolder, write_atomically
@@ -61,24 +65,29 @@ def _pictures(folder: Path, *names: str) -> list[Html]:
 def _scores_table(conditions: dict[str, Any], fitted_to_neurons: bool) -> Html:
     keys = [key for key in SCORE_TITLES if any(key in row for row in conditions.values())]
     keys = [key for key in keys if fitted_to_neurons or key != "neural_fit"]
-    rows = ([name, row["split"], *map(row.get, keys)] for name, row in conditions.items())
+    rows = (
+        [name, row["split"], *map(row.get, keys)] for name, row in condensed_conditions(conditions)
+    )
     return table(["Condition", "Split", *(SCORE_TITLES[key] for key in keys)], rows)
 
 
 def _score_tables(scores: dict[str, Any], conditions: dict[str, Any]) -> list[Html]:
-    parts = []
+    parts, seen = [], {name for name, row in conditions.items() if row["seen_by_neural_penalty"]}
     for key, title in TITLES.items():
         if not (models := scores.get(key)):
             continue
         if key == "ridge" and "noise_ceiling" in scores:
             models = models | {"noise ceiling": scores["noise_ceiling"]}
-        names = list(next(iter(models.values())))
-        headers = [name + "*" * conditions[name]["seen_by_neural_penalty"] for name in names]
+        shown = {model: condensed(row) for model, row in models.items()}
+        names = list(next(iter(shown.values())))
+        headers = [name + "*" * (name in seen) for name in names]
         rows = [
-            [model, *map(row.get, names), float(np.array(list(row.values()), float).mean())]
+            [model, *map(shown[model].get, names), float(np.array([*row.values()], float).mean())]
             for model, row in models.items()
         ]
         parts.append(table([title, *headers, "Mean"], rows))
+    if parts and seen and seen.isdisjoint(names):
+        parts.append(tag("p", f"The neural penalty saw {len(seen):,} of these conditions."))
     return [tag("p", NULLS), *parts] if parts else []
 
 
@@ -101,7 +110,9 @@ def _experiment(folder: Path, best_step: int, drawn: bool) -> list[Html]:
     parts.append(tag("p", "The simulation diverged." if np.isnan(shift) else effect))
     baseline = (folder if (folder / BASELINE).is_dir() else folder.parent) / BASELINE
     if drawn and baseline.is_dir() and read_metrics(baseline)["step"] == metrics["step"]:
-        pair = (list(read_rollouts(path).values()) for path in (folder, baseline))
+        pair = (
+            list(some_of(read_rollouts(path), DRAWN_TRIALS).values()) for path in (folder, baseline)
+        )
         parts.append(image(charts.against_baseline(*pair), "paths and errors against baseline"))
     return parts
 
@@ -159,7 +170,7 @@ def _run_sections(run: RunFolder, analyze: Analyze) -> dict[str, list[Html]]:
     if not opened.config.task.is_scored_in_mm:
         return _episode_sections(run)
     config, metrics = opened.config, read_metrics(run.evaluation)
-    rollouts = read_rollouts(run.evaluation)
+    rollouts = some_of(read_rollouts(run.evaluation), DRAWN_TRIALS)
     analysis = _analysis(run.path, [run.evaluation / "metrics.json"], analyze)
     figures, conditions = run.path / "analysis", analysis["conditions"]
     frames = motion(opened.setup, dict(rollouts))

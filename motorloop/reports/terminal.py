@@ -12,8 +12,12 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
 from motorloop.evaluation.scores import (
+    MOST_LISTED,
     SCORE_TITLES,
     SPREAD_TITLES,
+    WORST_LISTED,
+    condensed,
+    condensed_conditions,
     headline,
     largest_shift_mm,
     mean_rmse_mm,
@@ -48,6 +52,10 @@ class Terminal(Display):
 
     def say(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)
+
+    def aside(self, text: str) -> None:
+        """Progress, which stays out of what a script reads from standard output."""
+        Console(stderr=True, markup=False, highlight=False, emoji=False).print(text, soft_wrap=True)
 
     @contextmanager
     def waiting(self, text: str) -> Iterator[None]:
@@ -89,7 +97,7 @@ class Terminal(Display):
         ]
         rows = (
             (name, scores["split"], *(_number(scores[key]) for key in keys))
-            for name, scores in conditions.items()
+            for name, scores in condensed_conditions(conditions)
         )
         self._table(("condition", "split", *(SCORE_TITLES[key] for key in keys)), rows)
         figure = folder / ("tracking.png" if "rmse_mm" in keys else "episodes.png")
@@ -131,6 +139,10 @@ class Terminal(Display):
 
         self.say("IK residual in mm: mean (largest)")
         markers = list(next(iter(ik.values())))
+        if len(ik) > MOST_LISTED:
+            self.say(f"These are the worst of {len(ik):,} conditions; --json gives them all.")
+            worst = sorted(ik, key=lambda name: -max(x["mean_mm"] for x in ik[name].values()))
+            ik = {name: ik[name] for name in worst[:WORST_LISTED]}
         for first in range(0, len(markers), MARKERS_PER_TABLE):
             some = markers[first : first + MARKERS_PER_TABLE]
             rows = ((name, *(cell(row[marker]) for marker in some)) for name, row in ik.items())
@@ -152,7 +164,7 @@ class Terminal(Display):
 
     def analysis(self, result: dict[str, Any], folder: Path) -> None:
         for title, scores in (("neurons", result), ("EMG", result.get("emg", {}))):
-            if ridge := scores.get("ridge"):
+            if ridge := {k: condensed(row) for k, row in scores.get("ridge", {}).items()}:
                 seen = {
                     k for k, row in result["conditions"].items() if row["seen_by_neural_penalty"]
                 }
@@ -166,7 +178,9 @@ class Terminal(Display):
                     for name in names
                 )
                 self._table(("condition", *ridge), rows)
-                if seen:
+                if seen.isdisjoint(names) and seen:
+                    self.say(f"The neural penalty saw {len(seen):,} of these conditions.")
+                elif seen:
                     self.say("* seen by the neural penalty")
         for headers, cells in spread_tables(result, "ridge", "Ridge R²"):
             self._table(headers, cells)

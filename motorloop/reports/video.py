@@ -14,10 +14,12 @@ import numpy as np
 
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.tasks.tracking.setup import TrackingSetup
+from motorloop.evaluation.sampling import some
 from motorloop.reports.posing import Rollout, aim, draw_targets, pose, sound_rows
 
 WIDTH, HEIGHT, FRAME_RATE = 640, 480, 25
 MAX_SECONDS = 4.0  # of each trial, up to its end
+MAX_TRIALS = 30
 MAX_GEOMS = 20_000
 
 
@@ -27,7 +29,7 @@ class Camera:
     def __init__(self, setup: TrackingSetup):
         if find_spec("imageio_ffmpeg") is None:
             raise MotorloopError('a video needs an extra; in the checkout: pip install ".[video]"')
-        self.trials, self.model = setup.trials, copy.copy(setup.model)
+        self.trials, self.model = some(setup.trials, MAX_TRIALS), copy.copy(setup.model)
         self.period = setup.playback.repeat * setup.playback.timestep
         self.model.vis.global_.offwidth, self.model.vis.global_.offheight = WIDTH, HEIGHT
         # Both cost software rendering more than all the rest.

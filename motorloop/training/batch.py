@@ -96,7 +96,7 @@ class RunBatch:
             for notice in self.built.check():
                 display.say(notice)
         self.trainer = make_trainer([member.config for member in members], self.built)
-        self.evaluator = make_evaluator(self.built)
+        self.evaluator = make_evaluator(self.built, display.say)
         self.schedule = Schedule(self.config.budget, self.config.steps_per_iteration)
         self.first_step = members[0].saved_step or 0
         if self.first_step > self.config.train.max_steps:

@@ -2,12 +2,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from agents.core.settings import ControllerSettings
 
 from agents import terms as penalties
 from agents.core import optimiser
-from agents.core.settings import ControllerSettings
-from agents.terms.term import PenaltySettings
 from agents.networks.controller import Controller
+from agents.terms.term import PenaltySettings
 
 KEY = jax.random.key(0)
 

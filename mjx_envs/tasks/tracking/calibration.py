@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from mjx_envs.bodies.leverage import leverage
-from mjx_envs.core.trials import Starts, Trials
+from mjx_envs.core.trials import DenseStarts, Starts, Trials
 from mjx_envs.physics.base import PhysicsState
 from mjx_envs.physics.select import make_physics
 from mjx_envs.senses.channel import Channel
@@ -17,6 +17,8 @@ from mjx_envs.tasks.tracking.settings import TaskSettings
 from mjx_envs.tasks.tracking.setup import TrackingSetup, first_values, moment_of
 
 LEVERAGE_POSES = 8
+SCALED_TRIALS = 256  # more would hardly move the scales
+WIDEST_SPACING = 0.25  # s between starts, beyond which a trial counts as long
 SWING_SECONDS = 0.1
 # Senses are scaled over the fitted poses, jittered so that even a still target gives a spread.
 ANGLE_JITTER, SPEED_JITTER, MAX_ACTIVATION = 0.03, 0.2, 0.3
@@ -35,6 +37,7 @@ class Calibration(NamedTuple):
     obs: Scaling
     state: Scaling
     leverage: np.ndarray  # [nu, nu]
+    dense_starts: DenseStarts | None = None
 
 
 def choose_starts(
@@ -53,6 +56,29 @@ def choose_starts(
             )
         )
     return Starts(*map(np.stack, zip(*fits, strict=True)))
+
+
+def has_long_trial(setup: TrackingSetup) -> bool:
+    """Whether `PHASES` starts are too few for a training trial."""
+    playback = setup.playback
+    longest = playback.movement_steps[: playback.training_count].max() * playback.timestep
+    return bool(longest > PHASES * WIDEST_SPACING)
+
+
+def choose_dense_starts(setup: TrackingSetup, motions: Sequence[Motion]) -> DenseStarts | None:
+    """Every fitted pose of the training trials, unless all are short."""
+    if not has_long_trial(setup):
+        return None
+    training = motions[: setup.playback.training_count]
+    counts = np.array([len(motion.steps) for motion in training], np.int32)
+    steps = np.round(np.concatenate([motion.steps for motion in training]))
+    return DenseStarts(
+        np.concatenate([motion.qpos for motion in training], dtype=np.float32),
+        np.concatenate([motion.qvel for motion in training], dtype=np.float32),
+        (setup.playback.hold_steps + steps).astype(np.int32),
+        np.cumsum(counts, dtype=np.int32) - counts,
+        counts,
+    )
 
 
 def _scaling(channels: Sequence[Channel], samples: Sequence[jax.Array]) -> Scaling:
@@ -76,18 +102,21 @@ def _allowing_free_joints(model: mujoco.MjModel, state: Scaling) -> Scaling:
     return state._replace(scale=np.maximum(state.scale, least))
 
 
-def calibrate(setup: TrackingSetup, starts: Starts) -> Calibration:
+def calibrate(
+    setup: TrackingSetup, starts: Starts, dense_starts: DenseStarts | None = None
+) -> Calibration:
     """Scale the senses over the training conditions alone."""
     model, count = setup.model, setup.playback.training_count
     rng = np.random.default_rng(0)
-    qpos = starts.qpos[:count].reshape(-1, model.nq).copy()
-    qvel = starts.qvel[:count].reshape(-1, model.nv).copy()
+    trials = np.sort(np.random.default_rng(0).permutation(count)[:SCALED_TRIALS])
+    qpos = starts.qpos[trials].reshape(-1, model.nq)
+    qvel = starts.qvel[trials].reshape(-1, model.nv)
     hinges = model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE
     qpos[:, model.jnt_qposadr[hinges]] += rng.normal(0, ANGLE_JITTER, (len(qpos), hinges.sum()))
     qvel[:, model.jnt_dofadr[hinges]] += rng.normal(0, SPEED_JITTER, (len(qpos), hinges.sum()))
     act = rng.uniform(0, MAX_ACTIVATION, (len(qpos), model.na))
     ctrl = rng.uniform(setup.ctrl_range[:, 0], setup.ctrl_range[:, 1], (len(qpos), model.nu))
-    condition = np.repeat(np.arange(count), starts.clock.shape[1])
+    condition = np.repeat(trials, starts.clock.shape[1])
     # The C engine needs no compiling, and gives every back end the same scales.
     physics, _ = make_physics(model, setup.points, "mujoco")
 
@@ -98,10 +127,11 @@ def calibrate(setup: TrackingSetup, starts: Starts) -> Calibration:
         return [first_values(group, moments) for group in (setup.senses, setup.simulator_state)]
 
     body = PhysicsState(*jax.device_put([qpos, qvel, act, np.zeros_like(qvel)]))
-    obs, state = sense(setup.playback.trials, body, ctrl, condition, starts.clock[:count].ravel())
+    obs, state = sense(setup.playback.trials, body, ctrl, condition, starts.clock[trials].ravel())
     return Calibration(
         starts,
         _scaling(setup.senses, obs),
         _allowing_free_joints(model, _scaling(setup.simulator_state, state)),
         leverage(model, setup.body_index.marker_points, qpos[:: -(-len(qpos) // LEVERAGE_POSES)]),
+        dense_starts,
     )

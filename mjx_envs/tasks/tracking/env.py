@@ -100,8 +100,27 @@ class TrackingTask:
 
     def begin(self, condition: jax.Array, phase: jax.Array) -> Episodes:
         """Phase 0 is the start of the hold; later ones are spread over the movement."""
+        return self._begin_at(condition, *self._start(condition, phase))
+
+    def _start(self, condition: jax.Array, phase: jax.Array) -> tuple[jax.Array, ...]:
+        return tuple(jnp.asarray(table)[condition, phase] for table in self.trials.starts)
+
+    def _begin_anywhere(
+        self, condition: jax.Array, moving: jax.Array, place: jax.Array
+    ) -> Episodes:
+        """At the share `place` of the movement where `moving`, and elsewhere at the hold."""
+        if self.trials.dense_starts is None:
+            phases = self.trials.starts.clock.shape[1] - 1
+            return self.begin(condition, jnp.where(moving, 1 + (place * phases).astype(int), 0))
+        *tables, first, counts = map(jnp.asarray, self.trials.dense_starts)
+        row = first[condition] + (place * counts[condition]).astype(int)
+        held = self._start(condition, jnp.zeros_like(condition))
+        return self._begin_at(condition, *select(moving, tuple(x[row] for x in tables), held))
+
+    def _begin_at(
+        self, condition: jax.Array, qpos: jax.Array, qvel: jax.Array, clock: jax.Array
+    ) -> Episodes:
         model = self.setup.model
-        qpos, qvel, clock = (jnp.asarray(table)[condition, phase] for table in self.trials.starts)
         body = PhysicsState(qpos, qvel, jnp.zeros((len(clock), model.na)), jnp.zeros_like(qvel))
         past, past_ctrl = jax.tree.map(
             lambda now: jnp.repeat(now[:, None], self.memory, 1),
@@ -109,16 +128,15 @@ class TrackingTask:
         )
         return Episodes(past, past_ctrl, condition, clock, jnp.zeros_like(clock))
 
-    def begin_trials(self) -> Episodes:
-        """The episodes of an evaluation."""
-        trials = self.setup.trials
-        condition, clock, onset = jnp.array(
-            [(t.condition, t.clock, t.push_onset) for t in trials]
+    def begin_trials(self, openings: Any = None) -> Episodes:
+        """The episodes of an evaluation: all, or those of some rows of `setup.openings`."""
+        condition, clock, onset = jnp.asarray(
+            self.setup.openings if openings is None else openings
         ).T
         episodes = self.begin(condition, jnp.zeros_like(condition))._replace(clock=clock)
         if not self.settings.push_chance:
             return episodes
-        force = jnp.tile(self.setup.timing.usual_push, (len(trials), 1))
+        force = jnp.tile(self.setup.timing.usual_push, (len(condition), 1))
         return episodes._replace(push=Push(onset, force))
 
     def _forces(self, episodes: Episodes, added: Forces | None) -> Forces:
@@ -225,13 +243,11 @@ class TrackingTask:
         key, goal_key = jax.random.split(key) if self.goals else (key, key)
         dealt, condition = sampler.deal(current, starting, settings.conditions == "need")
         chance, place = jax.random.uniform(key, (2, envs))
-        phases = self.trials.starts.clock.shape[1] - 1
-        phase = jnp.where(chance < settings.random_start, 1 + (place * phases).astype(int), 0)
         if settings.wait is None:
-            episodes = self.begin(condition, phase)
+            episodes = self._begin_anywhere(condition, chance < settings.random_start, place)
         else:
             clock = timing.draw_clock(jax.random.fold_in(key, 1), envs, settings.wait)
-            episodes = self.begin(condition, jnp.zeros_like(phase))._replace(clock=clock)
+            episodes = self.begin(condition, jnp.zeros_like(condition))._replace(clock=clock)
         steps_left = jnp.full(envs, self.spec.episode_steps, jnp.int32)
         if self.goals:
             episodes = episodes._replace(target=self.goals(goal_key, envs)[:, None])

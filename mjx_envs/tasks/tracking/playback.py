@@ -1,5 +1,6 @@
 """Plays recorded signals against the simulation clock, which counts physics steps."""
 
+import math
 from collections.abc import Sequence
 
 import jax
@@ -12,6 +13,7 @@ from mjx_envs.core.trials import SIGNALS, Track, Trials
 from mjx_envs.tasks.tracking.settings import TaskSettings
 
 EVALUATED_CYCLES = 4
+ALIGNMENT = 64  # bytes
 
 
 def bridge_gaps(values: np.ndarray) -> np.ndarray:
@@ -24,32 +26,41 @@ def bridge_gaps(values: np.ndarray) -> np.ndarray:
     return columns.reshape(values.shape)
 
 
+def _aligned_zeros(shape: tuple[int, ...], kind: type) -> np.ndarray:
+    """On a CPU, JAX shares an aligned array where it would copy another for each program."""
+    size = math.prod(shape) * np.dtype(kind).itemsize
+    room = np.zeros(size + ALIGNMENT, np.uint8)
+    return room[-room.ctypes.data % ALIGNMENT :][:size].view(kind).reshape(shape)
+
+
 def make_track(signals: Sequence[Signal | None], seconds_per_step: float) -> Track:
     given = [signal for signal in signals if signal is not None]
     lengths = np.array([len(s.values) if s else 1 for s in signals], np.int32)
+    first = np.cumsum(lengths, dtype=np.int32) - lengths
     per_step = np.array([s.rate * seconds_per_step if s else 0 for s in signals], np.float32)
-    table = (len(signals), int(lengths.max()), *(given[0].values.shape[1:] if given else (0,)))
-    values, known = np.zeros(table, np.float32), np.zeros(table, bool)
-    for row, signal in enumerate(signals):
+    table = (int(lengths.sum()), *(given[0].values.shape[1:] if given else (0,)))
+    values, known = _aligned_zeros(table, np.float32), _aligned_zeros(table, bool)
+    for row, signal in zip(first, signals, strict=True):
         if signal is not None and signal.values.size:
-            values[row, : len(signal.values)] = bridge_gaps(signal.values)
-            known[row, : len(signal.values)] = ~np.isnan(signal.values)
+            rows = slice(row, row + len(signal.values))
+            known[rows] = ~np.isnan(signal.values)
+            values[rows] = signal.values if known[rows].all() else bridge_gaps(signal.values)
     steps = lengths / np.maximum(per_step, np.finfo(np.float32).eps)
-    return Track(values, known, lengths, per_step, steps.astype(np.float32))
+    return Track(values, known, first, lengths, per_step, steps.astype(np.float32))
 
 
 def read_track(
     track: Track, condition: jax.Array, steps: jax.Array, loop: bool
 ) -> tuple[jax.Array, jax.Array]:
     """Interpolated values `steps` physics steps in, and whether each was really recorded there."""
-    values, known, lengths, per_step, _ = map(jnp.asarray, track)
+    values, known, first, lengths, per_step, _ = map(jnp.asarray, track)
     length, position = lengths[condition], jnp.maximum(steps, 0) * per_step[condition]
     whole = jnp.floor(position).astype(jnp.int32)
     rows = jnp.stack([whole, whole + 1])
-    rows = rows % length if loop else jnp.minimum(rows, length - 1)
-    before, after = values[condition, rows]
-    fraction = (position - whole).reshape(-1, *[1] * (values.ndim - 2))
-    known_before, known_after = known[condition, rows]
+    rows = first[condition] + (rows % length if loop else jnp.minimum(rows, length - 1))
+    before, after = values[rows]
+    fraction = (position - whole).reshape(-1, *[1] * (values.ndim - 1))
+    known_before, known_after = known[rows]
     return before + fraction * (after - before), known_before & (known_after | (fraction == 0))
 
 
@@ -89,7 +100,7 @@ class Playback:
             },
         )
         self.markers = self.trials.markers
-        self.goals = self.markers.values[np.arange(len(conditions)), self.markers.lengths - 1]
+        self.goals = self.markers.values[self.markers.first + self.markers.lengths - 1]
 
     def at(
         self, trials: Trials, condition: jax.Array, clock: jax.Array, age: jax.Array | None = None
@@ -104,8 +115,8 @@ class Playback:
         def read(track: Track, ahead: int = 0) -> tuple[jax.Array, jax.Array]:
             return read_track(track, condition, played + ahead, self.loop)
 
-        path, length = jnp.asarray(trials.markers.values), jnp.asarray(trials.markers.lengths)
-        reach = path[condition, length[condition] - 1] - path[condition, 0]
+        path, _, first, length, *_ = map(jnp.asarray, trials.markers)
+        reach = path[first[condition] + length[condition] - 1] - path[first[condition]]
         target, recorded = read(trials.markers)
         neurons, neurons_known = read(trials.neurons)
         angles, angles_known = read(trials.angles)

@@ -17,4 +17,6 @@ class Rig(NamedTuple):
 
 
 def trials_of(setup: TrackingSetup, calibration: Calibration) -> Trials:
-    return setup.playback.trials._replace(starts=calibration.starts)
+    return setup.playback.trials._replace(
+        starts=calibration.starts, dense_starts=calibration.dense_starts
+    )

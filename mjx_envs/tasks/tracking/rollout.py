@@ -1,4 +1,4 @@
-"""Rolls a controller through every trial, with no noise and no early end."""
+"""Rolls a controller through trials, with no noise and no early end."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -15,6 +15,7 @@ from mjx_envs.tasks.tracking.setup import activations
 # (obs, hidden, this step's `Changes.units`) -> (action, activity, next hidden), over a batch.
 Act = Callable[[jax.Array, jax.Array, Any], tuple[jax.Array, jax.Array, jax.Array]]
 Row = dict[str, jax.Array]
+Lanes = tuple[Episodes, Any, jax.Array]  # of some trials: their episodes, senses and hidden states
 
 
 class Changes(NamedTuple):
@@ -61,17 +62,25 @@ def _observe(task: TrackingTask, episodes: Episodes, senses: Any) -> tuple[Momen
     return moments[0], states, jnp.stack(options)
 
 
-def roll_out(
-    tasks: Sequence[TrackingTask], act: Act, hidden: jax.Array, changes: Changes = UNCHANGED
-) -> Row:
-    """Arrays [trials, time, ...], from one initial `hidden` and padded to the longest.
+def begin(task: TrackingTask, hidden: jax.Array, openings: Any = None) -> Lanes:
+    """Every trial, or those of some rows of `setup.openings`, from one initial `hidden`."""
+    episodes = task.begin_trials(openings)
+    # Only shapes matter here, since senses start afresh at an age of 0.
+    shapes = jax.eval_shape(lambda e: _observe(task, e, [None] * len(task.observers))[1], episodes)
+    return episodes, jax.tree.map(jnp.zeros_like, shapes), jnp.tile(hidden, (len(episodes.age), 1))
+
+
+def roll_on(
+    tasks: Sequence[TrackingTask], act: Act, lanes: Lanes, steps: int, changes: Changes = UNCHANGED
+) -> tuple[Lanes, Row]:
+    """The lanes `steps` control steps later, and arrays [time, trials, ...].
 
     `tasks` differ only in their bodies; the first is the run's own. A row holds a state, the
     activity of the units that have seen it, and the command applied from then on.
     """
     task, setup = tasks[0], tasks[0].setup
 
-    def control_step(carry: tuple[Episodes, Any, jax.Array], now: Changes) -> tuple[Any, Row]:
+    def control_step(carry: Lanes, now: Changes) -> tuple[Lanes, Row]:
         episodes, senses, hidden = carry
         moment, senses, options = _under(now.body, tasks, _observe, episodes, senses)
         obs = options[0 if now.delays is None else now.delays]
@@ -99,10 +108,12 @@ def roll_out(
         episodes = _under(now.body, tasks, TrackingTask.advance, episodes, ctrl, now.forces)
         return (episodes, senses, hidden), row
 
-    episodes = task.begin_trials()
-    # Only shapes matter here, since senses start afresh at an age of 0.
-    shapes = jax.eval_shape(lambda e: _observe(task, e, [None] * len(task.observers))[1], episodes)
-    senses = jax.tree.map(jnp.zeros_like, shapes)
-    start = episodes, senses, jnp.tile(hidden, (len(setup.trials), 1))
-    _, rows = jax.lax.scan(control_step, start, changes, length=setup.evaluation_steps)
+    return jax.lax.scan(control_step, lanes, changes, length=steps)
+
+
+def roll_out(
+    tasks: Sequence[TrackingTask], act: Act, hidden: jax.Array, changes: Changes = UNCHANGED
+) -> Row:
+    """Every trial at once, as arrays [trials, time, ...] that are padded to the longest."""
+    _, rows = roll_on(tasks, act, begin(tasks[0], hidden), tasks[0].setup.evaluation_steps, changes)
     return {name: values.swapaxes(0, 1) for name, values in rows.items()}

@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 MAX_EPISODES_PER_ROUND = 10
 RETURN_SMOOTHING = 0.1  # the weight of one episode in its condition's running mean
+FEW_CONDITIONS = 64  # up to here, comparing each environment with each condition is quickest
 
 
 class ConditionSampler(NamedTuple):
@@ -33,18 +35,31 @@ def deal(
     sampler: ConditionSampler, starting: jax.Array, by_need: bool
 ) -> tuple[ConditionSampler, jax.Array]:
     """A condition for each environment; it counts only where `starting`."""
-    shares = episodes_per_round(sampler.mean_return)
-    ends = jnp.cumsum(shares if by_need else jnp.ones_like(shares))
-    place = (sampler.dealt + jnp.cumsum(starting) - 1) % ends[-1]
-    condition = jnp.sum(place[:, None] >= ends, -1)
-    return sampler._replace(dealt=(sampler.dealt + starting.sum()) % ends[-1]), condition
+    count = len(sampler.mean_return)
+    place = sampler.dealt + jnp.cumsum(starting) - 1
+    # A session is often recorded in blocks, and one round of it may outlast the training.
+    order = np.random.default_rng(0).permutation(count) if count > FEW_CONDITIONS else None
+    if by_need:
+        shares = episodes_per_round(sampler.mean_return)
+        ends = jnp.cumsum(shares if order is None else shares[order])
+        method = "compare_all" if order is None else "scan"
+        turn, length = jnp.searchsorted(ends, place % ends[-1], "right", method=method), ends[-1]
+    else:
+        turn, length = place % count, jnp.int32(count)
+    condition = turn if order is None else jnp.asarray(order, turn.dtype)[turn]
+    return sampler._replace(dealt=(sampler.dealt + starting.sum()) % length), condition
 
 
 def record(
     sampler: ConditionSampler, ended: jax.Array, condition: jax.Array, returns: jax.Array
 ) -> ConditionSampler:
-    member = (condition[:, None] == jnp.arange(len(sampler.mean_return))) & ended[:, None]
-    count = member.sum(0)
-    mean = jnp.sum(member * returns[:, None], 0) / jnp.maximum(count, 1)
+    conditions = len(sampler.mean_return)
+    if conditions > FEW_CONDITIONS:
+        count = jax.ops.segment_sum(ended.astype(int), condition, conditions)
+        total = jax.ops.segment_sum(ended * returns, condition, conditions)
+    else:
+        member = (condition[:, None] == jnp.arange(conditions)) & ended[:, None]
+        count, total = member.sum(0), jnp.sum(member * returns[:, None], 0)
+    mean = total / jnp.maximum(count, 1)
     weight = 1 - (1 - RETURN_SMOOTHING) ** count
     return sampler._replace(mean_return=sampler.mean_return + weight * (mean - sampler.mean_return))

@@ -21,7 +21,7 @@ from mjx_envs.tasks.tracking.playback import Playback
 from mjx_envs.tasks.tracking.settings import TaskSettings
 from mjx_envs.tasks.tracking.timing import Timing
 
-MAX_EVALUATION_STEPS = 200_000
+MAX_EVALUATION_STEPS = 1_000_000
 
 
 def control_range(model: mujoco.MjModel) -> np.ndarray:
@@ -107,6 +107,9 @@ class TrackingSetup:
         ]
         self.timing = Timing(movements, self.playback, settings)
         self.trials = self.timing.trials()
+        self.openings = np.array(
+            [(trial.condition, trial.clock, trial.push_onset) for trial in self.trials], np.int32
+        )
         self.scored_rows = [trial.scored for trial in self.trials]
         self.evaluation_steps = max(rows.stop for rows in self.scored_rows)
         if self.evaluation_steps > MAX_EVALUATION_STEPS:

@@ -1,26 +1,27 @@
 """Runs experiments and the baseline through one compiled rollout."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
-from itertools import islice
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from agents.core.policy import Params
+from mjx_envs.core.counting import counted
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.trials import Trials
 from mjx_envs.tasks.tracking.env import TrackingTask
-from mjx_envs.tasks.tracking.rollout import Changes, roll_out
-from motorloop.builders.compilation import compile_program
 from motorloop.evaluation.experiments.reading import BASELINE
 from motorloop.evaluation.experiments.schedules import Schedules
 from motorloop.evaluation.experiments.schema import Experiments, Intervention, Silence
 from motorloop.evaluation.experiments.variants import Variants
+from motorloop.evaluation.rolling import Roller
+from motorloop.evaluation.scores import listed
 from motorloop.evaluation.tracking import (
     Outcome,
+    batches_of,
     evaluation_of,
+    in_order,
     outcomes_of,
     scores_of,
 )
@@ -49,8 +50,13 @@ def _lesions(variants: Variants, items: list[Intervention]) -> Lesions:
 class ExperimentRunner:
     """Making one checks every experiment against the run, before anything is compiled."""
 
-    def __init__(self, run: OpenedRun, experiments: Experiments):
-        self.opened = run
+    def __init__(
+        self,
+        run: OpenedRun,
+        experiments: Experiments,
+        say: Callable[[str], None] = lambda line: None,
+    ):
+        self.opened, self.say = run, say
         self.experiments = {BASELINE: [], **experiments}
         self.variants = Variants(run, self.experiments.values())
         self.lesions = {k: _lesions(self.variants, items) for k, items in self.experiments.items()}
@@ -61,74 +67,72 @@ class ExperimentRunner:
             except MotorloopError as error:
                 raise MotorloopError(f"experiment '{name}': {error}") from error
         self.rigs = self.variants.rigs()
-        self.trials = jax.device_put(self.rigs[0].trials)
+        options = {k: v for rig in self.rigs for k, v in rig.physics.cpu_options.items()}
+        trials = jax.device_put(self.rigs[0].trials)
+        self.roller = Roller(self._tasks, run.task.actor, trials, options)
+        self.width = 1 if all(None in lesions for lesions in self.lesions.values()) else SWEEP_WIDTH
+        self._usual_paths: dict[str, np.ndarray] = {}
 
     def notices(self) -> Iterator[str]:
         setup = self.variants.setup
         for name, items in self.experiments.items():
             begins = max((self.variants.active(item).any(1).argmax() for item in items), default=0)
             if missed := [trial.name for trial in setup.trials if trial.scored.stop <= begins]:
-                yield f"Warning: in '{name}', these end before an onset: {', '.join(missed)}."
+                yield f"Warning: in '{name}', these end before an onset: {listed(missed)}."
 
-    def outcomes(self, params: Params) -> Iterator[list[Outcome]]:
-        """For each variant of each experiment, in order."""
-        queue = (items for lesions in self.lesions.values() for items in lesions.values())
-        width = 1 if all(None in lesions for lesions in self.lesions.values()) else SWEEP_WIDTH
-        program = None
-        while batch := [
-            Schedules(self.variants, items).changes(self.used) for items in islice(queue, width)
-        ]:
-            padded = batch + batch[:1] * (width - len(batch))
-            changes = batch[0] if width == 1 else jax.tree.map(lambda *xs: np.stack(xs), *padded)
-            program = program or self._compile(params, changes, mapped=width > 1)
-            rows = jax.device_get(program(params, self.trials, changes))
-            for index in range(len(batch)):
-                own = rows if width == 1 else {name: x[index] for name, x in rows.items()}
-                yield outcomes_of(self.variants.setup, own)
+    def run(self, folders: Mapping[str, Path] | None = None) -> Iterator[tuple[str, Evaluation]]:
+        """The baseline, and then each experiment. A sweep of lesions has scores alone.
 
-    def _compile(self, params: Params, changes: Changes, mapped: bool) -> Any:
-        actor, settings = self.opened.task.actor, self.opened.config.task
-
-        def run(params: Params, trials: Trials, changes: Changes) -> dict[str, jax.Array]:
-            tasks = [
-                TrackingTask(
-                    rig._replace(trials=trials), settings, other_delays=self.variants.delays[1:]
-                )
-                for rig in self.rigs
-            ]
-            return roll_out(tasks, partial(actor.act, params), actor.initial_state(), changes)
-
-        program = jax.jit(jax.vmap(run, (None, None, 0)) if mapped else run)
-        options = {k: v for rig in self.rigs for k, v in rig.physics.cpu_options.items()}
-        lowered = program.lower(params, self.trials, changes)
-        return compile_program(lowered, options, optimisation=None if mapped else 1)
-
-    def run(self) -> Iterator[tuple[str, Evaluation]]:
-        """The baseline, and then each experiment. A sweep of lesions has scores alone."""
+        With `folders`, each experiment's rollouts are written into its own as they are made.
+        """
         opened, backend = self.opened, self.rigs[0].physics.name
         baseline: dict[str, Any] = {}
-        outcomes = _with_shifts(self.outcomes(opened.params))
         for name, lesions in self.lesions.items():
             described = _described(self.experiments[name])
             about = {"step": opened.step, "experiment": described, **baseline}
             if None in lesions:
-                found = evaluation_of(opened.task, backend, next(outcomes), about)
+                outcomes = (one for (own,) in self._outcomes(name, [lesions[None]]) for one in own)
+                folder = folders[name] if folders else None
+                found = evaluation_of(opened.task, backend, outcomes, about, folder)
                 baseline = baseline or {"baseline": found.metrics["conditions"]}
             else:
-                scores = {member: scores_of(next(outcomes)) for member in lesions}
+                scores = self._sweep(name, lesions)
                 found = Evaluation({"backend": backend, **about, "lesions": scores})
             yield name, found
 
+    def _tasks(self, trials: Trials) -> list[TrackingTask]:
+        settings, delays = self.opened.config.task, self.variants.delays[1:]
+        return [
+            TrackingTask(rig._replace(trials=trials), settings, other_delays=delays)
+            for rig in self.rigs
+        ]
 
-def _with_shifts(all_outcomes: Iterator[list[Outcome]]) -> Iterator[list[Outcome]]:
-    """A brief intervention may be over before the scored cycle, yet it shows in `shift_mm`."""
-    baseline = None
-    for outcomes in all_outcomes:
-        baseline = baseline or outcomes
-        for changed, usual in zip(outcomes, baseline, strict=True):
-            shift = np.linalg.norm(changed.arrays["marker"] - usual.arrays["marker"], axis=-1)
-            changed.scores["shift_mm"] = 1000 * float(shift.max())
-        yield outcomes
+    def _sweep(self, name: str, lesions: Lesions) -> dict[str | None, Any]:
+        members = list(lesions)
+        scores: dict[str | None, Any] = {member: {} for member in members}
+        firsts = range(0, len(members), self.width)
+        for first in counted(firsts, f"Groups of lesions in '{name}'", self.say):
+            group = members[first : first + self.width]
+            for batch in self._outcomes(name, [lesions[member] for member in group]):
+                for member, outcomes in zip(group, batch, strict=True):
+                    scores[member] |= scores_of(outcomes)
+        return {member: in_order(self.variants.setup, own) for member, own in scores.items()}
+
+    def _outcomes(
+        self, name: str, variants: Sequence[list[Intervention]]
+    ) -> Iterator[list[list[Outcome]]]:
+        """For each batch of trials, their outcomes under each variant."""
+        setup, params = self.variants.setup, jax.device_put(self.opened.params)
+        changes = [Schedules(self.variants, items).changes(self.used) for items in variants]
+        changes += changes[:1] * (self.width - len(changes))
+        for batch in counted(batches_of(setup), f"Batches of trials in '{name}'", self.say):
+            found = outcomes_of(setup, self.roller, params, batch, changes)[: len(variants)]
+            # A brief intervention may be over before the scored cycle, yet it shows in `shift_mm`.
+            for outcome in (outcome for outcomes in found for outcome in outcomes):
+                path = outcome.arrays["marker"]
+                shift = path - self._usual_paths.setdefault(outcome.name, path)
+                outcome.scores["shift_mm"] = 1000 * float(np.linalg.norm(shift, axis=-1).max())
+            yield found
 
 
 def _described(items: Sequence[Intervention]) -> list[dict[str, Any]]:

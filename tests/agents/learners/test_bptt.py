@@ -3,11 +3,11 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-
-from agents.learners.bptt.settings import BpttSettings
 from agents.core.settings import ControllerSettings
-from agents.terms.term import PenaltySettings
+
 from agents.learners.bptt.learner import Bptt
+from agents.learners.bptt.settings import BpttSettings
+from agents.terms.term import PenaltySettings
 from mjx_envs.senses.noise import with_noise
 from tests.agents.probes import Probe, actions, trained
 from tests.mjx_envs.small_task import make_task

@@ -1,9 +1,9 @@
 import jax
 import numpy as np
 import pytest
+from agents.core.settings import ControllerSettings
 from jax.test_util import check_grads
 
-from agents.core.settings import ControllerSettings
 from agents.networks.controller import Controller
 
 

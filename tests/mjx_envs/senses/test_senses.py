@@ -3,10 +3,10 @@ from dataclasses import replace
 import mujoco
 import numpy as np
 import pytest
+from mjx_envs.senses.channels import SENSES
 
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Signal
-from mjx_envs.senses.channels import SENSES
 from mjx_envs.senses.noise import with_noise
 from tests.mjx_envs.small_task import circles, evaluation_episode, make_task, play, random_actions
 

@@ -14,9 +14,8 @@ from agents.learners.bptt.learner import Bptt
 from agents.networks.controller import Controller
 from mjx_envs.bodies.builtin import load_builtin
 from mjx_envs.core.movements import Condition, Movements, Signal
-from mjx_envs.tasks.tracking.calibration import Calibration
-from mjx_envs.tasks.tracking.calibration import Scaling
 from mjx_envs.core.trials import Starts
+from mjx_envs.tasks.tracking.calibration import Calibration, Scaling
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop import MotorloopError
 from motorloop.analysis.population import Population

@@ -7,13 +7,13 @@ import mujoco
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from motorloop.builders.embeddings import explained_share
+from motorloop.builders.registry import open_problem
 from scipy import stats
 
 import motorloop
 from mjx_envs.tasks.maze import motions
 from motorloop import MotorloopError
-from motorloop.builders.embeddings import explained_share
-from motorloop.builders.registry import open_problem
 from motorloop.config.loading import Request
 from motorloop.reports import charts
 from tests.mjx_envs.small_task import ARM

@@ -6,11 +6,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-
 from agents.core.settings import ControllerSettings
-from agents.terms.term import PenaltySettings
+
 from agents.learners.curiosity.learner import Curious
 from agents.learners.curiosity.settings import BayesianCuriositySettings, LatentCuriositySettings
+from agents.terms.term import PenaltySettings
 from tests.agents.probes import Probe
 
 SMALL = {"width": 8, "layers": [16], "critic_layers": [16], "batch": 16, "collect": 3}

@@ -3,11 +3,11 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+from motorloop.builders.learner import LEARNERS
 
 from agents.learners.discrete.settings import DISCRETE_LEARNERS
 from mjx_envs.core.env import ActionSet, switches_of
 from mjx_envs.tasks.episodic import Episodic
-from motorloop.builders.learner import LEARNERS
 
 EFFECTS = switches_of(np.arange(8), 3) @ np.array([[-0.2], [0.1], [0.1]], np.float32)
 

@@ -3,14 +3,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.stats
-
 from agents.core.settings import ControllerSettings
-from agents.learners.off_policy.settings import DdpgSettings
-from agents.terms.term import PenaltySettings
-from agents.learners.off_policy.settings import SacSettings
-from agents.learners.off_policy.settings import Td3Settings
+
 from agents.learners.off_policy.sac import Sac, squashed_gaussian
+from agents.learners.off_policy.settings import DdpgSettings, SacSettings, Td3Settings
 from agents.learners.off_policy.td3 import Ddpg, Td3
+from agents.terms.term import PenaltySettings
 from tests.agents.probes import Probe, actions, trained
 
 KINDS = {"sac": (Sac, SacSettings), "td3": (Td3, Td3Settings), "ddpg": (Ddpg, DdpgSettings)}

@@ -4,12 +4,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from agents.core.settings import ControllerSettings
 
 from agents.core import replay
-from agents.core.settings import ControllerSettings
-from agents.terms.term import PenaltySettings
 from agents.learners.pixels.sac_ae import SacAe
 from agents.learners.pixels.settings import SacAeSettings
+from agents.terms.term import PenaltySettings
 from mjx_envs.core.env import ImageSpec
 from mjx_envs.tasks.episodic import Episodic
 

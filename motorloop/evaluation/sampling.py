@@ -1,0 +1,22 @@
+"""Picks a few of many trials, the same ones each time."""
+
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+import numpy as np
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+def some(items: Iterable[Key], most: int) -> list[Key]:
+    """In their order, and with the first. Not at even steps, which may all hit one condition."""
+    listed = list(items)
+    if len(listed) <= most:
+        return listed
+    others = 1 + np.random.default_rng(0).permutation(len(listed) - 1)[: most - 1]
+    return [listed[index] for index in (0, *np.sort(others))]
+
+
+def some_of(mapping: Mapping[Key, Value], most: int) -> dict[Key, Value]:
+    return {key: mapping[key] for key in some(mapping, most)}
