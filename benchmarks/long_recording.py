@@ -48,10 +48,9 @@ def main() -> None:
         trial = harness.train(config, [*options.overrides, f"seed={seed}"], options.out / str(seed))
         own, unseen = (trial.conditions[name]["rmse_mm"] for name in ("own", "unseen"))
         ratios.append(unseen / own)
-        rows.append(
-            [seed, f"{own:.3f}", harness.span(errors_by_minute(trial.folder), 3), f"{unseen:.3f}"]
-            + [f"{ratios[-1]:.2f}", f"{trial.seconds:.0f} s", f"{trial.peak_bytes / 1e9:.2f} GB"]
-        )
+        errors = f"{own:.3f}", harness.span(errors_by_minute(trial.folder), 3), f"{unseen:.3f}"
+        costs = f"{trial.seconds:.0f} s", f"{trial.peak_bytes / 1e9:.2f} GB"
+        rows.append([seed, *errors, f"{ratios[-1]:.2f}", *costs])
     titles = ["Own RMSE (mm)", "By minute", "Unseen RMSE (mm)", "Ratio", "Run", "Memory"]
     harness.print_table(["Seed", *titles], rows)
     if max(ratios) > MOST_RATIO:
