@@ -1,7 +1,8 @@
 """The loop and its schedule, with a learner that only counts."""
 
 import itertools
-from typing import NamedTuple
+from types import SimpleNamespace
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from motorloop import Job, Learner
 from motorloop.config.schema import TrainSettings
 from motorloop.training import devices
 from motorloop.training.loop import Loop, Schedule
@@ -20,19 +22,18 @@ class Tally(NamedTuple):
     experience: jax.Array
 
 
-class Counter:
-    num_envs = 10
-    traces = 0
+class Counter(Learner):
+    traces: ClassVar[int] = 0
 
-    def init(self, key):
-        return Tally(jnp.zeros(self.num_envs))
+    def init(self, job, key):
+        return Tally(jnp.zeros(job.num_envs))
 
-    def train_step(self, state):
+    def train_step(self, job, state):
         Counter.traces += 1
         count = state.experience + 1
         return Tally(count), {"iteration": count[0], "update_count": jnp.int32(1)}
 
-    def policy(self, state):
+    def policy(self, job, state):
         return state.experience
 
 
@@ -45,6 +46,7 @@ class Notes:
 
     def log(self, step, seconds, metrics):
         self.rows[step] = metrics
+        return metrics
 
     def save(self, step, progress):
         self.saved[step] = jax.tree.map(lambda x: x.copy(), progress)
@@ -52,8 +54,10 @@ class Notes:
 
 @pytest.fixture(scope="module")
 def trainer():
+    controller = SimpleNamespace(param_shapes=lambda: jax.ShapeDtypeStruct((10,), jnp.float32))
+    job = Job(env=None, num_envs=10, max_steps=10**9, controller=controller, loss=None)
     return CompiledTrainer(
-        lambda _: Counter(), [0], {}, devices.make_mesh(1, 10, "environments", 1)
+        lambda *_: (Counter(), job), [0], {}, devices.make_mesh(1, 10, "environments", 1)
     )
 
 

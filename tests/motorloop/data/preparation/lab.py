@@ -4,7 +4,8 @@ import mujoco
 import numpy as np
 import yaml
 
-from motorloop.builders.prepared import prepare
+from motorloop.api.configs import audited, finished
+from motorloop.builders.body import resolve
 from motorloop.config.loading import Request
 
 RATE = 100.0
@@ -74,7 +75,9 @@ class Lab:
         return path
 
     def prepare(self, rest=None, **data):
-        return prepare(Request.read(self.config(rest, **data), {}).resolve(False), self.said.append)
+        config = resolve(Request.read(self.config(rest, **data), {}), accelerator=False)
+        draft, audit = audited(config, self.said.append)
+        return finished(config, draft, audit)._replace(audit=audit)
 
     def conditions(self, rest=None, **data):
         return self.prepare(rest, **data).setup.movements.conditions
