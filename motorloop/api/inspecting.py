@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from motorloop.data.reading import read_recording
-from motorloop.data.recording import METRES, RADIANS, Kind
+from motorloop.data.formats.common.spikes import Spikes
+from motorloop.data.reading import read_lazily
+from motorloop.data.recording import METRES, RADIANS, Kind, Recording
 
 _TO_SI = METRES | RADIANS
 _UNEVEN = 1.5  # between the jitter of rounded times and one dropped frame
@@ -17,14 +18,17 @@ def inspect(
     path: str | Path, *, kind: Kind | None = None, select: str | None = None
 ) -> dict[str, Any]:
     """A summary that is fit for JSON. Means are in metres and radians where the unit is stated."""
-    recording = read_recording(Path(path), kind, select=select)
+    found = read_lazily(Path(path), kind, select=select)
+    summary = _of_spikes(found) if isinstance(found, Spikes) else _of_recording(found)
+    summary["notices"] += [_how_to_see(*other) for other in found.also_holds]
+    return {"format": found.format, "names": list(found.names)} | summary
+
+
+def _of_recording(recording: Recording) -> dict[str, Any]:
     missing, units = recording.missing, recording.unit_by_name
     return {
-        "format": recording.format,
-        "names": list(recording.names),
         "frames": len(recording.values),
-        # Twelve digits drop the noise of subtracting times: 120, not 119.99999999999999.
-        "rate": recording.rate and float(f"{recording.rate:.12g}"),
+        "rate": recording.rate and _rounded(recording.rate),
         "start": None if recording.time is None else float(recording.time[0]),
         "unit": recording.unit,
         "unit_by_name": units,
@@ -34,12 +38,29 @@ def inspect(
             name: _mean(recording.values[~missing[:, index], index], unit)
             for index, (name, unit) in enumerate(units.items())
         },
-        "notices": [
-            *recording.notices,
-            *_uneven_steps(recording.time),
-            *(_how_to_see(*other) for other in recording.also_holds),
-        ],
+        "notices": [*recording.notices, *_uneven_steps(recording.time)],
     }
+
+
+def _of_spikes(spikes: Spikes) -> dict[str, Any]:
+    """From counts, as a whole session's rates may not fit in memory."""
+    totals = {name: spikes.totals(unit) for unit, name in enumerate(spikes.names)}
+    return {
+        "frames": len(spikes.samples),
+        "rate": _rounded(spikes.rate),
+        "start": spikes.origin + spikes.samples.start / spikes.rate,
+        "unit": "Hz",
+        "unit_by_name": dict.fromkeys(spikes.names, "Hz"),
+        "missing": sum(gaps for gaps, _ in totals.values()),
+        "missing_by_name": {name: gaps for name, (gaps, _) in totals.items()},
+        "mean": {name: mean for name, (_, mean) in totals.items()},
+        "notices": [],
+    }
+
+
+def _rounded(rate: float) -> float:
+    """Twelve digits drop the noise of subtracting times: 120, not 119.99999999999999."""
+    return float(f"{rate:.12g}")
 
 
 def _uneven_steps(time: np.ndarray | None) -> list[str]:

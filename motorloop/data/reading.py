@@ -1,5 +1,7 @@
 """Reads a recording in any known format."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
@@ -7,10 +9,14 @@ from typing import get_args
 import numpy as np
 
 from mjx_envs.core.errors import MotorloopError, unknown_name
-from motorloop.data.formats import FORMATS
-from motorloop.data.formats.common.checks import check_names, check_time
+from motorloop.data.formats import FORMATS, UNREAD
+from motorloop.data.formats.common import repairs
+from motorloop.data.formats.common.checks import check_time
 from motorloop.data.formats.common.format import Format, Request
-from motorloop.data.recording import Kind, Recording
+from motorloop.data.formats.common.spikes import Spikes
+from motorloop.data.formats.common.subjects import of_subject
+from motorloop.data.formats.common.units import is_unit
+from motorloop.data.recording import METRES, PIXELS, Kind, Recording
 
 
 def read_recording(
@@ -18,14 +24,42 @@ def read_recording(
 ) -> Recording:
     """Without a `kind`, markers if the file has them, and otherwise its channels.
 
-    `select` names an array, an NWB object or an individual. `smoothing` is the deviation, in
-    seconds, of the Gaussian that turns spike times into rates.
+    `select` names an array, an NWB object, a section or a subject. `smoothing` is the deviation,
+    in seconds, of the Gaussian that turns spike times into rates.
     """
+    found = read_lazily(path, kind, select=select, smoothing=smoothing)
+    if isinstance(found, Recording):
+        return found
+    with _about(path):
+        return found.recording(found.samples)
+
+
+def read_lazily(
+    path: Path,
+    kind: Kind | None = None,
+    *,
+    select: str | None = None,
+    smoothing: float = 0.02,
+    channels: Sequence[str] = (),
+) -> Recording | Spikes:
+    """As `read_recording`, but spikes stay times. A reader may leave out all but `channels`."""
     if kind not in (None, *get_args(Kind)):
         raise MotorloopError(unknown_name("kind", str(kind), get_args(Kind)))
-    request = Request(Path(path), kind, select, smoothing)
+    request = Request(Path(path), kind, select, smoothing, channels)
+    with _about(path):
+        format = _format_of(request)
+        found = format.read(request)
+        if isinstance(found, Recording):
+            return _finished(found, format, request)
+        if kind == "markers":
+            raise MotorloopError("holds spikes, not markers.")
+        return found
+
+
+@contextmanager
+def _about(path: Path) -> Iterator[None]:
     try:
-        return _checked(_format_of(request).read(request), kind)
+        yield
     except MotorloopError as error:
         raise MotorloopError(f"{path}: {error}") from None
     except Exception as error:
@@ -40,6 +74,8 @@ def _format_of(request: Request) -> Format:
     size, suffix = request.path.stat().st_size, request.path.suffix.lower()
     if not size:
         raise MotorloopError("is empty.")
+    if suffix in UNREAD:
+        raise MotorloopError(f"is not read, as it is {UNREAD[suffix]}")
     named = [format for format in FORMATS if suffix in format.suffixes]
     if named and size > (limit := max(format.max_bytes for format in named)):
         raise MotorloopError(f"has {size:,} bytes, and the limit is {limit:,}. Split it by trial.")
@@ -54,12 +90,38 @@ def _format_of(request: Request) -> Format:
             f"has the extension '{suffix}', but its content looks like the format '{found.name}'. "
             f"If that is right, rename it to {' or '.join(found.suffixes)}."
         )
-    if request.select is not None and not found.selects:
-        raise MotorloopError(f"holds one recording, so there is no '{request.select}' to select.")
     return found
 
 
-def _checked(recording: Recording, kind: Kind | None) -> Recording:
+def _finished(recording: Recording, format: Format, request: Request) -> Recording:
+    _check(recording, request.kind)
+    if not format.selects:
+        recording = of_subject(recording, request.select)
+    recording = repairs.with_numbered_duplicates(repairs.without_repeated_end(recording))
+    recording = repairs.with_zeros_as_gaps(recording, always=format.zero_is_gap)
+    missing = recording.missing
+    if recording.values.ndim == 3:
+        values = np.where(missing[..., None], np.nan, recording.values)
+        recording = replace(recording, values=values)
+    if absent := [recording.names[index] for index in np.flatnonzero(missing.all(axis=0))]:
+        recording = recording.noting(f"Missing in every frame: {', '.join(absent)}.")
+    return recording.noting(*_unknown_units(recording, request.kind))
+
+
+def _unknown_units(recording: Recording, kind: Kind | None) -> list[str]:
+    """Signals are scaled by their peak, so only the units of markers and angles matter."""
+    units = dict.fromkeys(unit for unit in recording.unit_by_name.values() if unit)
+    if recording.values.ndim == 3:
+        unknown = [unit for unit in units if unit not in (*METRES, PIXELS)]
+    else:
+        unknown = [unit for unit in units if kind == "angles" and not is_unit(unit)]
+    return [
+        f"The unit '{unit}' is not known, so its values are not converted. Give data.unit."
+        for unit in unknown
+    ]
+
+
+def _check(recording: Recording, kind: Kind | None) -> None:
     values, names = recording.values, recording.names
     has_markers = values.ndim == 3
     if not values.size:
@@ -69,7 +131,8 @@ def _checked(recording: Recording, kind: Kind | None) -> Recording:
         raise MotorloopError(f"holds {'markers' if has_markers else 'channels'}, not {kind}.{hint}")
     if len(names) != values.shape[1]:
         raise MotorloopError(f"has {len(names)} names for values of shape {values.shape}.")
-    check_names(names)
+    if "" in names:
+        raise MotorloopError(f"name {names.index('') + 1}: the name is empty.")
     if recording.time is not None:
         if recording.time.shape != (len(values),):
             raise MotorloopError(f"has {recording.time.size} times for {len(values)} frames.")
@@ -77,9 +140,3 @@ def _checked(recording: Recording, kind: Kind | None) -> Recording:
     if np.isinf(values).any():
         frame, index = np.argwhere(np.isinf(values))[0, :2]
         raise MotorloopError(f"frame {frame + 1}: '{names[index]}' is infinite.")
-    missing, notices = recording.missing, recording.notices
-    if has_markers:
-        values = np.where(missing[..., None], np.nan, values)
-    if absent := [names[index] for index in np.flatnonzero(missing.all(axis=0))]:
-        notices += (f"Missing in every frame: {', '.join(absent)}.",)
-    return replace(recording, values=values, notices=notices)

@@ -1,6 +1,6 @@
 """What every reader returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -29,6 +29,11 @@ class Recording:
     # One for each name, where they differ: a file of angles may also hold lengths and forces.
     units: tuple[str | None, ...] | None = None
     also_holds: tuple[tuple[Kind, str | None], ...] = ()  # as (kind, select)
+    # Names that the file gives more than once. The later ones are in `names` as NAME#2 and so on.
+    duplicates: tuple[str, ...] = ()
+
+    def noting(self, *notices: str) -> "Recording":
+        return replace(self, notices=(*self.notices, *notices))
 
     @property
     def unit_by_name(self) -> dict[str, str | None]:

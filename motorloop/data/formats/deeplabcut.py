@@ -66,16 +66,15 @@ def _markers(
         if coordinate.lower() not in _PARTS:
             raise MotorloopError(f"{place(column)}: '{coordinate}' is not x, y, z or likelihood.")
         parts[column] = name, _PARTS[coordinate.lower()]
-    groups = group_parts(parts, place)
-    values, confidence = stack_markers(groups, take)
+    names, values, confidence = stack_markers(group_parts(parts, place), take)
     unit = PIXELS if values.shape[2] == 2 else None
-    return Recording(request.path, format.name, tuple(groups), values, None, unit, confidence)
+    return Recording(request.path, format.name, names, values, None, unit, confidence)
 
 
 CSV_FORMAT = Format(
     "DeepLabCut CSV",
     TEXT_SUFFIXES,
-    lambda request: request.is_text_with(rb"[\r\n]\"?coords\"?[\s,;]"),
+    lambda request: request.is_text_with(rb"[\r\n]\"?coords\"?[\s,;]|scorer.*[\r\n]\"?bodyparts"),
     read_csv,
     selects=True,
 )

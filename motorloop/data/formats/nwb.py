@@ -10,10 +10,12 @@ import numpy as np
 from mjx_envs.core.errors import MotorloopError
 from motorloop.data.formats.common import checks, hdf5
 from motorloop.data.formats.common.format import Format, Request
-from motorloop.data.formats.common.spikes import firing_rates
+from motorloop.data.formats.common.repairs import numbered
+from motorloop.data.formats.common.spikes import Spikes
 from motorloop.data.formats.common.units import normalise_unit, shared_unit
-from motorloop.data.recording import Kind, Recording
+from motorloop.data.recording import RADIANS, Kind, Recording
 
+_LATE_SECONDS = 60  # a first spike after this means that the recording began late
 # Their series are read together, each as a marker or as channels.
 _COLLECTIONS: dict[str, Kind] = {
     "PoseEstimation": "markers",
@@ -22,7 +24,7 @@ _COLLECTIONS: dict[str, Kind] = {
 }
 
 
-def read(request: Request) -> Recording:
+def read(request: Request) -> Recording | Spikes:
     try:
         import pynwb
     except ImportError:
@@ -35,12 +37,16 @@ def read(request: Request) -> Recording:
         contents = _contents(io.read())
         name = _choose(request, contents)
         kind, item = contents[name]
+        others = tuple(
+            ("markers" if _is_point(other) else its_kind, path)
+            for path, (its_kind, other) in contents.items()
+            if not f"{path}/".startswith(f"{name}/")
+        )
         if item.neurodata_type == "Units":
-            recording = _units(request, item)
-        else:
-            recording = _series(request, _members(item) or [item], kind)
-    others = [(kind, n) for n, (kind, _) in contents.items() if not f"{n}/".startswith(f"{name}/")]
-    return replace(recording, also_holds=tuple(others))
+            return replace(_units(request, item), also_holds=others)
+        if request.kind in (None, "markers") and _is_point(item):
+            kind = "markers"
+        return replace(_series(request, _members(item) or [item], kind), also_holds=others)
 
 
 def _drop_empty_edges(group: Any) -> None:
@@ -68,9 +74,10 @@ def _contents(parent: Any, prefix: str = "") -> dict[str, tuple[Kind, Any]]:
 
 
 def _choose(request: Request, contents: dict[str, tuple[Kind, Any]]) -> str:
-    has_markers = any(kind == "markers" for kind, _ in contents.values())
-    wants_markers = request.kind == "markers" if request.kind else has_markers
-    names = [name for name, (kind, _) in contents.items() if (kind == "markers") == wants_markers]
+    poses = [name for name, (kind, _) in contents.items() if kind == "markers"]
+    markers = poses or [name for name, (_, item) in contents.items() if _is_point(item)]
+    wants_markers = request.kind == "markers" if request.kind else bool(markers)
+    names = markers if wants_markers else [name for name in contents if name not in poses]
     if request.select is None:
         outermost = [name for name in names if name.rpartition("/")[0] not in names]
         return checks.choose("pose" if wants_markers else "series or units table", outermost, None)
@@ -86,6 +93,15 @@ def _is_series(item: Any) -> bool:
 
     data = getattr(item, "data", None) if isinstance(item, TimeSeries) else None
     return data is not None and np.ndim(data) in (1, 2) and data.dtype.kind in "fiub"
+
+
+def _is_point(item: Any) -> bool:
+    """A SpatialSeries is a marker wherever it is kept, unless it holds directions."""
+    from pynwb.behavior import SpatialSeries
+
+    if not (isinstance(item, SpatialSeries) and _is_series(item)):
+        return False
+    return item.data.shape[1:] in [(2,), (3,)] and normalise_unit(item.unit) not in RADIANS
 
 
 def _members(item: Any) -> list[Any]:
@@ -134,21 +150,36 @@ def _confidence(members: list[Any]) -> np.ndarray | None:
     return np.stack([certain if d is None else hdf5.read_array(d) for d in stored], 1, dtype=float)
 
 
-def _units(request: Request, table: Any) -> Recording:
-    names = tuple(f"unit_{number}" for number in hdf5.read_array(table.id.data))
+def _units(request: Request, table: Any) -> Spikes:
+    names, duplicates = numbered([f"unit_{number}" for number in hdf5.read_array(table.id.data)])
     trains = _ragged(table["spike_times"])
-    spikes = np.concatenate(trains)
-    if not spikes.size or not np.isfinite(spikes).all():
+    for train in trains:
+        train.sort()
+    ends = np.array([train[[0, -1]] for train in trains if len(train)])
+    if not ends.size or not np.isfinite(ends).all():
         raise MotorloopError(f"'{table.name}' has no spike times, or some that are not finite.")
-    observed = _ragged(table["obs_intervals"]) if "obs_intervals" in table.colnames else []
-    bounds = np.concatenate(observed).ravel() if any(map(len, observed)) else np.append(spikes, 0)
-    time, rates = firing_rates(trains, bounds.min(), bounds.max(), request.smoothing)
-    for index, intervals in enumerate(observed):
-        is_observed = np.full(len(time), not len(intervals))
-        for start, stop in intervals:
-            is_observed[time.searchsorted(start) : time.searchsorted(stop) + 1] = True
-        rates[~is_observed, index] = np.nan
-    return Recording(request.path, FORMAT.name, names, rates, time, "Hz")
+    observed = [np.zeros((0, 2))] * len(trains)
+    if "obs_intervals" in table.colnames:
+        observed = [intervals.reshape(-1, 2) for intervals in _ragged(table["obs_intervals"])]
+    if (bounds := np.concatenate(observed)).size:
+        if not np.isfinite(bounds).all():
+            raise MotorloopError(f"'{table.name}' has obs_intervals that are not finite.")
+        origin = start = bounds.min()
+    else:
+        bounds, origin = ends, min(0.0, ends.min())
+        start = np.floor(ends.min() - 1) if ends.min() > _LATE_SECONDS else origin
+    span = float(start), float(bounds.max())
+    return Spikes(
+        request.path,
+        FORMAT.name,
+        names,
+        trains,
+        observed,
+        float(origin),
+        span,
+        request.smoothing,
+        duplicates,
+    )
 
 
 def _ragged(column: Any) -> list[np.ndarray]:

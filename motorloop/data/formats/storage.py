@@ -26,12 +26,15 @@ def read(request: Request) -> Recording:
     header = sheet.first_rows[end + 1]
     labels = header.cells[: filled_width(header.cells)]
     labels = ["time" if label.lower() == "time" else label for label in labels]
-    checks.check_names(labels, header.place)
+    if "" in labels:
+        raise MotorloopError(f"{header.place(labels.index(''))}: the column has no name.")
     if "time" not in labels:
         raise MotorloopError(f"line {header.line}: no column is named 'time'.")
     body = sheet.body(header, len(labels))
-    time = body.column(labels.index("time"))
+    clocks = [column for column, label in enumerate(labels) if label == "time"]
+    time = body.column(clocks[0])
     checks.check_time(time, body.place)
+    checks.check_one_clock([body.column(column) for column in clocks], clocks, header.place)
 
     columns = [column for column, label in enumerate(labels) if label != "time"]
     names = tuple(labels[column] for column in columns)

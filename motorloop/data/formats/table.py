@@ -10,7 +10,7 @@ from motorloop.data.formats.common.format import TEXT_SUFFIXES, Format, Request
 from motorloop.data.formats.common.header import find_header
 from motorloop.data.formats.common.markers import group_parts, stack_markers
 from motorloop.data.formats.common.text import Sheet
-from motorloop.data.formats.common.units import shared_unit, to_seconds
+from motorloop.data.formats.common.units import one_unit, shared_unit, to_seconds
 from motorloop.data.recording import Recording
 
 _FRAME = re.compile(r"frames?[ _]?(#|no\.?|number|index|idx)?|fnum", re.IGNORECASE)
@@ -31,9 +31,6 @@ class Table:
         for index in range(1, len(self._columns)):
             if index not in self._unread and not np.isnan(self._body.column(index)).all():
                 raise MotorloopError(f"{self._header.place(index)}: the column has no name.")
-        named = list(self._unread)
-        names = [column.name for column in self._unread.values()]
-        checks.check_names(names, lambda index: self._header.place(named[index]))
         self._time = self._take_time()
 
     @property
@@ -47,23 +44,20 @@ class Table:
                 f"line {self._header.line}: no columns are named NAME_x, NAME_y and NAME_z."
             )
         parts = {index: column.part for index, column in self._unread.items() if column.part}
+        if sum(self._columns[index].name.lower() == "x" for index in parts) > 1:
+            raise MotorloopError(
+                f"line {self._header.line}: several columns are called x, so the markers' names "
+                "must be on another line. Name the columns NAME_x, NAME_y and NAME_z."
+            )
         groups = group_parts(parts, self._header.place)
-        values, confidence = stack_markers(groups, self._body.take)
-        axes = [group[axis] for group in groups.values() for axis in "xyz" if axis in group]
-        first = self._columns[axes[0]]
-        for index in axes:
-            if (column := self._columns[index]).unit != first.unit:
-                raise MotorloopError(
-                    f"{self._header.place(index)}: '{column.name}' has the unit {column.unit}, "
-                    f"but '{first.name}' has {first.unit}. Markers need one unit."
-                )
-        used = {index for group in groups.values() for index in group.values()}
+        names, values, confidence = stack_markers(groups, self._body.take)
+        axes = [group[axis] for _, group in groups for axis in "xyz" if axis in group]
+        unit = one_unit({index: self._columns[index].unit for index in axes}, self._header.place)
+        used = {index for _, group in groups for index in group.values()}
         others = [column.name for index, column in self._unread.items() if index not in used]
         self._leave_out("markers", [n for n in others if not re.fullmatch(expected_extras, n)])
         notices = tuple(self._notices)
-        return Recording(
-            self._path, format, tuple(groups), values, self._time, first.unit, confidence, notices
-        )
+        return Recording(self._path, format, names, values, self._time, unit, confidence, notices)
 
     def channels(self, format: str) -> Recording:
         labels = [index for index in self._unread if self._holds_labels(index)]
@@ -86,9 +80,8 @@ class Table:
         times = [index for index, column in clocks.items() if column.is_time]
         for index in [*frames, *clocks]:
             del self._unread[index]
-        if len(times) > 1:
-            raise MotorloopError(f"{self._header.place(times[1])}: a second column of times.")
         if times:
+            checks.check_one_clock([self._seconds(i) for i in times], times, self._header.place)
             return self._seconds(times[0])
         for name, _ in clocks.values():
             self._notices.append(f"'{name}' is not read. If it is the time, write '{name} (s)'.")
@@ -104,11 +97,8 @@ class Table:
     def _check_even_rows(self, frames: list[int]) -> None:
         if frames:
             checks.check_frame_numbers(self._body.column(frames[0]), self._body.place)
-        elif line := self._body.first_empty_line:
-            raise MotorloopError(
-                f"line {line} is empty, and without a time column it may be a missing frame. "
-                "Delete it, or fill it with NaN."
-            )
+        else:
+            self._body.check_no_empty_row()
 
     def _holds_labels(self, index: int) -> bool:
         row = self._body.first_bad.get(index)

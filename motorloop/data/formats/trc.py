@@ -5,7 +5,7 @@ from itertools import cycle
 from mjx_envs.core.errors import MotorloopError
 from motorloop.data.formats.common import checks
 from motorloop.data.formats.common.format import Format, Request
-from motorloop.data.formats.common.text import Row, Sheet, is_number, to_number
+from motorloop.data.formats.common.text import Row, Sheet, filled_width, is_number, to_number
 from motorloop.data.formats.common.units import normalise_unit
 from motorloop.data.recording import Recording
 
@@ -19,7 +19,6 @@ def read(request: Request) -> Recording:
         raise MotorloopError(f"{header.place(1)}: 'Time' must follow 'Frame#'.")
     columns = [column for column, cell in enumerate(header.cells) if cell][2:]
     names = tuple(header.cells[column] for column in columns)
-    checks.check_names(names, lambda index: header.place(columns[index]))
     if below and not any(map(is_number, below[0].cells)):
         header = below[0]
         _check_axes(header)
@@ -41,7 +40,13 @@ def read(request: Request) -> Recording:
 def _stated(sheet: Sheet) -> dict[str, str]:
     at_keys = sheet.find("datarate", "'DataRate'")
     keys, values = sheet.first_rows[at_keys : at_keys + 2]
-    return dict(zip(map(str.lower, keys.cells), values.cells, strict=False))
+    words = " ".join(keys.cells).lower().split(), " ".join(values.cells).split()
+    # Writers pad with doubled tabs, so an empty cell is a blank value only if one is lacking.
+    if len(words[0]) == len(words[1]) or filled_width(values.cells) > len(words[0]):
+        stated = dict(zip(*words, strict=False))
+    else:
+        stated = dict(zip(map(str.lower, keys.cells), values.cells, strict=False))
+    return stated | {"units": next((word for word in words[1] if to_number(word) is None), "")}
 
 
 def _positive(stated: dict[str, str], key: str) -> float | None:
@@ -61,4 +66,5 @@ FORMAT = Format(
     (".trc",),
     lambda request: request.is_text_with(rb"pathfiletype|datarate\W+camerarate"),
     read,
+    zero_is_gap=True,
 )

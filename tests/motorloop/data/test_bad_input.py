@@ -61,29 +61,15 @@ def test_time_running_backwards_in_text(tmp_path, writer, first):
 
 @pytest.mark.parametrize(
     ("time", "words"),
-    [([0, 2, 1], "time runs backwards"), ([0, 1, 1], "time stands"), ([0, 1, np.nan], "the time")],
-)
-def test_bad_times_in_arrays(tmp_path, time, words):
-    np.savez(tmp_path / "a.npz", emg=np.ones((3, 2)), time=time)
-    assert f"frame 3: {words}" in refusal(tmp_path / "a.npz")
-
-
-@pytest.mark.parametrize(
-    ("writer", "place"),
     [
-        (writers.trc, "line 4, column 6"),
-        (writers.storage, "line 4, column 5"),
-        (writers.table, "line 1, column 5"),
-        (writers.anipose, "line 1, column 6"),
-        (writers.deeplabcut_csv, "line 2, column 5"),
-        (writers.deeplabcut_hdf5, "column 4"),
-        (writers.stac, "name 2"),
-        (writers.npz, "name 2"),
+        ([0, 2, 1, 3], "time runs backwards"),
+        ([0, 1, 1, 1], "time stands"),
+        ([0, 1, np.nan, 3], "the time"),
     ],
 )
-def test_duplicate_names(tmp_path, writer, place):
-    path = write(writer, tmp_path, ("wrist", "wrist"), synthetic_markers()[1])
-    assert f"{place}: duplicate name 'wrist" in refusal(path)
+def test_bad_times_in_arrays(tmp_path, time, words):
+    np.savez(tmp_path / "a.npz", emg=np.ones((4, 2)), time=time)
+    assert f"frame 3: {words}" in refusal(tmp_path / "a.npz")
 
 
 @pytest.mark.parametrize("writer", [writers.trc, writers.table, writers.stac])
@@ -144,9 +130,13 @@ def test_a_file_past_the_size_limit(tmp_path):
     assert f"the limit is {MAX_FILE_BYTES:,}" in refusal(path)
 
 
-def test_c3d_with_more_frames_than_its_header_can_count(tmp_path):
-    path = write(writers.c3d, tmp_path, *synthetic_markers(frames=66_000, markers=1))
-    assert "past frame 65,535" in refusal(path)
+@pytest.mark.parametrize(
+    ("suffix", "words"),
+    [(".xlsx", "a workbook. Save"), (".pkl", "a Python pickle"), (".slp", "Analysis HDF5")],
+)
+def test_what_is_not_read_is_named_with_the_way_out(tmp_path, suffix, words):
+    (tmp_path / f"trial{suffix}").write_bytes(bytes(8))
+    assert words in refusal(tmp_path / f"trial{suffix}")
 
 
 def test_small_files_that_declare_huge_arrays(tmp_path):

@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 
 from mjx_envs.core.errors import MotorloopError
-from motorloop.data.formats.common.spikes import firing_rates
+from motorloop.api.inspecting import inspect
+from motorloop.data.formats.common.spikes import Spikes
 from motorloop.data.reading import read_recording
 from tests.motorloop.data.writers import write_nwb
 
@@ -52,10 +53,61 @@ def test_spikes_become_rates_where_a_unit_was_observed(path):
     assert np.isnan(single[time > 2.05]).all()
 
 
+def one_unit(spikes, deviation, observed=()):
+    return Spikes(None, "", ("a",), [np.sort(spikes)], [np.array(observed)], 0, (0, 3), deviation)
+
+
 @given(st.lists(st.floats(1, 2), max_size=20), st.floats(0.005, 0.1))
 def test_a_rate_integrates_to_its_count_of_spikes(spikes, deviation):
-    time, rates = firing_rates([np.array(spikes)], 0, 3, deviation)
-    assert np.trapezoid(rates[:, 0], time) == pytest.approx(len(spikes), rel=1e-5)
+    unit = one_unit(spikes, deviation)
+    rates = unit.recording(unit.samples)
+    assert np.trapezoid(rates.values[:, 0], rates.time) == pytest.approx(len(spikes), rel=1e-5)
+
+
+@given(st.lists(st.floats(0, 3), max_size=20), st.integers(0, 299), st.integers(1, 50))
+def test_any_stretch_is_a_sum_of_gaussians(spikes, first, count):
+    rates = one_unit(spikes, 0.02).recording(range(first, min(first + count, 300)))
+    expected = norm.pdf(rates.time[:, None], spikes, 0.02).sum(axis=1)
+    assert_allclose(rates.values[:, 0], expected, atol=1e-3)
+
+
+@given(st.lists(st.tuples(st.floats(0, 3), st.floats(0, 3)).map(sorted), min_size=1, max_size=4))
+def test_counted_gaps_are_those_of_the_rates(intervals):
+    unit = one_unit([1.0], 0.02, intervals)
+    assert unit.totals(0)[0] == unit.recording(unit.samples).missing.sum()
+
+
+def test_a_long_session_is_summarised_without_its_rates(tmp_path):
+    spikes = 5400 + np.arange(0, 5400, 10.0)
+    write_nwb(tmp_path / "a.nwb", units=[{"spike_times": spikes}] * 300)
+    summary = inspect(tmp_path / "a.nwb")
+    assert (summary["start"], summary["frames"], summary["missing"]) == (5399, 539_101, 0)
+    assert summary["mean"]["unit_299"] == pytest.approx(0.1, rel=0.01)
+    with pytest.raises(MotorloopError, match=r"the limit is .* Use data\.crop"):
+        read_recording(tmp_path / "a.nwb")
+
+
+def test_units_of_two_probes_may_share_an_id(tmp_path):
+    write_nwb(tmp_path / "a.nwb", units=[{"id": 3, "spike_times": [1.0]}] * 2)
+    recording = read_recording(tmp_path / "a.nwb")
+    assert (recording.names, recording.duplicates) == (("unit_3", "unit_3#2"), ("unit_3",))
+
+
+def test_a_spatial_series_is_a_marker_wherever_it_is(tmp_path):
+    def series(name, unit):
+        settings = {"reference_frame": "lab", "unit": unit, "rate": 10.0, "conversion": 0.001}
+        return pynwb.behavior.SpatialSeries(name=name, data=COUNTS, **settings)
+
+    path = tmp_path / "a.nwb"
+    write_nwb(path, [series("hand_pos", "meters"), series("gaze", "degrees")])
+    hand = read_recording(path)
+    assert (hand.names, hand.unit) == (("hand_pos",), "m")
+    assert hand.also_holds == (("signals", "gaze"),)
+    assert_allclose(hand.values[:, 0], COUNTS / 1000)
+    assert read_recording(path, "signals", select="hand_pos").names == ("hand_pos_0", "hand_pos_1")
+    write_nwb(path, [series("eye", "m"), pynwb.behavior.Position(series("paw", "m"))])
+    assert read_recording(path, "markers").names == ("paw",)
+    assert read_recording(path, "markers", select="eye").names == ("eye",)
 
 
 @pytest.mark.parametrize(

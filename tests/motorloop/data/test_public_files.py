@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from mjx_envs.core.errors import MotorloopError
 from motorloop.api.inspecting import inspect
 from motorloop.data.reading import read_recording
 
@@ -23,6 +24,7 @@ TRC = [
     "formats/gait10dof18musc_walk_CRLF_line_ending.trc",
     "formats/pyomeca_markers.trc",
 ]
+NOT_RECORDINGS = (".xml", ".osim", ".md", ".txt", ".stl", ".obj", ".vtp", ".tsv", "")
 STORAGE = {
     "arm26/arm26_InverseKinematics.mot": "deg",
     "arm26/arm26_Kinematics_q.sto": "deg",
@@ -49,7 +51,8 @@ def numbers(rows, width):
 
 
 def whole_points(values):
-    return np.where(np.isnan(values).any(axis=2, keepdims=True), np.nan, values)
+    is_lost = np.isnan(values).any(axis=2) | (values == 0).all(axis=2)
+    return np.where(is_lost[..., None], np.nan, values)
 
 
 def test_no_public_file_is_left_out(data_root):
@@ -186,3 +189,40 @@ def test_the_summary_is_in_metres_and_skips_gaps(data_root):
     assert summary["missing"] == np.isnan(expected).any(axis=2).sum() > 0
     assert summary["mean"]["toe"] == pytest.approx(expected[:, 0].mean(axis=0) / 1000)
     assert summary["mean"]["thigh"] is None
+
+
+def test_every_recording_is_read_or_refused_with_its_cause(data_root):
+    files = [path for path in data_root.rglob("*") if path.suffix.lower() not in NOT_RECORDINGS]
+    causes = {".pkl": "a Python pickle", ".npy": "holds pickled objects"}
+    causes |= {"s1_data.mat": "Select one of", "time_normalized_EMG_pre_RNN.mat": "has shape"}
+    assert len(files) > 100
+    for path in files:
+        if cause := causes.get(path.suffix) or causes.get(path.name):
+            with pytest.raises(MotorloopError, match=cause):
+                inspect(path)
+        else:
+            summary = inspect(path)
+            assert summary["missing"] < summary["frames"] * len(summary["names"]), path
+
+
+def test_doubled_tabs_in_a_header(data_root):
+    summary = inspect(data_root / "opensim/rajagopal_walk/markers_walk.trc")
+    assert (summary["unit"], summary["frames"], summary["notices"]) == ("mm", 238, [])
+    assert 1.4 < summary["mean"]["R.Shoulder"][1] < 1.7
+
+
+def test_c3d_agrees_with_ezc3d_where_that_is_right(data_root):
+    import ezc3d
+
+    path = data_root / "opensim/forceplates/walking2.c3d"
+    data = ezc3d.c3d(str(path))["data"]
+    assert_array_equal(read_recording(path).values, data["points"][:3].T)
+    assert_allclose(read_recording(path, "signals").values, data["analogs"][0].T, rtol=1e-6)
+
+
+def test_anc(data_root):
+    path = data_root / "opensim/rajagopal_generic/emg_walk_raw.anc"
+    counts = np.loadtxt(path, skiprows=11)
+    recording = read_recording(path)
+    assert (recording.names[-1], recording.rate) == ("GMED", pytest.approx(2000))
+    assert_allclose(recording.values[:, -1], counts[:, -1] * 5 / 2**16)

@@ -13,6 +13,8 @@ from tests.motorloop.data import writers
 from tests.motorloop.data.writers import synthetic_markers, write
 
 STATE_NOTHING = [writers.anipose, writers.deeplabcut_csv, writers.deeplabcut_hdf5, writers.stac]
+STATE_NOTHING += [writers.sleap_csv]
+IN_3D = [w for w in writers.SUFFIXES if w not in (*writers.CHANNELS, writers.sleap_hdf5)]
 
 
 @st.composite
@@ -21,6 +23,7 @@ def markers(draw):
     names = tuple(draw(st.lists(word, min_size=1, max_size=3, unique=True)))
     shape = draw(st.integers(1, 5)), len(names), 3
     values = draw(hnp.arrays(float, shape, elements=st.floats(-1e9, 1e9)))
+    values[..., 0] += ~values.any(axis=2)  # 0, 0, 0 is a gap
     values[draw(hnp.arrays(bool, shape[:2]))] = np.nan
     return names, values
 
@@ -30,7 +33,7 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("recordings")
 
 
-@pytest.mark.parametrize("writer", [w for w in writers.SUFFIXES if w is not writers.storage])
+@pytest.mark.parametrize("writer", IN_3D)
 def test_markers_come_back_with_what_the_format_states(tmp_path, writer):
     names, values = synthetic_markers()
     values[2, 1] = np.nan
@@ -48,16 +51,19 @@ def test_markers_come_back_with_what_the_format_states(tmp_path, writer):
 @given(written=markers())
 def test_text_keeps_every_number_and_gap_in_its_column(folder, writer, written):
     names, values = written
+    if writer in (writers.discover, writers.sleap_csv):  # they cannot tell a row of gaps from none
+        values[:, 0] = 1
     recording = read_recording(write(writer, folder, names, values))
     assert_array_equal(recording.values.reshape(values.shape), values)
-    assert writer is writers.storage or recording.names == names
+    assert writer in writers.CHANNELS or recording.names == names
 
 
 @pytest.mark.parametrize("writer", writers.TEXT)
 def test_text_cut_anywhere_is_refused_or_gives_its_first_rows(tmp_path, writer):
     path = write(writer, tmp_path, *synthetic_markers(frames=3))
     whole, content = read_recording(path), path.read_bytes()
-    for length in range(len(content)):
+    # Vicon's title and rate alone are a table of one number.
+    for length in range(content.index(b"point0") * (writer is writers.vicon) + 1, len(content)):
         path.write_bytes(content[:length])
         try:
             values = read_recording(path).values

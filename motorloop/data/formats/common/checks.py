@@ -22,24 +22,29 @@ def check_size(what: str, values: float, advice: str = "") -> None:
         )
 
 
-def check_names(names: Sequence[str], place: Place = lambda index: f"name {index + 1}") -> None:
-    first: dict[str, int] = {}
-    for index, name in enumerate(names):
-        if not name:
-            raise MotorloopError(f"{place(index)}: the name is empty.")
-        if first.setdefault(name, index) != index:
-            raise MotorloopError(
-                f"{place(index)}: duplicate name '{name}', first seen at {place(first[name])}."
-            )
+def repeats_last_time(time: np.ndarray) -> bool:
+    return len(time) > 2 and bool(time[-1] == time[-2])
 
 
 def check_time(time: np.ndarray, place: Place = _frame) -> None:
+    """A repeated last time passes, as its row is dropped once the file is read."""
     for index in np.flatnonzero(~np.isfinite(time))[:1]:
         raise MotorloopError(f"{place(index)}: the time is missing.")
-    for index in np.flatnonzero(np.diff(time) <= 0)[:1] + 1:
+    steps = np.diff(time[:-1] if repeats_last_time(time) else time)
+    for index in np.flatnonzero(steps <= 0)[:1] + 1:
         before, after = time[index - 1 : index + 1]
         motion = "stands still" if before == after else "runs backwards"
         raise MotorloopError(f"{place(index)}: time {motion}, from {before:.9g} to {after:.9g} s.")
+
+
+def check_one_clock(times: Sequence[np.ndarray], columns: Sequence[int], place: Place) -> None:
+    """Tables that were joined side by side repeat their column of times."""
+    for time, column in zip(times[1:], columns[1:], strict=True):
+        if not np.allclose(time, times[0], rtol=1e-12, atol=1e-9):
+            raise MotorloopError(
+                f"{place(column)}: a second column of times, which differs from the first. "
+                "Save each clock's columns in a file of their own."
+            )
 
 
 def check_frame_numbers(numbers: np.ndarray, place: Place = _frame) -> None:
@@ -61,6 +66,9 @@ def times_at(rate: float, frames: int, start: float = 0.0) -> np.ndarray:
 
 def reconcile(time: np.ndarray, rate: float) -> tuple[np.ndarray, tuple[str, ...]]:
     """Exact times if `time` is only `rate`'s, rounded; otherwise `time`, and a notice."""
+    if repeats_last_time(time) and time[-2] != time[-3]:
+        time, notices = reconcile(time[:-1], rate)
+        return np.append(time, time[-1]), notices
     decimals = next((n for n in range(9) if np.array_equal(time.round(n), time)), 9)
     nearest_frame = np.round(time[0] * rate) / rate
     start = nearest_frame if nearest_frame.round(decimals) == time[0] else time[0]
@@ -72,7 +80,7 @@ def reconcile(time: np.ndarray, rate: float) -> tuple[np.ndarray, tuple[str, ...
 
 
 def count_notices(what: str, stated: float | None, found: int) -> tuple[str, ...]:
-    if stated is None or stated == found:
+    if stated is None or not np.isfinite(stated) or stated == found:
         return ()
     notice = f"The header states {stated:.0f} {what}, but the file has {found}, which are used."
     return (f"{notice} It may be cut short." if found < stated else notice,)

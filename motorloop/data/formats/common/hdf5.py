@@ -50,7 +50,7 @@ def read_array(dataset: Any) -> np.ndarray:
 
 
 def read_strings(dataset: Any) -> tuple[str, ...]:
-    return tuple(item.decode() for item in read_array(dataset).ravel())
+    return tuple(item.decode(errors="backslashreplace") for item in read_array(dataset).ravel())
 
 
 def _check_dataset(dataset: Any) -> None:

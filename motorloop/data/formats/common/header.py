@@ -49,6 +49,14 @@ def parse_column(cell: str) -> Column:
     return Column(cell, None)
 
 
+def spread(cells: list[str], width: int) -> list[str]:
+    """A label that is written once, above the first of several columns, for each of them."""
+    labels = [*cells, *[""] * width][:width]
+    for column in range(1, width):
+        labels[column] = labels[column] or labels[column - 1]
+    return labels
+
+
 def find_header(sheet: Sheet) -> tuple[Row, Row, list[Column]]:
     """The row of names, the last row above the data, and the columns."""
     above = _rows_above_data(sheet)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mjx_envs.core.errors import MotorloopError
+from motorloop.data.formats.common.checks import Place
 from motorloop.data.recording import PIXELS
 
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6}
@@ -40,6 +41,17 @@ def to_seconds(time: np.ndarray, unit: str | None, place: str) -> np.ndarray:
     if unit and unit not in SECONDS:
         raise MotorloopError(f"{place}: time is in '{unit}', not {' or '.join(SECONDS)}.")
     return time * SECONDS[unit or "s"]
+
+
+def one_unit(by_column: dict[int, str | None], place: Place) -> str | None:
+    first = next(iter(by_column.values()), None)
+    for column, unit in by_column.items():
+        if unit != first:
+            raise MotorloopError(
+                f"{place(column)}: the unit is {unit or 'not stated'}, but an earlier column's is "
+                f"{first or 'not stated'}. Markers need one unit."
+            )
+    return first
 
 
 def shared_unit(units: Sequence[str | None]) -> str | None:
