@@ -41,6 +41,13 @@ def attach(
                 f"name in the model. Attach them in data.markers, as in "
                 f"`- {{marker: {recorded[-1]}, at: BODY}}`. The bodies are: {bodies:.400}."
             )
+        taken: dict[str | None, str] = {}
+        for name in (entry.marker for entry in entries):
+            if (other := taken.setdefault(_namesake(model, name), name)) != name:
+                raise MotorloopError(
+                    f"'{other}' and '{name}' would both follow {_namesake(model, name)}. Pick a "
+                    "subject with data.select, or list the markers in data.markers."
+                )
         say(
             f"Tracking {', '.join(f'{e.marker} at {_namesake(model, e.marker)}' for e in entries)}."
         )

@@ -70,7 +70,13 @@ def columns(recording: Recording, key: str, wanted: Sequence[str]) -> list[int]:
     """Where these names are, in any letter case."""
     places = {name.lower(): index for index, name in enumerate(recording.names)}
     places |= {name: index for index, name in enumerate(recording.names)}
+    places |= {f"{name.lower()}#1": places[name] for name in recording.duplicates}
     for name in wanted:
+        if name.lower() in map(str.lower, recording.duplicates):
+            raise MotorloopError(
+                f"{key}: the file has the name '{name}' more than once. Say which, as in "
+                f"'{name}#1' or '{name}#2', or list only other names."
+            )
         if name not in places and name.lower() not in places:
             raise MotorloopError(f"{key}: {unknown_name('name', name, recording.names)}")
     return [places[name if name in places else name.lower()] for name in wanted]
