@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,62 @@ import numpy as np
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Signal
 from motorloop.config.data import Channels, RecordedData
+from motorloop.data.formats.common.spikes import Spikes
 from motorloop.data.preparation.clips import Clip, Say, about, gaps
 from motorloop.data.preparation.files import find_files, pair
-from motorloop.data.preparation.series import Series, clock, columns, evenly
-from motorloop.data.reading import read_recording
+from motorloop.data.preparation.series import SLACK, Series, clock, columns, evenly
+from motorloop.data.reading import read_lazily
 from motorloop.data.recording import Recording
 
 RESPONSES = ("neurons", "emg")
+SETTLING_PERIODS = 4  # of a filter's cutoff
+
+
+class FiringRates:
+    """Stands in for the `Series` of a session's rates, and makes only the stretches asked for."""
+
+    def __init__(
+        self,
+        spikes: Spikes,
+        names: Sequence[str],
+        settings: Channels,
+        key: str,
+        max_gap: float,
+        say: Say,
+    ):
+        self.spikes, self.settings, self.key, self.max_gap = spikes, settings, key, max_gap
+        opening = spikes.recording(spikes.samples[:2])
+        self.units = columns(opening, f"{key}.channels", names)
+        self.rate = 1 / np.diff(clock(opening, f"{key}.rate", settings.rate, say)).item()
+        self.origin = (spikes.origin if settings.start is None else settings.start) + settings.lag
+        self.start = self.origin + spikes.samples[0] / self.rate
+        self.end = self.origin + spikes.samples[-1] / self.rate
+        edge = 2 * max_gap + 2 / self.rate
+        ends = self.between(self.start, self.start + edge), self.between(self.end - edge, self.end)
+        self.start = _without_ragged_ends(ends[0], max_gap).start
+        self.end = _without_ragged_ends(ends[1], max_gap).end
+
+    def between(self, start: float, end: float) -> Series:
+        start, end, low_pass = max(start, self.start), min(end, self.end), self.settings.low_pass
+        if (start - end) * self.rate > 2 * SLACK:
+            return Series(np.zeros((0, len(self.units))), start, self.rate)
+        # Enough on each side to bridge a gap, and for the filter to settle.
+        margin = 2 + (self.max_gap + (SETTLING_PERIODS / low_pass if low_pass else 0)) * self.rate
+        first = max(int((start - self.origin) * self.rate - margin), self.spikes.samples.start)
+        stop = min(int((end - self.origin) * self.rate + margin) + 2, self.spikes.samples.stop)
+        values = self.spikes.recording(range(first, stop), self.units).values
+        series = Series(values, self.origin + first / self.rate, self.rate)
+        if np.isnan(values).any():
+            series = evenly(series.time, values, self.max_gap)
+        if self.settings.rectify:
+            series = replace(series, values=np.abs(series.values - self._means))
+        if low_pass:
+            series = series.low_passed(f"{self.key}.low_pass", low_pass)
+        return series.between(start, end)
+
+    @cached_property
+    def _means(self) -> list[float]:
+        return [self.spikes.totals(unit)[1] or 0.0 for unit in self.units]
 
 
 class Source:
@@ -31,13 +81,19 @@ class Source:
         self.paths = {name: paths[name] for name in used if name in paths}
         if unpaired := [name for name in used if name not in paths]:
             say(f"{self.key} has no file for {', '.join(unpaired)}.")
-        self.series = {}
+        self.series: dict[str, Series | FiringRates] = {}
+        select, smoothing = self.settings.select, self.settings.smoothing
         for name, path in self.paths.items():
-            recording = read_recording(
-                path, "signals", select=self.settings.select, smoothing=self.settings.smoothing
+            found = read_lazily(
+                path, "signals", select=select, smoothing=smoothing, channels=self.names
             )
+            self.names = self.names or found.names
             with about(path):
-                self.series[name] = self._cleaned(recording, data.max_gap)
+                self.series[name] = (
+                    FiringRates(found, self.names, self.settings, self.key, data.max_gap, say)
+                    if isinstance(found, Spikes)
+                    else self._cleaned(found, data.max_gap)
+                )
 
     def _paired(self, data: RecordedData, files: dict[str, Path]) -> dict[str, Path]:
         """Among all the files, so that the split cannot change a pair."""
@@ -58,7 +114,8 @@ class Source:
 
     def _cleaned(self, recording: Recording, max_gap: float) -> Series:
         settings, key = self.settings, self.key
-        self.names = self.names or recording.names
+        for notice in recording.notices:
+            self.say(f"{recording.path.name}: {notice}")
         values = recording.values[:, columns(recording, f"{key}.channels", self.names)]
         series = evenly(clock(recording, f"{key}.rate", settings.rate, self.say), values, max_gap)
         if settings.rectify:
@@ -84,10 +141,13 @@ class Source:
 
     def _apart(self, clip: Clip) -> MotorloopError:
         ours, theirs = clip.series, self.series[clip.file]
+        zero = ""
+        if isinstance(theirs, FiringRates):
+            zero = f" It is where {theirs.spikes.origin:g} s of that file falls in the movement."
         return MotorloopError(
             f"{self.paths[clip.file]} runs from {theirs.start:g} to {theirs.end:g} s with its "
             f"lag, but '{clip.name}' from {ours.start:g} to {ours.end:g} s. If their clocks "
-            f"differ, give {self.key}.start."
+            f"differ, give {self.key}.start.{zero}"
         )
 
     def require_overlap(self, clips: Sequence[Clip], lead: float) -> None:
@@ -121,7 +181,8 @@ class Source:
         early = lead or 0
         time = clip.series.start - early + np.arange(len(clip.series.values) + early * rate) / rate
         margin = 1 / rate + 1 / whole.rate
-        near = whole.between(time[0] - margin, time[-1] + margin)
+        with about(self.paths[clip.file]):
+            near = whole.between(time[0] - margin, time[-1] + margin)
         if not len(near.values):
             return np.zeros((len(time), len(self.names)))
         if np.isnan(near.values).any():

@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 from motorloop import MotorloopError
 from motorloop.config.data import Channels
 from motorloop.config.loading import PATH_KEYS, Request
 from motorloop.config.parsing import read_overrides
 from tests.motorloop.data.preparation.lab import RATE, angles, positions
+from tests.motorloop.data.writers import trc, write_nwb
 
 TIME = np.arange(60) / RATE
 FAST = np.arange(-1000, 2000) / 1000
@@ -92,3 +94,65 @@ def test_retiming_the_markers_asks_for_the_rate_of_their_own_signals(lab):
 def test_either_form_of_a_signal_overrides_either(lab, emg, override, expected):
     request = Request.read(lab.config(emg=emg), read_overrides([override], PATH_KEYS))
     assert request.resolve(False).data.emg == expected
+
+
+def scaled_rate(time, spikes):
+    return (rate := norm.pdf(time[:, None], spikes, 0.02).sum(axis=1)) / rate.max()
+
+
+def test_only_the_used_windows_of_a_long_session_become_rates(lab):
+    """All of it would be 300 units for 90 minutes, which is past the limit."""
+    spikes = np.array([5400.2, 5400.25, 5400.4, 10_799.3, 10_799.35, 10_800.0])
+    write_nwb(lab.folder / "units.nwb", units=[{"spike_times": spikes}] * 300)
+    time = np.concatenate([5400 + TIME, 10_799 + TIME])
+    lab.markers(positions(angles(120)), "session", rate=None, time=time)
+    crop = [[5400, 5400.59], [10_799, 10_799.59]]
+    early, late = lab.conditions(files="session.npz", crop=crop, neurons="units.nwb")
+    found = np.concatenate([early.neurons.values, late.neurons.values])
+    np.testing.assert_allclose(found[:, 299], scaled_rate(time, spikes), atol=1e-4)
+
+
+def test_late_spikes_on_another_clock_are_refused_until_placed(lab):
+    spikes = np.array([5400.2, 5400.3, 5402])
+    write_nwb(lab.folder / "reach1.nwb", units=[{"spike_times": spikes}])
+    with pytest.raises(MotorloopError, match=r"from 5399 to 5402 s.*where 0 s of that file"):
+        lab.prepare(neurons="reach1.nwb")
+    first, _ = lab.conditions(neurons={"files": "reach1.nwb", "start": -5400, "lag": 0.1})
+    expected = scaled_rate(TIME, spikes - 5399.9)
+    np.testing.assert_allclose(first.neurons.values[:, 0], expected, atol=1e-4)
+
+
+def test_a_window_of_spikes_is_cleaned_as_the_whole_would_be(lab):
+    spikes = np.sort(np.random.default_rng(0).uniform(0, 6, 200))
+    unit = {"spike_times": spikes, "obs_intervals": [[0, 3.2], [3.24, 6.0]]}
+    write_nwb(lab.folder / "reach1.nwb", units=[unit])
+    time = np.arange(601) / 100
+    rate = np.where((time > 3.205) & (time < 3.235), np.nan, scaled_rate(time, spikes))
+    lab.table("reach1.csv", time, {"unit_0": rate})
+    windowed, whole = (
+        lab.conditions(neurons={"files": file, "start": -3, "low_pass": 4})[0].neurons.values
+        for file in ("reach1.nwb", "reach1.csv")
+    )
+    np.testing.assert_allclose(windowed, whole, atol=1e-4)
+
+
+def test_a_duplicate_name_is_refused_only_when_used(lab):
+    columns = {"a": 1 + TIME, "b": 2 + TIME, "c": 3 + TIME}
+    lab.table("reach1.csv", TIME, columns)
+    path = lab.folder / "reach1.csv"
+    path.write_text(path.read_text().replace("a,b,c", "a,b,a"))
+    first, _ = lab.conditions(emg={"files": "reach1.csv", "channels": ["b", "a#2", "a#1"]})
+    np.testing.assert_allclose(first.emg.values[0], [2 / 2.59, 3 / 3.59, 1 / 1.59])
+    for channels in (["A"], []):
+        with pytest.raises(MotorloopError, match=r"more than once. Say which"):
+            lab.prepare(emg={"files": "reach1.csv", "channels": channels})
+
+
+def test_two_subjects_do_not_share_the_model(lab):
+    points = positions(angles())
+    names = ["A:elbow", "A:wrist", "B:elbow", "B:wrist"]
+    trc(lab.folder / "pair.trc", names, 1000 * np.concatenate([points + 1, points], axis=1))
+    with pytest.raises(MotorloopError, match=r"would both follow elbow. Pick a subject"):
+        lab.prepare(files="pair.trc")
+    (only,) = lab.conditions(files="pair.trc", select="B")
+    np.testing.assert_allclose(only.markers.values, points)
