@@ -60,7 +60,8 @@ def _section(request: Request, sheet: Sheet, has_markers: bool) -> Recording:
             f"line {labels.line}: 'Frame' and 'Sub Frame' belong below a rate in Hz and the names."
         )
     width = filled_width(labels.cells)
-    owners = spread([] if above[-1] is rate else above[-1].cells, width)
+    # Nothing stands above 'Frame' in the row of names, unlike in a note that someone has added.
+    owners = spread(next((row.cells for row in above if not row.cells[0]), []), width)
     has_units = below and not is_number(below[0].cells[0])
     units = [*map(normalise_unit, below[0].cells if has_units else []), *[None] * width]
     body = sheet.body(below[0] if has_units else labels, width)

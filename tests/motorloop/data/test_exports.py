@@ -83,6 +83,10 @@ def test_vicon_selects_a_subject_or_a_section(read_text):
     assert read_text(VICON, select="Model Outputs").unit == "deg"
 
 
+def test_a_note_in_a_vicon_header_is_no_name(read_text):
+    assert read_text(VICON.replace("Frame,Sub", "Trial 3\nFrame,Sub")).names == ("A:hand", "B:hand")
+
+
 def test_motive_gives_measured_positions(read_text):
     recording = read_text(MOTIVE)
     assert (recording.names, recording.unit) == (("cup", "cup:rim"), "cm")
