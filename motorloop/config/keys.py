@@ -1,6 +1,6 @@
 """Which dotted keys a config has, given the kinds that it picks, and how each is spelled."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel
@@ -72,8 +72,13 @@ def schema_for(flat: Flat, allow_absent: bool) -> Schema:
     return schema
 
 
-def _entries(tree: Mapping[Any, Any], known: Flat, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """`known` has each key, and whether it holds others. The inside of any other is a user's."""
+def _entries(
+    tree: Mapping[Any, Any], known: Flat, prefix: str = ""
+) -> Iterator[tuple[str, str, Any]]:
+    """Each key as we spell it and as it was typed, with its value.
+
+    `known` has each key, and whether it holds others. The inside of any other is a user's.
+    """
     for name, value in tree.items():
         key = prefix + str(name).strip()
         outer = f"{ACCELERATOR}." * key.lower().startswith(f"{ACCELERATOR}.")
@@ -85,11 +90,11 @@ def _entries(tree: Mapping[Any, Any], known: Flat, prefix: str = "") -> Iterator
             yield from _entries(value, known, f"{outer}{own}.")
         # A section whose lines are all commented out reads as null.
         elif value is not None or "." in own or not known.get(own):
-            yield outer + own, value
+            yield outer + own, key, value
 
 
-def _known_keys(models: Mapping[str, Any]) -> Flat:
-    keys = [key for name, model in models.items() if model for key in dotted_keys(model, name)]
+def _known_keys(models: Iterable[tuple[str, Any]]) -> Flat:
+    keys = [key for name, model in models if model for key in dotted_keys(model, name)]
     holders = {key.rpartition(".")[0] for key in keys}
     sections = dict.fromkeys((*SECTIONS, ACCELERATOR), True) | {"seed": False}
     return {key: key in holders for key in (*KINDS, *keys)} | sections
@@ -99,17 +104,23 @@ def chosen_kinds(tree: Mapping[Any, Any]) -> Flat:
     """The keys of `KINDS` that it sets, with their values as the registry spells them."""
     return {
         key: spelled(value, kinds_of(key.partition(".")[0]))
-        for key, value in _entries(tree, _known_keys({}))
+        for key, _, value in _entries(tree, _known_keys(()))
         if key in KINDS
     }
 
 
-def flatten(tree: Mapping[Any, Any], kinds: Flat) -> Flat:
-    """Dotted keys, spelled as the schema for those `kinds` has them. Values stay as they are."""
+def flatten(tree: Mapping[Any, Any], kinds: Flat | None) -> Flat:
+    """Dotted keys, spelled as the schema for those `kinds` has them. Values stay as they are.
+
+    Where the kinds are not yet known, the keys of them all count.
+    """
+    models = [(section, _class_of(section, kinds or KINDS)) for section in SECTIONS]
+    if kinds is None:
+        models += [(section, kind) for section in SECTIONS for kind in kinds_of(section).values()]
     flat: Flat = {}
-    known = _known_keys({section: _class_of(section, kinds) for section in SECTIONS})
-    for key, value in _entries(tree, known):
+    for key, typed, value in _entries(tree, _known_keys(models)):
         if key in flat:
-            raise MotorloopError(f"'{key}' is set twice")
+            again = f", the second time as '{typed}'" * (typed != key)
+            raise MotorloopError(f"'{key}' is set twice{again}")
         flat[key] = value
     return flat | chosen_kinds(tree)

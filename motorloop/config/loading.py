@@ -115,7 +115,10 @@ class Request:
     ) -> "Request":
         """Checks the result at once, so that a mistake does not wait for JAX to start."""
         kinds = KINDS | chosen_kinds(tree)
-        file = rooted({"data.root": "."} | flatten(tree, kinds), path.parent)
+        try:
+            file = rooted({"data.root": "."} | flatten(tree, kinds), path.parent)
+        except MotorloopError as error:
+            raise MotorloopError(f"{path}: {error}") from error
         changed: Flat = {}
         for key, value in overrides.items():
             changed |= flatten({key: value}, kinds | chosen_kinds(overrides))

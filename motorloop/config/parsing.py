@@ -31,7 +31,7 @@ class _Loader(yaml.SafeLoader):
         seen = set()
         for key, _ in node.value:
             # Merge keys can multiply a small file without bound.
-            if not isinstance(key, yaml.ScalarNode) or key.value == "<<":
+            if not isinstance(key, yaml.ScalarNode) or key.tag == "tag:yaml.org,2002:merge":
                 raise yaml.MarkedYAMLError(None, None, "a key must be a plain name", key.start_mark)
             if key.value in seen:
                 raise yaml.MarkedYAMLError(
@@ -51,6 +51,13 @@ def _decimal(loader: _Loader, node: Any) -> int | str:
     return int(text) if re.fullmatch(r"[-+]?\d[\d_]*", text) else text
 
 
+def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    """Outside double quotes, some of Unicode's line breaks are read back as spaces."""
+    return dumper.represent_scalar(
+        "tag:yaml.org,2002:str", text, None if text.isprintable() else '"'
+    )
+
+
 # YAML 1.1 also takes 1e-3 and 3e5 for words.
 for _kind in (_Loader, _Dumper):
     _kind.add_implicit_resolver(
@@ -59,6 +66,7 @@ for _kind in (_Loader, _Dumper):
         "-+.0123456789",
     )
 _Loader.add_constructor("tag:yaml.org,2002:int", _decimal)
+_Dumper.add_representer(str, _text)
 
 
 def bounded(tree: Any, source: str, leaf: Callable[[Any], Any] = lambda value: value) -> Any:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mjx_envs.core.errors import MotorloopError
-from motorloop.config.keys import KINDS, flatten
+from motorloop.config.keys import flatten
 from motorloop.config.loading import Request
 from motorloop.config.parsing import Flat
 from motorloop.evaluation.scores import SPREAD_TITLES
@@ -42,8 +42,8 @@ def plan_grid(
     if (count := math.prod(map(len, axes))) > MAX_RUNS:
         raise MotorloopError(f"this sweep has {count:,} runs, and the limit is {MAX_RUNS:,}")
     # Runs are named by what varies, however it was spelled.
-    axes = [[flatten(value, KINDS) if len(axis) > 1 else value for value in axis] for axis in axes]
-    keys = [key.lower() for axis in axes for key in axis[0]]
+    axes = [[flatten(value, None) if len(axis) > 1 else value for value in axis] for axis in axes]
+    keys = [key for axis in axes for key in flatten(axis[0], None)]
     for key in keys:
         if keys.count(key) > 1:
             raise MotorloopError(f"'{key}' is given twice; list its values once, as {key}=a,b")
