@@ -1,15 +1,19 @@
 import subprocess
 import sys
+from typing import Any
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from mjx_envs.core.errors import MotorloopError
-from mjx_envs.tasks.pattern_settings import PatternTask
+from motorloop import Task
+from motorloop.builders import body
 from motorloop.config.loading import PATH_KEYS, Request, shipped_configs, to_yaml
 from motorloop.config.parsing import read_alternatives, read_overrides
 from motorloop.config.validation import to_flat
+from motorloop.runs.folder import RunFolder
+from motorloop.training.grid import plan_grid
 from tests.motorloop.tiny import REPOSITORY
 
 CLEAN = """\
@@ -24,7 +28,7 @@ train:
 
 
 def resolve(config="arm_cycling", *overrides, accelerator=False):
-    return Request.read(config, read_overrides(overrides, PATH_KEYS)).resolve(accelerator)
+    return body.resolve(Request.read(config, read_overrides(overrides, PATH_KEYS)), accelerator)
 
 
 def from_text(tmp_path, text, *overrides, **options):
@@ -65,7 +69,7 @@ def test_a_file_as_people_save_it_means_the_same(tmp_path, text):
         ("train.max_steps=5", "less than one iteration"),
         ("learner.discount=.nan", "learner.discount=nan"),
         ("learner.log_std_range=[0, -5]", "learner.log_std_range.*lowest"),
-        ("learner.name=ppo", "Choose from: sac, td3, ddpg, bptt"),
+        ("learner.name=ppo", "unknown learner 'ppo'.*Choose from: bptt, sac, ddpg, td3"),
         ("physics.backend=bullet", "physics.backend='bullet'.*'fused'"),
         ("data.center=[1, 2]", r"data.center\[2\]"),
         ("data.source=musim", "data.rate must be given"),
@@ -90,8 +94,10 @@ BOMB = "a0: &a0 [1, 1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("seed: 1\nSeed: 2", "(?s)'Seed' is set twice.*line 2"),
+        ("seed: 1\nSeed: 2", "mine.yaml: 'seed' is set twice, the second time as 'Seed'"),
+        ("seed: 1\nseed: 2", "(?s)'seed' is set twice.*line 2"),
         ("train.num_envs: 1\ntrain: {num_envs: 2}", "'train.num_envs' is set twice"),
+        ("train: {<<: {num_envs: 1}}", "a key must be a plain name"),
         ("train:\n\tnum_envs: 1", "line 2"),
         ("seed = 1", "must hold `key: value` lines"),
         ("seed: !!python/object/apply:os.getcwd []", "not valid YAML"),
@@ -137,7 +143,7 @@ def test_a_shipped_config_goes_wide_on_an_accelerator_and_its_dump_repeats_it(na
     at_hand = ["model.path=builtin:primate_arm"] * has_body
     cpu, wide = resolve(name, *at_hand), resolve(name, *at_hand, accelerator=True)
     assert cpu.train.num_envs < 100
-    if isinstance(cpu.task, PatternTask) or cpu.learner.name.endswith("curiosity"):
+    if cpu.task.takes_patterns or cpu.learner.name.endswith("curiosity"):
         # Their schedules count steps, so these are the same on every device.
         assert wide == cpu
     elif cpu.learner.name == "sac_ae":
@@ -158,6 +164,115 @@ def test_sweep_values_may_be_lists():
         {"learner.critic_layers": [8, 8]},
         {"learner.critic_layers": [16]},
     ]
+
+
+class Keepsake(Task):
+    """Only its fields matter here."""
+
+    action_size = 1
+
+    source: str = ""
+    K: float = 0.0
+    k: float = 0.0
+    gains: dict[str, Any] = {}  # noqa: RUF012
+    label: str = ""
+
+    def reset(self, *_):
+        raise NotImplementedError
+
+    step = observe = describe = reset
+
+
+GAINS = {"M1.L5": 1, "m1.l5": 2, "Name": "BPTT", "Inner": {"A.b": None}}
+KEPT = {"source": "Data/MonkeyC.npz", "K": 2.0, "k": 3.0, "gains": GAINS, "label": "1e3"}
+TYPED = {
+    "source": "Data/MonkeyC.npz",
+    "K": "2",
+    "k": "3",
+    "gains": "{M1.L5: 1, m1.l5: 2, Name: BPTT, Inner: {A.b: null}}",
+    "label": '"1e3"',
+}
+
+
+def saved_and_read(config, path):
+    folder = RunFolder(path)
+    folder.write_manifest(config, "cpu", "jax")
+    folder.write_config(config)
+    return folder.read_config()
+
+
+@pytest.mark.parametrize("route", ["overrides", "file", "instance"])
+def test_a_users_fields_keep_their_values(route, tmp_path):
+    if route == "overrides":
+        typed = (f"task.{key}={text}" for key, text in TYPED.items())
+        config = resolve("arm_cycling", "task.name=keepsake", *typed)
+    elif route == "file":
+        lines = "".join(f"  {key}: {text}\n" for key, text in TYPED.items())
+        config = from_text(tmp_path, f"task:\n  name: keepsake\n{lines}")
+    else:
+        config = resolve({"task": Keepsake(**KEPT)})
+    for found in (config, saved_and_read(config, tmp_path)):
+        assert {key: getattr(found.task, key) for key in KEPT} == KEPT
+
+
+def test_a_sweep_keeps_a_users_fields(tmp_path):
+    words = ["task.name=keepsake", "task.K=1,2", "task.k=3", "task.gains={A.b: 1},{a.b: 1}"]
+    points = plan_grid("arm_cycling", list(map(read_alternatives, words)), tmp_path, resume=False)
+    tasks = [point.plan.config(accelerator=False).task for point in points]
+    assert [(task.K, task.k, task.gains) for task in tasks] == [
+        (gain, 3, {name: 1}) for gain in (1, 2) for name in ("A.b", "a.b")
+    ]
+
+
+def test_a_sweep_names_its_runs_by_our_spelling_of_a_key(tmp_path):
+    axes = [read_alternatives("LEARNER.Bonus_Weight=1,2")]
+    points = plan_grid("tmaze_curiosity", axes, tmp_path, resume=False)
+    assert [point.plan.folder.path.name for point in points] == [
+        "learner.bonus_weight=1",
+        "learner.bonus_weight=2",
+    ]
+    with pytest.raises(MotorloopError, match="'seed' is given twice"):
+        plan_grid("arm_cycling", [[{"seed": 1}, {"seed": 2}], [{"SEED": 3}]], tmp_path, False)
+
+
+def test_a_cameras_name_keeps_its_capital(tmp_path):
+    typed = resolve("reacher_pixels", "task.camera.name=Top")
+    written = from_text(tmp_path, "task: {camera: {name: Top}}")
+    for config in (typed, written, saved_and_read(typed, tmp_path)):
+        assert config.task.camera.name == "Top"
+
+
+@pytest.mark.parametrize(
+    ("config", "override"),
+    [
+        ("tmaze_latent", "learner.bonus=Error"),
+        ("arm_cycling", "LEARNER.Name=BPTT"),
+        ("arm_cycling", "task.senses=[Muscle_Length]"),
+    ],
+)
+def test_our_own_keys_and_choices_take_any_letter_case(config, override):
+    assert resolve(config, override) == resolve(config, override.lower()) != resolve(config)
+
+
+TEXT = st.text(max_size=8) | st.text("0123456789eExo_+-.:<=~ ", max_size=5)
+NUMBERS = st.integers() | st.floats(allow_nan=False, allow_infinity=False)
+PLAIN = st.recursive(
+    st.none() | st.booleans() | NUMBERS | TEXT,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXT, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=100)
+@given(st.dictionaries(TEXT, PLAIN, max_size=4))
+@example({word: word for word in ("1e3", "045", "089", "1:30", "0x1F", "No", "null", "2024-01-02")})
+@example({"<<": "<<", "=": "=", "": "", " a ": " a ", "µ": "a\x85b", "a\nb": "a\u2028 b"})
+@example({"numbers": [1e16, 1e-7, -0.0, 1.0, 1, True, 10**30]})
+def test_any_plain_values_survive_the_saved_config(tmp_path_factory, values):
+    config = resolve({"task": Keepsake(gains=values)})
+    found = from_text(tmp_path_factory.getbasetemp(), to_yaml(config))
+    # As text, since 1, 1.0 and True are equal.
+    assert repr(found.task.gains) == repr(values)
 
 
 def test_a_config_mistake_exits_with_2_before_jax_is_imported():
