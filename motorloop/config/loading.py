@@ -119,7 +119,10 @@ class Request:
         tree, overrides = without_preset(tree), without_preset(overrides)
         preset = recipe(name, chosen_kinds(tree) | chosen_kinds(overrides))
         kinds = KINDS | chosen_kinds(preset) | chosen_kinds(tree)
-        file = rooted({"data.root": "."} | preset | flatten(tree, kinds), path.parent)
+        try:
+            file = rooted({"data.root": "."} | preset | flatten(tree, kinds), path.parent)
+        except MotorloopError as error:
+            raise MotorloopError(f"{path}: {error}") from error
         changed: Flat = {}
         for key, value in overrides.items():
             changed |= flatten({key: value}, kinds | chosen_kinds(overrides))
