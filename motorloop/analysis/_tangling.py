@@ -7,7 +7,7 @@ from motorloop.analysis.components import pca
 
 SOFTENING = 0.1  # ε, as a share of the total variance
 PAIRS_AT_ONCE = 2**18
-EXACT_SAMPLES, PROBES = 20_000, 1024
+EXACT_SAMPLES, PROBES, NEIGHBOURS = 20_000, 1024, 1024
 
 
 def _worst(
@@ -36,22 +36,38 @@ def _worst(
     return worst, others[partners]
 
 
+def _nearly_worst(states: np.ndarray, rates: np.ndarray, softening: float) -> np.ndarray:
+    """In linear time. The worst partner is a near state, or one of a few that suit many."""
+    from scipy.spatial import KDTree
+
+    every, random = np.arange(len(states)), np.random.default_rng(0)
+    probes = random.choice(every, PROBES, replace=False)
+    extremes = np.unique(_worst(states, rates, softening, probes, every)[1])
+    worst, _ = _worst(states, rates, softening, every, extremes)
+    # A tree's order keeps near states together; turning them moves the borders between its cells.
+    turn = np.linalg.qr(random.normal(size=(states.shape[1],) * 2))[0]
+    for seen in (states, states @ turn):
+        order = KDTree(seen, NEIGHBOURS).indices
+        for cell in np.array_split(order, 2 ** int(np.log2(len(order) / NEIGHBOURS) + 0.5)):
+            worst[cell] = np.maximum(worst[cell], _worst(states, rates, softening, cell, cell)[0])
+    return worst
+
+
 def tangling(activity: Activity, dt: float, components: int = 8) -> Traces:
     """Q(t) = max over t′ of ‖ẋ(t) − ẋ(t′)‖² / (‖x(t) − x(t′)‖² + ε), in s⁻².
 
     t′ runs over all conditions. There is one value between each two samples, `dt` s apart.
-    Beyond 20,000 samples, t′ runs over those that give the maximum for any of 1,024 random t. The
-    same few give it for most t, so a value is exact or a little low.
+    Beyond 20,000 samples, t′ runs only over the states near x(t), and over those that give the
+    maximum for any of 1,024 random t. A value is then exact or too low.
     """
     require_positive(dt=dt)
     reduced = pca(activity, components).projections
     softening = SOFTENING * stacked(reduced).var(0).sum()
     pairs = [states_and_rates(values, dt) for values in reduced.values()]
     states, rates = map(np.concatenate, zip(*pairs, strict=True))
-    every = others = np.arange(len(states))
     if len(states) > EXACT_SAMPLES:
-        probes = np.random.default_rng(0).choice(every, PROBES, replace=False)
-        others = np.unique(_worst(states, rates, softening, probes, every)[1])
-    worst, _ = _worst(states, rates, softening, every, others)
+        worst = _nearly_worst(states, rates, softening)
+    else:
+        worst, _ = _worst(states, rates, softening, *[np.arange(len(states))] * 2)
     ends = np.cumsum([len(values) - 1 for values in reduced.values()])
     return dict(zip(reduced, np.split(worst, ends[:-1]), strict=True))

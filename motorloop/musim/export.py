@@ -65,19 +65,24 @@ def _weights(params: Params, inputs: PreparedTask) -> dict[str, Any]:
     }
 
 
-def _targets(setup: TrackingSetup, steps: int) -> np.ndarray:
-    """[conditions, physics steps, markers, 3], with NaN in the gaps of a recording."""
-    condition, clock = np.indices((len(setup.movements.conditions), steps)).reshape(2, -1)
-    cue = jax.jit(setup.playback.at)(setup.playback.trials, condition, clock)
-    targets = np.where(np.asarray(cue.recorded)[..., None], cue.target, np.nan)
-    return targets.reshape(-1, steps, *targets.shape[1:])
+def _targets(setup: TrackingSetup, steps: list[int]) -> list[np.ndarray]:
+    """For each condition, [its physics steps, markers, 3], with NaN in the gaps of a recording."""
+
+    @jax.jit
+    def read(trials: Any, condition: jax.Array, clock: jax.Array) -> jax.Array:
+        cue = setup.playback.at(trials, condition, clock)
+        return jax.numpy.where(cue.recorded[..., None], cue.target, np.nan)
+
+    condition = np.repeat(np.arange(len(steps)), steps)
+    targets = read(setup.playback.trials, condition, np.concatenate(list(map(np.arange, steps))))
+    return np.split(np.asarray(targets), np.cumsum(steps)[:-1])
 
 
 def _test_data(
     setup: TrackingSetup, rollouts: list[Arrays], weights: Arrays, say: Callable[[str], None]
 ) -> dict[str, dict[int, np.ndarray]]:
     repeat, points = setup.playback.repeat, setup.body_index.marker_points
-    targets = _targets(setup, repeat * max(len(rollout["ctrl"]) for rollout in rollouts))
+    targets = _targets(setup, [repeat * len(rollout["ctrl"]) for rollout in rollouts])
     data: dict[str, dict[int, np.ndarray]] = {}
     for number, rollout in enumerate(rollouts):
         markers, miss = replay_markers(setup.model, points, rollout, repeat)
@@ -95,7 +100,7 @@ def _test_data(
         }
         arrays = {name: np.repeat(values, repeat, 0) for name, values in held.items()} | {
             "kinematics_mbodies": markers.swapaxes(0, 1),
-            "kinematics_mtargets": targets[number, : len(markers)].swapaxes(0, 1).astype(float),
+            "kinematics_mtargets": targets[number].swapaxes(0, 1).astype(float),
         }
         for name, values in arrays.items():
             data.setdefault(name, {})[number] = values

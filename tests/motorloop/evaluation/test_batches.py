@@ -77,7 +77,7 @@ def test_pieces_join_into_the_whole_rollout(run, tmp_path, monkeypatch):
 
 
 def test_an_intervention_keeps_its_time_from_one_call_to_the_next(run):
-    silence = Silence(silence="muscles", onset=0.7, duration=0.6)
+    silence = Silence(silence="muscles", of=run.setup.body_index.muscles, onset=0.7, duration=0.6)
     found = dict(ExperimentRunner(run, {"rest": [silence]}).run())
     for name, rollout in found["rest"].rollouts.items():
         assert np.flatnonzero(~rollout["ctrl"].any(1)).tolist() == [*range(70, 130)]
