@@ -100,6 +100,8 @@ def _parse(text: str | bytes, source: str) -> Any:
             .replace('in "<unicode string>", ', "at ")
         )
         hint = "\nPut a pattern that starts with * in quotes." * ("alias" in cause)
+        if "\xa0" in (getattr(getattr(error, "problem_mark", None), "buffer", None) or ""):
+            hint += "\nIt has a no-break space, as pasted text often does; type a plain one."
         raise MotorloopError(f"{source} is not valid YAML: {cause}{hint}") from error
 
 

@@ -99,6 +99,7 @@ BOMB = "a0: &a0 [1, 1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(
         ("train.num_envs: 1\ntrain: {num_envs: 2}", "'train.num_envs' is set twice"),
         ("train: {<<: {num_envs: 1}}", "a key must be a plain name"),
         ("train:\n\tnum_envs: 1", "line 2"),
+        ("seed:\xa01\ntrain: {}", "no-break space"),
         ("seed = 1", "must hold `key: value` lines"),
         ("seed: !!python/object/apply:os.getcwd []", "not valid YAML"),
         ("seed: " + "[" * 2000, "levels deep"),
