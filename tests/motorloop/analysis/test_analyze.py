@@ -10,18 +10,16 @@ import jax
 import numpy as np
 import pytest
 
-from agents.learners.bptt.learner import Bptt
+from agents.learners.bptt.settings import BpttSettings
 from agents.networks.controller import Controller
 from mjx_envs.bodies.builtin import load_builtin
+from mjx_envs.core.env import EnvSpec
 from mjx_envs.core.movements import Condition, Movements, Signal
-from mjx_envs.tasks.tracking.calibration import Calibration
-from mjx_envs.tasks.tracking.calibration import Scaling
 from mjx_envs.core.trials import Starts
+from mjx_envs.tasks.tracking.calibration import Calibration, Scaling
 from mjx_envs.tasks.tracking.setup import TrackingSetup
-from motorloop import MotorloopError
+from motorloop import Job, MotorloopError, analyze
 from motorloop.analysis.population import Population
-from motorloop.analysis.run import analyze
-from motorloop.analysis.run_data import initial_params
 from motorloop.builders.compilation import compile_program
 from motorloop.builders.prepared import PreparedTask
 from motorloop.builders.stored import save_inputs
@@ -30,6 +28,7 @@ from motorloop.reports import analysis_plots as plots
 from motorloop.reports.analysis_plots import figures
 from motorloop.runs.checkpoints import Checkpoints
 from motorloop.runs.folder import RunFolder
+from motorloop.runs.migrations import first_weights
 
 UNITS, RATE = 4, 200
 NULLS = {"kinematics", "clock", "untrained"}
@@ -39,6 +38,10 @@ def waves(phase):
     """The fifth harmonic is beyond the clock null."""
     angle = 2 * np.pi * phase
     return np.c_[np.cos(angle), np.sin(angle), np.cos(5 * angle), np.sin(5 * angle)]
+
+
+def controller(config, inputs, actions):
+    return Controller(config.controller, EnvSpec(inputs, inputs, actions, np.eye(actions), 1))
 
 
 def make_run(path, samples, recorded=True, overrides=None):
@@ -59,12 +62,12 @@ def make_run(path, samples, recorded=True, overrides=None):
     folder = RunFolder(path)
     folder.evaluation.mkdir(parents=True)
     save_inputs(PreparedTask(model, setup, Calibration(*unused, np.zeros(1))), folder.inputs)
-    folder.write_manifest("cpu", "none")
+    folder.write_manifest(config, "cpu", "none")
     folder.write_config(config)
     obs_size = len(setup.obs_names)
-    shapes = Controller(config.controller, model.model.nu).param_shapes(obs_size)
+    shapes = controller(config, obs_size, model.model.nu).param_shapes()
     params = jax.tree.map(lambda leaf: np.zeros(leaf.shape, np.float32), shapes)
-    params["params"]["recurrent"] += np.diag([0.8, 0.4, 0.2, 0.1])
+    params["params"]["network"]["recurrent"] += np.diag([0.8, 0.4, 0.2, 0.1])
     Checkpoints(folder.checkpoints).save_best(1, params, 0)
     dt = config.task.action_repeat * model.model.opt.timestep
     for (name, count), rows in zip(samples.items(), setup.scored_rows, strict=True):
@@ -73,7 +76,7 @@ def make_run(path, samples, recorded=True, overrides=None):
         hidden = np.where(is_compared[:, None], waves(phase), 1)
         obs = np.outer(np.sin(2 * np.pi * phase), np.ones(obs_size))
         np.savez(folder.evaluation / f"{name}.npz", hidden=hidden, activation=hidden, obs=obs)
-    metrics = {"conditions": {c.name: {"split": c.split} for c in conditions}}
+    metrics = {"step": 1, "conditions": {c.name: {"split": c.split} for c in conditions}}
     (folder.evaluation / "metrics.json").write_text(json.dumps(metrics))
     return path
 
@@ -175,13 +178,12 @@ def test_a_sweep_gives_the_spread_over_seeds(tmp_path, no_fixed_points):
 
 def test_the_untrained_null_has_the_weights_that_training_starts_from():
     config = Request.read("arm_cycling", {"controller.units": UNITS}).resolve(accelerator=False)
-    actor = Controller(config.controller, 2)
-    timestep = SimpleNamespace(_replace=lambda metrics: None)
-    env = SimpleNamespace(reset=lambda *_: (None, timestep), spec=SimpleNamespace(obs_size=3))
-    learner = SimpleNamespace(env=env, actor=actor, num_envs=1, start=None)
-    init = jax.jit(lambda: Bptt.init(learner, jax.random.PRNGKey(7)).actor.params)
+    actor, learner = controller(config, 3, 2), BpttSettings()
+    env = SimpleNamespace(reset=lambda *_: (None, SimpleNamespace(carried=lambda: None)))
+    job = Job(env, num_envs=1, max_steps=1, controller=actor, loss=None)
+    init = jax.jit(lambda: learner.policy(job, learner.init(job, jax.random.PRNGKey(7))))
     started = compile_program(init.lower(), optimisation=0)()
-    chex.assert_trees_all_close(started, initial_params(actor, 7, 3), atol=1e-6)
+    chex.assert_trees_all_close(started, first_weights(actor, 7), atol=1e-6)
     # The off-policy learners split their key in five, which must give the same third key.
     of_three, of_five = (jax.random.split(jax.random.PRNGKey(7), count)[2] for count in (3, 5))
     np.testing.assert_array_equal(of_three, of_five)

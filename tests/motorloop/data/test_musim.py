@@ -237,5 +237,5 @@ def test_bad_placement_is_refused(read, setting, value):
 
 
 def test_reading_does_not_wait_for_jax(request):
-    code = "import sys, motorloop.recordings.musim; sys.exit('jax' in sys.modules)"
+    code = "import sys, motorloop.data.musim; sys.exit('jax' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=request.config.rootpath, check=True)

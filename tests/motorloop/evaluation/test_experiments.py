@@ -12,8 +12,7 @@ from motorloop.cli import main
 from motorloop.evaluation.experiments.reading import read_experiments
 from motorloop.evaluation.experiments.running import ExperimentRunner
 from motorloop.evaluation.scores import mean_rmse_mm
-from motorloop.runs.folder import RunFolder
-from motorloop.runs.run import open_run
+from motorloop.runs.opening import OpenedRun
 from tests.conftest import REPOSITORY
 from tests.mjx_envs.small_task import ARM
 
@@ -53,7 +52,8 @@ def rollout(run, name):
 
 
 def network(run, obs, recurrent=1, fed_back=0, read_out=0, gain=1):
-    layers = open_run(RunFolder(run))[2]["params"]
+    params = OpenedRun(run).params["params"]
+    layers = params | params["network"]
 
     def dense(name, x):
         return x @ layers[name]["kernel"] + layers[name]["bias"]
@@ -167,11 +167,9 @@ def test_it_warns_of_a_late_onset_and_gives_another_model_the_runs_factors(saved
     config = saved_run / "config.yaml"
     config.write_text(config.read_text().replace("strength: 1.0", "strength: 0.5"))
     (tmp_path / "plan.yaml").write_text(f"model: {ARM}\nonset: 1.8")
-    bench = ExperimentRunner(
-        *open_run(RunFolder(saved_run))[:2], read_experiments(tmp_path / "plan.yaml", [])
-    )
+    bench = ExperimentRunner(OpenedRun(saved_run), read_experiments(tmp_path / "plan.yaml", []))
     assert next(bench.notices()).endswith("onset: cycle_3hz, cycle_2.5hz.")
-    own, other = (task.setup.model.actuator_gainprm[0, 2] for task in bench.tasks)
+    own, other = (rig.setup.model.actuator_gainprm[0, 2] for rig in bench.rigs)
     assert own == other == 214 / 2
 
 

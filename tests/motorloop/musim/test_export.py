@@ -8,12 +8,10 @@ import numpy as np
 import pytest
 from scipy.io import loadmat
 
-from agents.networks.controller import Controller
-from motorloop import MotorloopError, evaluate
-from motorloop.builders.prepared import prepare
+from motorloop import MotorloopError, evaluate, export
+from motorloop.api.configs import prepare, read_request
 from motorloop.builders.stored import save_inputs
-from motorloop.config.loading import Request
-from motorloop.musim.export import export
+from motorloop.builders.task import BuiltTask
 from motorloop.runs.checkpoints import Checkpoints
 from motorloop.runs.folder import RunFolder
 
@@ -33,12 +31,12 @@ def log_row(step, episodes, reward, updates):
 def run(make_checkout, tmp_path_factory):
     """Evaluated with random weights."""
     folder = RunFolder(tmp_path_factory.mktemp("run"))
-    config = Request.read(make_checkout(), {"physics.backend": "mujoco"}).resolve(False)
+    config = read_request(make_checkout(), {"physics.backend": "mujoco"}).resolve(False)
     inputs = prepare(config, print)
-    folder.write_manifest("cpu", "mujoco")
+    folder.write_manifest(config, "cpu", "mujoco")
     save_inputs(inputs, folder.inputs)
     folder.write_config(config)
-    shapes = Controller(config.controller, 3).param_shapes(len(inputs.setup.obs_names))
+    shapes = BuiltTask(config, inputs).actor.param_shapes()
     rng = np.random.default_rng(0)
     params = jax.tree.map(lambda like: rng.normal(0, 0.4, like.shape).astype(like.dtype), shapes)
     Checkpoints(folder.checkpoints).save_best(40, params, 1.0)

@@ -5,14 +5,15 @@ import numpy as np
 import pytest
 
 from motorloop import MotorloopError
-from motorloop.config.loading import Request, to_yaml
+from motorloop.api.configs import read_request
+from motorloop.config.loading import to_yaml
 from motorloop.config.parsing import read_overrides
 from motorloop.musim import replay_size
 from motorloop.musim.keys import MusimKeys
 
 
 def resolve(path, *overrides):
-    request = Request.read(path, read_overrides(overrides))
+    request = read_request(path, read_overrides(overrides))
     return request.resolve(accelerator=False), "\n".join(request.notices)
 
 
@@ -63,9 +64,9 @@ def test_no_key_is_ignored_in_silence(full_checkout, key):
     flipped = key != "stimulus_feedback" and not MusimKeys.model_fields[key].default
     change = {key: CHANGES.get(key, flipped)}
     base = {"rl_algorithm": "td3"} if key.startswith(("target_", "policy_delay")) else {}
-    before = Request.read(full_checkout, base)
+    before = read_request(full_checkout, base)
     try:
-        after = Request.read(full_checkout, base | change)
+        after = read_request(full_checkout, base | change)
     except MotorloopError as error:
         assert key == "mode" or f"{key}: there is no file" in str(error)
     else:
@@ -77,7 +78,8 @@ def test_senses_come_in_musims_order(full_checkout):
     config, _ = resolve(
         full_checkout, "muscle_forces=true", "joint_feedback=true", "visual_velocity=[target0]"
     )
-    assert [(sense.name, *sense.of, *sense.minus) for sense in config.task.senses] == [
+    senses = [sense.model_dump() for sense in config.task.senses]
+    assert [(s["name"], *s.get("of", ()), *s.get("minus", ())) for s in senses] == [
         ("stimulus",), ("muscle_length",), ("muscle_velocity",), ("muscle_force",),
         ("joint_angle",), ("joint_velocity",), ("position", "hand"),
         ("difference", "tip", "target:tip"), ("velocity", "target:tip"), ("condition",),
@@ -135,7 +137,7 @@ def test_mistakes_are_named(make_checkout, override, message):
 
 
 def test_the_resolved_config_is_an_ordinary_one_on_any_device(make_checkout, tmp_path):
-    request = Request.read(make_checkout(), {})
+    request = read_request(make_checkout(), {})
     config = request.resolve(accelerator=True)
     (tmp_path / "config.yaml").write_text(to_yaml(config), encoding="utf-8")
     assert resolve(tmp_path / "config.yaml") == (request.resolve(accelerator=False), "")
@@ -143,8 +145,8 @@ def test_the_resolved_config_is_an_ordinary_one_on_any_device(make_checkout, tmp
 
 def test_reading_does_not_start_jax(make_checkout, request):
     script = (
-        "import sys; from motorloop.config.loading import Request; "
-        "Request.read(sys.argv[1], {}); sys.exit('jax' in sys.modules)"
+        "import sys; from motorloop.api.configs import read_request; "
+        "read_request(sys.argv[1], {}); sys.exit('jax' in sys.modules)"
     )
     command = [sys.executable, "-c", script, make_checkout()]
     subprocess.run(command, check=True, cwd=request.config.rootpath)

@@ -14,7 +14,6 @@ from motorloop.cli import main
 from motorloop.reports.markup import player
 from motorloop.reports.viewer import Follower
 from motorloop.runs.checkpoints import Checkpoints
-from motorloop.runs.folder import RunFolder
 from tests.conftest import REPOSITORY
 
 ODD_NAME = "</script><img src=x onerror=alert(1)> $\\frac & $"
@@ -62,11 +61,22 @@ def test_names_stay_text(saved_run):
     assert not any("onerror" in attributes for _, attributes in page.tags + embedded.tags)
 
 
-def evaluate(run, option, **settings):
-    command = [sys.executable, "-m", "motorloop", "evaluate", str(run), option]
+def python_without_a_screen(*arguments, **settings):
+    command = [sys.executable, *arguments]
     unset = ("DISPLAY", "WAYLAND_DISPLAY", "MUJOCO_GL")
     env = {name: value for name, value in os.environ.items() if name not in unset} | settings
     return subprocess.run(command, env=env, cwd=REPOSITORY, capture_output=True, text=True)
+
+
+def evaluate(run, option, **settings):
+    return python_without_a_screen("-m", "motorloop", "evaluate", run, option, **settings)
+
+
+def has_opengl():
+    """Asks MuJoCo alone, so that a fault of our own cannot pass for its absence."""
+    code = "import mujoco; mujoco.Renderer(mujoco.MjModel.from_xml_string('<mujoco/>')).close()"
+    binding = {"MUJOCO_GL": "egl"} if sys.platform == "linux" else {}
+    return python_without_a_screen("-c", code, **binding).returncode == 0
 
 
 @pytest.mark.long
@@ -82,9 +92,9 @@ def test_without_opengl_it_says_what_to_install(saved_run):
 def test_a_video_shows_the_target_in_motion(saved_run):
     from imageio_ffmpeg import read_frames
 
-    done = evaluate(saved_run, "--video")
-    if "needs OpenGL" in done.stderr:
+    if not has_opengl():
         pytest.skip("no OpenGL")
+    done = evaluate(saved_run, "--video")
     assert done.returncode == 0, done.stderr
     _, *frames = read_frames(str(saved_run / "eval/video.mp4"))
     assert len(frames) == pytest.approx(25 * (1 / 2 + 1 / 3 + 1 / 2.5), abs=3)
@@ -96,7 +106,7 @@ def test_a_video_shows_the_target_in_motion(saved_run):
 
 
 def test_the_viewer_moves_on_to_each_new_best_checkpoint(saved_run):
-    follower = Follower(RunFolder(saved_run), print)
+    follower = Follower(saved_run, print)
     trials = iter(follower)
     assert next(trials).arrays["hidden"].any()
     silent = jax.tree.map(np.zeros_like, follower.params)
