@@ -34,7 +34,7 @@ def _fit(
 
 
 def cca_of(folds: Folds, components: int = COMPONENTS, cross_validated: bool = False) -> Traces:
-    found = {}
+    found: Traces = {}
     for names, moments in folds if cross_validated else [(list(folds.target), folds.total)]:
         fit = _fit(moments, folds.channels, components)
         found |= {name: fit(folds.source[name], folds.target[name]) for name in names}

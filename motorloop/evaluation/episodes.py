@@ -39,8 +39,8 @@ def _first_obs(arrays: Arrays) -> np.ndarray:
 
 
 class EpisodeEvaluator(Evaluator):
-    def __init__(self, built: BuiltTask):
-        super().__init__(built)
+    def __init__(self, built: BuiltTask, say: Callable[[str], None] = lambda line: None):
+        super().__init__(built, say)
         self.sees = built.spec.image.shape[0] > 0
 
     @cached_property

@@ -50,7 +50,8 @@ def replayed(
     actor: Acting, params: Params, seen: Mapping[str, np.ndarray], states: int = 0
 ) -> Traces:
     """What a `Replayer` gives under each of `seen`."""
-    replay, names, found = Replayer(actor, params, states), list(seen), {}
+    replay, names = Replayer(actor, params, states), list(seen)
+    found: Traces = {}
     for trials, shape in plan_batches([len(values) for values in seen.values()]):
         batch = [names[trial] for trial in trials]
         found |= dict(zip(batch, replay(shape, [seen[name] for name in batch]), strict=True))

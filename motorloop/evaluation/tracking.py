@@ -147,7 +147,8 @@ def evaluation_of(
         shared["area_names"] = list(controller.regions)
         shared["area_units"] = [(span.start, span.stop) for span in controller.regions.values()]
     rollouts: Any = {} if folder is None else SavedRollouts(folder, (t.name for t in setup.trials))
-    conditions, markers = {}, {}
+    conditions: dict[str, Any] = {}
+    markers = {}
     for outcome in outcomes:
         conditions |= scores_of([outcome])
         markers[outcome.name] = _by_marker(outcome, body.markers)

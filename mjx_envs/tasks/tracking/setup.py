@@ -90,11 +90,15 @@ class TrackingSetup:
         movements: Movements,
         settings: TaskSettings,
         pushed: Sequence[str] = (),
+        playback: Playback | None = None,
     ):
-        """`pushed` names the places at which an experiment applies forces."""
+        """`pushed` names the places at which an experiment applies forces.
+
+        `playback` is that of a setup with the same movements and timestep, to share its tables.
+        """
         self.model = model
         self.movements = movements
-        self.playback = Playback(movements, settings, model.opt.timestep)
+        self.playback = playback or Playback(movements, settings, model.opt.timestep)
         self.body_index = BodyIndex(
             model, movements, settings, _example_moment(model, self.playback)
         )

@@ -111,7 +111,9 @@ class Variants:
                 if item.scale == "mass" and not item.by:
                     raise MotorloopError("a mass cannot be scaled by 0")
                 model = scaled(model, item.scale, item.by, item.of)
-        setup = TrackingSetup(model, self.setup.movements, self.config.task, self.pushed)
+        setup = TrackingSetup(
+            model, self.setup.movements, self.config.task, self.pushed, self.setup.playback
+        )
         ours, theirs = self.setup.body_index, setup.body_index
         if (ours.joints, ours.muscles) != (theirs.joints, theirs.muscles):
             raise MotorloopError(
