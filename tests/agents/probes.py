@@ -4,6 +4,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from agents.learners.learner import Job
+from agents.networks.rnn import Recurrent
+from agents.terms.loss import Loss
+from agents.terms.term import PenaltySettings
 from mjx_envs.core.env import EnvSpec, Timestep
 
 
@@ -21,7 +25,6 @@ class Probe:
             state_size=2,
             action_size=1,
             action_leverage=np.eye(1),
-            neuron_count=1,
             episode_steps=length,
         )
 
@@ -44,7 +47,7 @@ class Probe:
             obs=jnp.stack([seen, time], -1),
             state=jnp.stack([cue, time], -1),
             reward=reward.astype(float),
-            cost=-reward.astype(float),
+            costs={"task": -reward.astype(float)},
             first=clock == 0,
             last=last,
             terminated=last & self.terminates,
@@ -52,6 +55,13 @@ class Probe:
             has_neurons=jnp.ones_like(last),
             metrics={},
         )
+
+
+def algorithm(settings, env, num_envs, network=None, penalties=None, start=None):
+    """The object behind a learner's settings, at work on `env`."""
+    policy = settings.build_policy(env.spec, network or Recurrent())
+    loss = Loss(penalties or PenaltySettings(), policy.controller)
+    return settings.algorithm(Job(env, num_envs, 10**6, policy, loss, start))
 
 
 def trained(learner, iterations, seed=0):
@@ -67,8 +77,6 @@ def trained(learner, iterations, seed=0):
 
 def actions(learner, state, obs):
     """The deterministic policy along `obs` [time, batch, 2]."""
-    hidden, first = (
-        jnp.zeros((obs.shape[1], learner.actor.settings.units)),
-        jnp.zeros(obs.shape[:2], bool),
-    )
-    return jnp.tanh(learner.actor.unroll(learner.policy(state), obs, hidden, first).mean[..., 0])
+    controller, first = learner.job.controller, jnp.zeros(obs.shape[:2], bool)
+    hidden = jnp.tile(controller.initial_state(), (obs.shape[1], 1))
+    return jnp.tanh(controller.unroll(learner.policy(state), obs, hidden, first).mean[..., 0])

@@ -12,25 +12,35 @@ from mjx_envs.tasks.tracking import synthetic
 from mjx_envs.tasks.tracking.calibration import calibrate, choose_starts
 from mjx_envs.tasks.tracking.env import TrackingTask
 from mjx_envs.tasks.tracking.motion import fit_motions
-from mjx_envs.tasks.tracking.settings import TaskSettings
+from mjx_envs.tasks.tracking.rig import Rig, trials_of
+from mjx_envs.tasks.tracking.settings import TrackingSettings
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 
 ARM = Path(str(files("mjx_envs.bodies") / "models/primate_arm.xml"))
 CENTER, PLANE = (0, 0.25, 0), ((1, 0, 0), (0, 1, 0))
+MOTORS = """
+<mujoco><option gravity="0 0 0"/><worldbody><body name="hand" pos="0 .25 0">
+  <joint name="x" type="slide" axis="1 0 0"/><joint name="y" type="slide" axis="0 1 0"/>
+  <geom size=".01" mass="1"/></body></worldbody>
+<actuator><motor joint="x" ctrlrange="-2 6"/><motor joint="y"/></actuator></mujoco>"""
 
 
 def circles(train_hz=(1.0, 2.0), test_hz=(1.5,)):
     return synthetic.cycling("hand", CENTER, PLANE, 0.03, train_hz, test_hz)
 
 
-def make_task(movements=None, backend="mujoco", model=None, **settings):
+def make_rig(settings, movements=None, backend="mujoco", model=None):
     model = model or load_model(ARM).model
-    settings = TaskSettings(**settings)
     setup = TrackingSetup(model, movements or circles(), settings)
     starts = choose_starts(setup, settings, fit_motions(setup, settings))
     calibration = calibrate(setup, starts)
-    physics, _ = make_physics(model, setup.body_index.points, backend)
-    return TrackingTask(setup, calibration, physics, settings)
+    physics, _ = make_physics(model, setup.points, backend)
+    return Rig(setup, calibration, physics, trials_of(setup, calibration))
+
+
+def make_task(movements=None, backend="mujoco", model=None, **settings):
+    settings = TrackingSettings(**settings)
+    return TrackingTask(make_rig(settings, movements, backend, model), settings)
 
 
 def random_actions(env, steps, envs, seed=0):
@@ -57,9 +67,17 @@ def play(env, actions, seed=0):
 def evaluation_episode(task, actions, condition=0):
     """Observations in SI units and as scaled, from the start of the hold, [time, inputs]."""
 
-    def step(episodes, ctrl):
-        return task.advance(episodes, ctrl[None]), task.observe(episodes, task.scene(episodes))[0]
+    def observe(senses, episodes):
+        moments = task.moments(episodes)
+        return task.observers[0].observe(senses, moments, episodes.age, jax.random.key(0))
 
-    start = task.begin(np.array([condition]), np.array([0]))
-    obs = np.asarray(jax.jit(lambda: jax.lax.scan(step, start, actions)[1])())
+    def step(carry, ctrl):
+        senses, obs = observe(*carry)
+        return (senses, task.advance(carry[1], ctrl[None])), obs[0]
+
+    def run():
+        start = task.begin(np.array([condition]), np.array([0]))
+        return jax.lax.scan(step, (observe(None, start)[0], start), actions)[1]
+
+    obs = np.asarray(jax.jit(run)())
     return obs * task.calibration.obs.scale + task.calibration.obs.center, obs

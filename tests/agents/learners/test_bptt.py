@@ -1,18 +1,18 @@
 import jax
 import jax.numpy as jnp
+import mujoco
 import numpy as np
 import optax
 import pytest
 
 from agents.learners.bptt.settings import BpttSettings
-from agents.core.settings import ControllerSettings
+from agents.networks.rnn import Recurrent
 from agents.terms.term import PenaltySettings
-from agents.learners.bptt.learner import Bptt
-from mjx_envs.senses.noise import with_noise
-from tests.agents.probes import Probe, actions, trained
-from tests.mjx_envs.small_task import make_task
+from mjx_envs.core import registry
+from tests.agents.probes import Probe, actions, algorithm, trained
+from tests.mjx_envs.small_task import MOTORS, circles, make_task
 
-CONTROLLER = ControllerSettings(units=16)
+NETWORK = Recurrent(units=16)
 
 
 def test_it_learns_to_remember_a_cue():
@@ -20,7 +20,7 @@ def test_it_learns_to_remember_a_cue():
         4, lambda cue, action, step: -1.0 * (step == 4) * (action - 0.5 * cue) ** 2, hides_cue=True
     )
     settings = BpttSettings(window=10, learning_rate=0.01, decay_updates=400)
-    learner = Bptt(env, 16, settings, CONTROLLER, PenaltySettings())
+    learner = algorithm(settings, env, 16, NETWORK)
     state, _ = trained(learner, 400)
     obs = jnp.array([[[cue * (step == 0), step / 4] for cue in (1, -1)] for step in range(4)])
     np.testing.assert_allclose(actions(learner, state, obs)[-1], [0.5, -0.5], atol=0.03)
@@ -35,9 +35,8 @@ def test_gradients_through_body_delay_noise_and_restarts_match_finite_difference
         episode_seconds=0.08,
         error_bound=None,
     )
-    env = with_noise(task, task.setup, task.settings)
     penalties = PenaltySettings(dynamics=1e-3, rates=1e-3, weights=1e-3)
-    learner = Bptt(env, 4, BpttSettings(window=12), CONTROLLER, penalties)
+    learner = algorithm(BpttSettings(window=12), task.noisy(task), 4, NETWORK, penalties)
     state = jax.jit(learner.init)(jax.random.PRNGKey(0))
     loss = jax.jit(
         jax.value_and_grad(lambda params: learner.loss(params, state.experience, state.key)[0])
@@ -45,11 +44,43 @@ def test_gradients_through_body_delay_noise_and_restarts_match_finite_difference
     params = learner.policy(state)
     # Episodes begin at rest and exactly on target, where a plain norm has no gradient.
     _, gradients = loss(params)
+
+    def layers(tree, layer):
+        return tree["params"] if layer == "mean" else tree["params"]["network"]
+
     for layer in ("sense", "drive", "recurrent", "mean"):
         direction = optax.tree.zeros_like(params)
-        part = gradients["params"][layer]
-        direction["params"][layer] = optax.tree.scale(1 / optax.tree.norm(part), part)
+        part = layers(gradients, layer)[layer]
+        layers(direction, layer)[layer] = optax.tree.scale(1 / optax.tree.norm(part), part)
         above, below = (
             loss(optax.tree.add_scale(params, step, direction))[0] for step in (5e-3, -5e-3)
         )
         assert (above - below) / 1e-2 == pytest.approx(float(optax.tree.norm(part)), rel=0.02)
+
+
+def test_an_added_reward_is_climbed(monkeypatch):
+    wanted = np.array([3.0, -0.5])
+
+    def closeness(moment, ctrl):
+        return -jnp.sum((ctrl - wanted) ** 2)
+
+    monkeypatch.setitem(registry.registered("reward"), "closeness", closeness)
+    task = make_task(
+        circles((4.0,), ()),
+        "fused",
+        mujoco.MjModel.from_xml_string(MOTORS),
+        senses=["condition"],
+        rewards=[{"name": "closeness", "weight": 2}],
+        effort_cost=0,
+        error_bound=None,
+        action_repeat=1,
+    )
+    settings = BpttSettings(window=4, learning_rate=0.03, decay_updates=200)
+    learner = algorithm(settings, task, 2, Recurrent(units=4), PenaltySettings(tracking=0))
+    state, metrics = trained(learner, 200)
+    np.testing.assert_allclose(
+        state.experience.env.episodes.past_ctrl[:, -1], [wanted] * 2, atol=0.02
+    )
+    # The untrained command is a fifth of the way up the ranges [−2, 6] and [−1, 1].
+    paid = metrics["reward/closeness"]
+    assert paid[0] == pytest.approx(-2 * np.sum((wanted - [-0.4, -0.6]) ** 2), rel=0.02)

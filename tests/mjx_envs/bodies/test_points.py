@@ -1,9 +1,8 @@
 import mujoco
 import pytest
 
-from mjx_envs.bodies.points import find_point, names
+from mjx_envs.bodies.points import Point, find_point, names
 from mjx_envs.core.errors import MotorloopError
-from mjx_envs.bodies.points import Point
 
 MODEL = mujoco.MjModel.from_xml_string("""
 <mujoco>

@@ -12,11 +12,9 @@ import numpy as np
 import pytest
 
 from mjx_envs.bodies.model import load_model
-from mjx_envs.bodies.points import find_point
+from mjx_envs.bodies.points import Point, find_point
 from mjx_envs.core.errors import MotorloopError
-from mjx_envs.physics.base import PhysicsState
-from mjx_envs.bodies.points import Point
-from mjx_envs.physics.base import Readout
+from mjx_envs.physics.base import PhysicsState, Readout
 from mjx_envs.physics.c_engine import CEnginePhysics
 from mjx_envs.physics.select import make_physics
 from tests.mjx_envs.physics.random_models import random_model

@@ -11,8 +11,8 @@ import mujoco
 import numpy as np
 import pytest
 
-from mjx_envs.physics.base import PhysicsState
 from mjx_envs.bodies.points import Point
+from mjx_envs.physics.base import PhysicsState
 from mjx_envs.physics.fused import FusedPhysics
 from tests.mjx_envs.physics.random_models import random_model, random_xml
 

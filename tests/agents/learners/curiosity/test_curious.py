@@ -7,11 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from agents.core.settings import ControllerSettings
-from agents.terms.term import PenaltySettings
-from agents.learners.curiosity.learner import Curious
 from agents.learners.curiosity.settings import BayesianCuriositySettings, LatentCuriositySettings
-from tests.agents.probes import Probe
+from tests.agents.probes import Probe, algorithm
 
 SMALL = {"width": 8, "layers": [16], "critic_layers": [16], "batch": 16, "collect": 3}
 MODELS = {
@@ -45,7 +42,7 @@ def learner(request):
     )
     probe = Reminding(2, lambda cue, action, step: cue * action, hides_cue=True)
     probe.spec = replace(probe.spec, episode_steps=3)  # so that every episode is padded
-    return Curious(probe, 4, settings, ControllerSettings(), PenaltySettings())
+    return algorithm(settings, probe, 4)
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +103,7 @@ def test_the_normal_prior_costs_the_actor_half_its_squared_action():
 
     def loss(prior):
         settings = MODELS["A"](action_prior=prior, temperature=0)
-        learner = Curious(probe, 4, settings, ControllerSettings(), PenaltySettings())
+        learner = algorithm(settings, probe, 4)
         shapes = jax.eval_shape(learner.init, key)
         state = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
         # With no weights the critics give 0, and the head its last bias: a mean and a spread.

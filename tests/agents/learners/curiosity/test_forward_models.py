@@ -20,7 +20,7 @@ from agents.learners.curiosity.settings import BayesianCuriositySettings, Latent
 from mjx_envs.core.env import EnvSpec, ImageSpec
 
 STEPS, BATCH = 3, 2
-SPEC = EnvSpec(2, 0, 1, np.eye(1), 0, STEPS, image=ImageSpec())
+SPEC = EnvSpec(2, 0, 1, np.eye(1), STEPS, image=ImageSpec())
 TAKEN = np.array([[1, 1], [1, 1], [1, 0]], bool)
 
 
@@ -140,7 +140,7 @@ def test_on_pure_noise_the_error_stays_and_the_information_gain_falls(model):
 
 
 def test_model_b_pays_the_capped_divergence_of_what_comes_next_and_scores_pixels_by_entropy():
-    spec = EnvSpec(18, 0, 1, np.eye(1), 0, STEPS, image=ImageSpec((4, 4, 1)))
+    spec = EnvSpec(18, 0, 1, np.eye(1), STEPS, image=ImageSpec((4, 4, 1)))
     model, key = LatentModel(LatentCuriositySettings(width=3, channels=1), spec), jax.random.key(0)
     rng = np.random.default_rng(0)
     frame = rng.integers(256, size=(STEPS + 1, BATCH, 4, 4, 1), dtype=np.uint8)

@@ -4,10 +4,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from agents.learners.discrete.settings import DISCRETE_LEARNERS
+from mjx_envs.core import registry
 from mjx_envs.core.env import ActionSet, switches_of
 from mjx_envs.tasks.episodic import Episodic
-from motorloop.builders.learner import LEARNERS
+from tests.agents.probes import algorithm
 
 EFFECTS = switches_of(np.arange(8), 3) @ np.array([[-0.2], [0.1], [0.1]], np.float32)
 
@@ -39,7 +39,7 @@ def learner_of(name, num_envs=4, stages=None, given=None, **settings):
     env = Episodic(Line(), actions=ActionSet(EFFECTS, tuple(stages), available), obs_range=(0, 1))
     if given is not None:
         settings |= {"embeddings": "loaded", "embeddings_from": "given"}
-    return LEARNERS[name](env, num_envs, DISCRETE_LEARNERS[name](**settings), start=given)
+    return algorithm(registry.find("learner", name)(**settings), env, num_envs, start=given)
 
 
 def history(learner, iterations):

@@ -70,7 +70,7 @@ def test_a_learned_deviation_gives_scipys_density():
 
 
 def test_fourier_features_are_the_cosines_of_the_scaled_state():
-    spec, obs = EnvSpec(2, 2, 1, np.eye(1), 0, 1, obs_range=(-1, 1)), np.array([-0.4, 0.2])
+    spec, obs = EnvSpec(2, 2, 1, np.eye(1), 1, obs_range=(-1, 1)), np.array([-0.4, 0.2])
     x, y = 0.3, 0.6
     phases = {
         "coupled": [i * x + j * y for i in range(3) for j in range(3)],

@@ -4,16 +4,13 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from agents.core.settings import ControllerSettings
-from agents.learners.off_policy.settings import DdpgSettings
+from agents.learners.off_policy.sac import squashed_gaussian
+from agents.learners.off_policy.settings import DdpgSettings, SacSettings, Td3Settings
+from agents.networks.rnn import Recurrent
 from agents.terms.term import PenaltySettings
-from agents.learners.off_policy.settings import SacSettings
-from agents.learners.off_policy.settings import Td3Settings
-from agents.learners.off_policy.sac import Sac, squashed_gaussian
-from agents.learners.off_policy.td3 import Ddpg, Td3
-from tests.agents.probes import Probe, actions, trained
+from tests.agents.probes import Probe, actions, algorithm, trained
 
-KINDS = {"sac": (Sac, SacSettings), "td3": (Td3, Td3Settings), "ddpg": (Ddpg, DdpgSettings)}
+KINDS = {"sac": SacSettings, "td3": Td3Settings, "ddpg": DdpgSettings}
 SMALL = {
     "critic_layers": (32, 32), "learning_rate": 3e-3, "critic_learning_rate": 5e-3,
     "decay_updates": 800, "discount": 0.8, "target_rate": 0.1, "window": 4, "batch": 16,
@@ -23,9 +20,8 @@ COLD = {"temperature": 1e-6, "tune_temperature": False}
 
 
 def make(env, kind="sac", cell="rnn", penalties=None, **settings):
-    learner, options = KINDS[kind]
-    controller = ControllerSettings(cell=cell, units=16, initial_command=0.5)
-    return learner(env, 16, options(**SMALL | settings), controller, penalties or PenaltySettings())
+    network = Recurrent(cell=cell, units=16, initial_command=0.5)
+    return algorithm(KINDS[kind](**SMALL | settings), env, 16, network, penalties)
 
 
 def values(learner, state, inputs, action=0.0):

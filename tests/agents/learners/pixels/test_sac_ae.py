@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 
 from agents.core import replay
-from agents.core.settings import ControllerSettings
-from agents.terms.term import PenaltySettings
-from agents.learners.pixels.sac_ae import SacAe
 from agents.learners.pixels.settings import SacAeSettings
+from agents.networks.rnn import Recurrent
 from mjx_envs.core.env import ImageSpec
 from mjx_envs.tasks.episodic import Episodic
+from tests.agents.probes import algorithm
 
 SMALL = {
     "convolutions": 1, "channels": 4, "latent": 4, "layers": [16], "critic_layers": [16],
@@ -48,7 +47,7 @@ def learner_of(**options):
     settings = SacAeSettings(**SMALL | options)
     sees = settings.encoder == "pixels"
     env = Episodic(Lamp(sees), image=ImageSpec((4, 4, 1)) if sees else ImageSpec())
-    return SacAe(env, 4, settings, ControllerSettings(units=8), PenaltySettings())
+    return algorithm(settings, env, 4, Recurrent(units=8))
 
 
 def parts(networks):

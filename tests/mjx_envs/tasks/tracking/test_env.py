@@ -10,8 +10,19 @@ from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Signal
 from mjx_envs.tasks.tracking import synthetic
 from mjx_envs.tasks.tracking.rollout import roll_out
+from mjx_envs.tasks.tracking.settings import TrackingSettings
 from mjx_envs.tasks.tracking.setup import control_range, to_ctrl
-from tests.mjx_envs.small_task import ARM, CENTER, PLANE, circles, make_task, play, random_actions
+from tests.mjx_envs.small_task import (
+    ARM,
+    CENTER,
+    MOTORS,
+    PLANE,
+    circles,
+    make_rig,
+    make_task,
+    play,
+    random_actions,
+)
 
 
 def hand_errors(task, start_qpos, ctrls):
@@ -86,7 +97,7 @@ def test_musims_reward_and_bound(hold):
 
 @pytest.fixture(scope="module")
 def short_episodes():
-    task = make_task(episode_seconds=0.1, error_bound=None, delay=0.02, random_start=0.5)
+    task = make_task(episode_seconds=0.1, error_bound=None, delay=0.024, random_start=0.5)
     return task, *play(task, random_actions(task, 60, 32))
 
 
@@ -103,12 +114,14 @@ def test_a_restart_draws_anew_and_clears_everything(short_episodes):
     new = jax.tree.map(lambda x: x[timesteps.first], states.episodes)
     assert not (new.age.any() or new.past.act.any() or new.past_ctrl.any())
     assert not (timesteps.obs[timesteps.first].any() or timesteps.reward[timesteps.first].any())
-    assert np.ptp(new.past.qpos, axis=1).max() == 0
+    assert new.past.qpos.shape[1] == 3 and np.ptp(new.past.qpos, axis=1).max() == 0
+    for delay in states.senses:
+        assert delay.line[timesteps.last, 0].any() and not delay.line[timesteps.first, 0].any()
     assert len(set(new.clock)) > 20
     assert np.mean(new.clock == 0) == pytest.approx(0.5, abs=0.12)
     assert abs(np.sum(new.condition == 0) - np.sum(new.condition == 1)) <= 1
     assert new.condition.max() == 1  # the third condition is for testing
-    assert np.abs(task.scene(new).error).max() < 2e-4
+    assert np.abs(task.moment(new).error).max() < 2e-4
 
 
 def test_a_reach_ends_with_its_movement():
@@ -168,13 +181,6 @@ def test_a_supplied_pose_is_where_episodes_start():
         make_task(initial_pose=[0.3])
 
 
-MOTORS = """
-<mujoco><option gravity="0 0 0"/><worldbody><body name="hand" pos="0 .25 0">
-  <joint name="x" type="slide" axis="1 0 0"/><joint name="y" type="slide" axis="0 1 0"/>
-  <geom size=".01" mass="1"/></body></worldbody>
-<actuator><motor joint="x" ctrlrange="-2 6"/><motor joint="y"/></actuator></mujoco>"""
-
-
 def test_actions_span_each_control_range():
     ranges = control_range(mujoco.MjModel.from_xml_string(MOTORS))
     found = to_ctrl(np.array([[-1.0, -1], [0, 0], [1, 3]]), ranges)
@@ -186,3 +192,22 @@ def test_a_rollout_of_motors_gives_each_rows_own_force():
     rows = roll_out([task], lambda obs, h, _: (jax.numpy.sin(h), h + 1, h + 1), np.zeros(2))
     np.testing.assert_allclose(rows["ctrl"][0, :, 1], np.sin(np.arange(105)), atol=1e-5)
     np.testing.assert_allclose(rows["muscle_force"], rows["ctrl"], atol=1e-5)
+
+
+def test_a_program_does_not_grow_with_the_recordings():
+    settings = TrackingSettings(senses=["difference", "preview", "goal", "condition"])
+
+    def sizes(hertz):
+        """With the trials as an argument, and as constants."""
+        rig = make_rig(settings, circles((hertz, 2 * hertz), ()))
+
+        def run(key, trials=rig.trials):
+            env = settings.build_env(rig._replace(trials=trials))
+            return env.step(env.reset(key, 2)[0], np.zeros((2, 6)), key)
+
+        key, lower = jax.random.key(0), jax.jit(run).lower
+        return np.array([len(lower(key, rig.trials).as_text()), len(lower(key).as_text())])
+
+    as_argument, as_constants = sizes(0.2) - sizes(2.0)
+    # The shapes that the program's text spells out gain a digit.
+    assert abs(as_argument) < 500 and as_constants > 50_000

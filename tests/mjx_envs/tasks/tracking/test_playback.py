@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mjx_envs.core.movements import Condition, Movements, Signal
-from mjx_envs.tasks.tracking.playback import Playback, Track, bridge_gaps
-from mjx_envs.tasks.tracking.settings import TaskSettings
+from mjx_envs.tasks.tracking.playback import Playback, bridge_gaps, make_track, read_track
+from mjx_envs.tasks.tracking.settings import TrackingSettings
 
 
 def ramp(samples, rate, **signals):
@@ -17,11 +17,11 @@ def ramp(samples, rate, **signals):
 
 def playback(*conditions, **settings):
     movements = Movements(("hand",), np.ones((1, 3), bool), conditions)
-    return Playback(movements, TaskSettings(**settings), timestep=0.002)
+    return Playback(movements, TrackingSettings(**settings), timestep=0.002)
 
 
 def cue(played, clock, condition=0):
-    return played.at(np.full(len(clock), condition), np.array(clock))
+    return played.at(played.trials, np.full(len(clock), condition), np.array(clock))
 
 
 @given(st.integers(0, 99), st.sampled_from([30.0, 200.0, 1000.0]), st.booleans())
@@ -29,7 +29,7 @@ def test_a_track_interpolates_as_numpy_does(seed, rate, loop):
     rng = np.random.default_rng(seed)
     signals = [Signal(rng.normal(size=(length, 1)), rate) for length in (5, 12)]
     condition, steps = rng.integers(0, 2, 16), rng.integers(0, 300, 16)
-    found, _ = Track(signals, 0.002, loop).at(condition, steps)
+    found, _ = read_track(make_track(signals, 0.002), condition, steps, loop)
     for index, step, value in zip(condition, steps, found[:, 0], strict=True):
         signal = signals[index]
         times = np.arange(len(signal.values)) / rate

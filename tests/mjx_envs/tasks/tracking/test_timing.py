@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import jax
 import mujoco
 import numpy as np
@@ -6,6 +8,7 @@ import pytest
 from mjx_envs.bodies.alteration import scaled
 from mjx_envs.bodies.model import load_model
 from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.movements import Signal
 from mjx_envs.tasks.tracking import synthetic
 from mjx_envs.tasks.tracking.rollout import roll_out
 from tests.mjx_envs.small_task import ARM, CENTER, PLANE, make_task, play
@@ -51,7 +54,7 @@ def test_signals_follow_their_events_by_the_delay_and_the_target_waits(task):
 
 def test_training_draws_waits_catch_trials_and_pushes_as_asked(task):
     episodes = jax.device_get(jax.jit(lambda key: task._draw(
-        task.reset(key, 1)[0].rota, np.ones(4000, bool), key
+        task.reset(key, 1)[0].sampler, np.ones(4000, bool), key
     ))(jax.random.key(0))).episodes  # fmt: skip
     wait = 0.002 * (task.setup.playback.go_clock - episodes.clock) - 0.05
     assert (wait > 100).mean() == pytest.approx(0.25, abs=0.03)
@@ -61,6 +64,43 @@ def test_training_draws_waits_catch_trials_and_pushes_as_asked(task):
     assert (episodes.push.onset < 400).mean() == pytest.approx(0.5, abs=0.03)
     assert np.linalg.norm(episodes.push.force, axis=-1).max() == pytest.approx(1, abs=0.01)
     assert not episodes.push.force[:, 2].any()
+
+
+def test_a_moment_tells_its_time_its_events_and_the_emg_of_the_movement():
+    movements, recorded = reaches(), np.random.default_rng(0).random((4, 76, 2))
+    conditions = tuple(
+        replace(condition, emg=Signal(emg, 300.0))
+        for condition, emg in zip(movements.conditions, recorded, strict=True)
+    )
+    task = make_task(replace(movements, conditions=conditions), **TRIALS | {"push_chance": 0})
+    states, steps = play(task, np.full((170, 8, 6), -1.0))
+    moment, rows = steps.moment, np.arange(171)[:, None]
+    time, events = moment.time, moment.events
+    began = np.maximum.accumulate(rows * steps.first, 0)
+    np.testing.assert_allclose(time, 0.01 * (rows - began), atol=1e-6)
+
+    for seconds in events.values():
+        np.testing.assert_array_equal(seconds, np.take_along_axis(seconds, began, 0))
+    real = events["go"] < 1
+    assert real.any() and not real.all()
+    assert min(events[name][~real].min() for name in ("go", "move", "end")) > 86_400
+    np.testing.assert_allclose(events["cue"], 0.05, atol=1e-6)
+    np.testing.assert_allclose((events["go"] - events["cue"])[real], 0.2, atol=0.1 + 1e-6)
+    np.testing.assert_allclose((events["move"] - events["go"])[real], 0.1, atol=1e-6)
+    np.testing.assert_allclose((events["end"] - events["move"])[real], 0.25, atol=1e-6)
+    has_moved = np.abs(moment.target[..., 0, :] - CENTER).max(-1) > 1e-7
+    assert not has_moved[time < events["move"] + 1e-6].any()
+    assert has_moved[time > events["move"] + 0.01].all()
+    whole = steps.last & real & (began > 0)
+    assert whole.sum() > 4
+    np.testing.assert_allclose((events["end"] - time)[whole], 0.004, atol=0.004 + 1e-6)
+
+    for index in range(3):
+        own = states.episodes.condition == index
+        played = (time - events["move"])[own]
+        expected = [np.interp(played, np.arange(76) / 300, emg) for emg in recorded[index].T]
+        assert played.max() > 0.2
+        np.testing.assert_allclose(moment.emg[own].T, expected, atol=1e-4)
 
 
 def test_trials_longer_than_an_episode_are_refused():
