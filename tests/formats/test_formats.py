@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import motorloop
+from motorloop.analysis.run_data import RunData
 from motorloop.runs.folder import FORMAT
-from tests.motorloop.tiny import latest
+from tests.motorloop.tiny import assert_same_state, latest
 
 RUNS = sorted(path.parent for path in Path(__file__).parent.glob("*/*/run.json"))
 
@@ -18,7 +19,7 @@ def label(run):
 
 def test_the_current_format_has_fixtures():
     current = {run.name for run in RUNS if run.parent.name == str(FORMAT)}
-    assert current == {"sac", "bptt", "patterns", "pixels", "curiosity"}
+    assert current == {"sac", "bptt", "patterns", "pixels", "curiosity", "delays", "areas"}
 
 
 @pytest.mark.parametrize("stored", RUNS, ids=label)
@@ -39,12 +40,29 @@ def test_an_old_run_gives_its_old_results(stored, tmp_path):
 
 @pytest.mark.parametrize(
     "stored",
-    [pytest.param(run, marks=[pytest.mark.long] * (run.name != "sac")) for run in RUNS],
+    [pytest.param(run, marks=[pytest.mark.long] * (label(run) != "1-delays")) for run in RUNS],
     ids=label,
 )
-def test_an_old_run_resumes(stored, tmp_path):
-    run = shutil.copytree(stored, tmp_path / "run")
-    steps = motorloop.load_run(run).config["train"]["max_steps"]
-    motorloop.train(overrides=[f"train.max_steps={2 * steps}"], out=run, resume=True)
+def test_an_old_run_resumes_as_if_it_had_never_stopped(stored, tmp_path):
+    """The oracle is the run's config, trained from the start by today's code."""
+    run = shutil.copytree(stored.parent, tmp_path / "runs") / stored.name
+    longer = [f"train.max_steps={2 * motorloop.load_run(run).config['train']['max_steps']}"]
+    whole = motorloop.train(run / "config.yaml", longer, out=tmp_path / "whole")
+    motorloop.train(overrides=longer, out=run, resume=True)
     updates = [int(latest(folder)["totals.learner.update_count"]) for folder in (stored, run)]
     assert 0 < 2 * updates[0] <= updates[1]
+    assert json.loads((run / "run.json").read_text())["format"] == FORMAT
+    assert_same_state(run, whole, tolerance=2e-3)
+
+
+@pytest.mark.parametrize("stored", [run for run in RUNS if run.name == "bptt"], ids=label)
+@pytest.mark.long
+def test_an_old_run_is_analysed_beside_the_weights_that_it_began_with(stored, tmp_path):
+    run = shutil.copytree(stored, tmp_path / "run")
+    # One iteration at a rate of almost nothing leaves the first weights as they are.
+    still = ["learner.learning_rate=1e-30", "train.max_steps=80"]
+    start = motorloop.load_run(motorloop.train(run / "config.yaml", still, out=tmp_path / "start"))
+    obs, hidden = np.load(run / "eval" / "cycle_3hz.npz")["obs"], start.policy.initial_state()
+    for seen, null in zip(obs, RunData(run).untrained["cycle_3hz"], strict=True):
+        hidden = start.policy(seen, hidden)[1]
+        np.testing.assert_allclose(null, hidden, atol=1e-5)
