@@ -158,7 +158,8 @@ def by_name(family: type[Part]) -> Any:
             raise ValueError(f"it should be the name of a {family.part_kind}, or have a `name`")
         allow_absent, fields = info.context == ALLOW_ABSENT, dict(entry)
         name = spelled(fields.pop(names[0]), registry.registered(family.part_kind))
-        part = class_named(family, name, allow_absent).model_validate({"name": name, **fields})
+        kind = class_named(family, name, allow_absent)
+        part = kind.model_validate({"name": name, **fields}, context=info.context)
         if not allow_absent:
             require(part)
         return part

@@ -17,7 +17,17 @@ _UNEVEN = 1.5  # between the jitter of rounded times and one dropped frame
 def inspect(
     path: str | Path, *, kind: Kind | None = None, select: str | None = None
 ) -> dict[str, Any]:
-    """A summary that is fit for JSON. Means are in metres and radians where the unit is stated."""
+    """Show what is read from a recording, as `motorloop inspect --json` does.
+
+    Args:
+        path: The file.
+        kind: "markers", "angles" or "signals"; by default markers, if the file has them.
+        select: The array, NWB object, individual, subject, track or section to read.
+
+    Returns:
+        Its `names`, `frames`, `rate`, `missing`, `mean` and `notices`. Means are in metres and
+        radians where the file states its units.
+    """
     found = read_lazily(Path(path), kind, select=select)
     summary = _of_spikes(found) if isinstance(found, Spikes) else _of_recording(found)
     summary["notices"] += [_how_to_see(*other) for other in found.also_holds]

@@ -160,7 +160,9 @@ def _add_data_commands(commands: Any, configs: str) -> None:
         "--kind", type=str.lower, choices=("markers", "angles", "signals"),
         help="by default markers, if the file has them",
     )  # fmt: skip
-    inspect.add_argument("--select", metavar="NAME", help="an array, NWB object or individual")
+    inspect.add_argument(
+        "--select", metavar="NAME", help="an array, NWB object, subject, track or section"
+    )
     inspect.set_defaults(command=_inspect)
 
     check = commands.add_parser(

@@ -1,6 +1,7 @@
 """The `data` section of a config: where the movements come from."""
 
 import re
+from abc import ABC
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, field_validator
@@ -23,11 +24,11 @@ Split = Annotated[tuple[int | str, ...], BeforeValidator(listed)]
 Hertz = Annotated[float, Field(ge=1e-3, le=1e6)]
 
 
-class Data(Settings):
+class Data(Settings, ABC):
     root: str = "."
 
 
-class SyntheticData(Data):
+class SyntheticData(Data, ABC):
     marker: str = "hand"
     center: Vector = (0.0, 0.25, 0.0)
     axes: tuple[Vector, Vector] = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0))
@@ -77,7 +78,7 @@ class Channels(Settings):
     low_pass: Hertz | None = None
 
 
-class RecordedData(Data):
+class RecordedData(Data, ABC):
     files: Names = Field(min_length=1)
     select: Name | None = None
     train: Split | None = None

@@ -62,7 +62,10 @@ def _class_of(section: str, kinds: Mapping[str, Any]) -> Any:
 def schema_for(flat: Flat, allow_absent: bool) -> Schema:
     schema = {section: _class_of(section, flat) for section in SECTIONS if section != "seed"}
     for section, family in FAMILIES.items():
-        schema[section] = class_named(family, flat[f"{section}.name"], allow_absent)
+        try:
+            schema[section] = class_named(family, flat[f"{section}.name"] or "", allow_absent)
+        except MotorloopError as error:
+            raise MotorloopError(f"{section}.name: {error}") from error
     if not schema["task"].needs_body:
         return {name: model for name, model in schema.items() if name not in BODY_SECTIONS}
     if schema["data"] is None:

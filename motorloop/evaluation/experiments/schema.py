@@ -1,5 +1,6 @@
 """What an experiment file may say. Imports no JAX, so that mistakes are reported at once."""
 
+from abc import ABC
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
@@ -23,7 +24,7 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Members = Annotated[tuple[Annotated[NonNegativeInt, Strict()] | str, ...], BeforeValidator(_listed)]
 
 
-class Intervention(Settings):
+class Intervention(Settings, ABC):
     """Each kind is told by the key that has its name."""
 
     onset: NonNegativeFloat = 0.0

@@ -9,14 +9,11 @@ from motorloop.cli import main
 
 FOLDER = Path(__file__).parent / "cases"
 CASES = json.loads((FOLDER / "cases.json").read_text(encoding="utf-8"))
-UNMET = {
-    "empty-config-value": pytest.mark.xfail(reason="an empty learner.name crashes", strict=True)
-}
 
 
 @pytest.mark.parametrize(
     "case",
-    [pytest.param(case, id=case["kind"], marks=UNMET.get(case["kind"], ())) for case in CASES],
+    [pytest.param(case, id=case["kind"]) for case in CASES],
 )
 def test_case(case, monkeypatch, capsys):
     monkeypatch.chdir(FOLDER)
