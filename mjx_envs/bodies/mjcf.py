@@ -16,6 +16,7 @@ MAX_ASSET_BYTES = 2**30
 MAX_XML_FILES = 1000
 MAX_NESTING = 200
 SEARCH_DEPTH = 4
+STAND_IN_MESH = "assets/missing.obj"
 
 _FILE_ATTRIBUTES = ("file", "fileright", "fileleft", "fileup", "filedown", "filefront", "fileback")
 _FOLDER_SETTING = {
@@ -25,6 +26,8 @@ _FOLDER_SETTING = {
     "flexcomp": "meshdir",
     "texture": "texturedir",
 }
+_OPTIONAL = ("mesh", "texture")  # a model may only be drawn with these
+_MJB_HEADER = (54321).to_bytes(4, "little")
 _COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
 
 
@@ -40,6 +43,7 @@ class Bundle:
 
     files: dict[str, bytes] = field(default_factory=dict)
     relocated: dict[str, Path] = field(default_factory=dict)  # path as written -> where found
+    missing: list[tuple[str, str]] = field(default_factory=list)  # tag, and what was not found
     _written_in: dict[ET.Element, Path] = field(default_factory=dict)
     _xml_files: int = 0
     _xml_bytes: int = 0
@@ -65,6 +69,14 @@ class Bundle:
         if path.resolve() in [parent.resolve() for parent in parents]:
             cycle = " -> ".join(link.name for link in (*parents, path))
             raise MotorloopError(f"{parents[0]} has an include cycle: {cycle}.")
+        with path.open("rb") as file:
+            header = file.read(len(_MJB_HEADER))
+        if header == _MJB_HEADER:
+            raise MotorloopError(
+                f"{path} is a compiled MuJoCo model (.mjb), which only the version that wrote it "
+                "can open, and to which markers cannot be added. Give the MJCF (.xml) file that "
+                "it was compiled from."
+            )
         self._xml_files += 1
         self._xml_bytes += path.stat().st_size
         if self._xml_files > MAX_XML_FILES:
@@ -97,7 +109,9 @@ class Bundle:
         return children
 
     def _locate_xml(self, element: ET.Element, folder: Path) -> Path:
-        return self._locate(element, _portable(element.get("file", "")), "", folder)
+        path = self._locate(element, _portable(element.get("file", "")), "", folder)
+        assert path is not None
+        return path
 
     def _take_asset(self, element: ET.Element, folder: Path, settings: dict[str, str]) -> None:
         for attribute in _FILE_ATTRIBUTES:
@@ -107,15 +121,26 @@ class Bundle:
             if settings.get("strippath") == "true":
                 written = PurePosixPath(written).name
             subfolder = _portable(settings.get(_FOLDER_SETTING[element.tag], ""))
-            path = self._locate(element, written, subfolder, folder)
+            path = self._locate(element, written, subfolder, folder, element.tag in _OPTIONAL)
+            if attribute == "file" and not element.get("name"):
+                element.set("name", PurePosixPath(written).stem)  # the name MuJoCo would give
+            if path is None:
+                self._stand_in(element)
+                return
             self._asset_bytes += path.stat().st_size
             if self._asset_bytes > MAX_ASSET_BYTES:
                 raise MotorloopError(
                     f"{path}: a model's assets may total {MAX_ASSET_BYTES >> 20} MiB."
                 )
-            if attribute == "file" and not element.get("name"):
-                element.set("name", PurePosixPath(written).stem)  # the name MuJoCo would give
             element.set(attribute, self._store("assets/", path.read_bytes(), path.suffix))
+
+    def _stand_in(self, element: ET.Element) -> None:
+        """Whatever names the asset still finds one. The caller supplies `STAND_IN_MESH`."""
+        element.attrib = {k: v for k, v in element.attrib.items() if k in ("name", "class", "type")}
+        if element.tag == "mesh":
+            element.attrib.update(file=STAND_IN_MESH, scale="1 1 1")
+        else:
+            element.attrib.update(builtin="flat", width="1", height="1")
 
     def _store(self, prefix: str, content: bytes, suffix: str) -> str:
         # Named by content, since MuJoCo confuses files whose names differ only by folder or case.
@@ -123,7 +148,14 @@ class Bundle:
         self.files[name] = content
         return name
 
-    def _locate(self, element: ET.Element, written: str, subfolder: str, folder: Path) -> Path:
+    def _locate(
+        self,
+        element: ET.Element,
+        written: str,
+        subfolder: str,
+        folder: Path,
+        optional: bool = False,
+    ) -> Path | None:
         """As MuJoCo does: from the main file's folder, then from the file that names it."""
         source = self._written_in[element]
         full = written if _is_absolute(written) else str(PurePosixPath(subfolder, written))
@@ -140,7 +172,11 @@ class Bundle:
                 f"{asked} does not exist, and could be any of {', '.join(map(str, found))}. "
                 "Write its path relative to the model."
             )
-        raise MotorloopError(f"{asked} does not exist, and was not found from {folder}.")
+        absence = f"{asked} does not exist, and was not found from {folder}."
+        if not optional:
+            raise MotorloopError(absence)
+        self.missing.append((element.tag, absence))
+        return None
 
 
 def _take_path_settings(root: ET.Element) -> dict[str, str]:

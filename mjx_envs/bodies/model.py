@@ -5,11 +5,14 @@ import warnings
 import xml.etree.ElementTree as ET
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import mujoco
 
+from mjx_envs.bodies.length_ranges import remedy
+from mjx_envs.bodies.missing_assets import do_without
 from mjx_envs.bodies.mjcf import Bundle, serialise
 from mjx_envs.core.errors import MotorloopError
 
@@ -67,6 +70,7 @@ def load_model(path: Path, *, contacts: bool = True) -> LoadedModel:
     notices = _relocation_notices(bundle.relocated) + _migrate_collision_option(root)
     if not contacts:
         _disable_contacts(root)
+    notices += do_without(bundle, root, partial(_compile, path))
     xml = serialise(root)
     with warnings.catch_warnings(record=True) as compiler_warnings:
         warnings.simplefilter("always")
@@ -99,7 +103,9 @@ def _compile(path: Path, xml: str, files: Mapping[str, bytes]) -> mujoco.MjModel
             lambda line: f"at {lines.get(int(line[1]), line[0]).strip()[:200]}",
             " ".join(str(error).split()),
         )
-        raise MotorloopError(f"MuJoCo cannot load {path}: {cause}") from error
+        raise MotorloopError(
+            f"MuJoCo cannot load {path}: {cause}{remedy(cause, xml, files)}"
+        ) from error
 
 
 def _relocation_notices(relocated: Mapping[str, Path]) -> list[str]:

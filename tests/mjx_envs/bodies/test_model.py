@@ -9,6 +9,7 @@ import pytest
 
 from mjx_envs.bodies import mjcf
 from mjx_envs.bodies.model import load_model
+from mjx_envs.bodies.points import find_point
 from mjx_envs.core.errors import MotorloopError
 
 MOTOR = '<actuator><motor joint="pin"/></actuator>'
@@ -163,7 +164,73 @@ def test_contacts_can_be_turned_off_and_stay_off_when_saved(option, tmp_path):
     assert contact_count(load_model(tmp_path / "saved/model.xml").model) == 0
 
 
+def with_lost_mesh(geom, sections="", others=BALL):
+    assets = '<asset><mesh file="gone/bone.stl" scale="0.001 0.001 0.001"/></asset>'
+    return document(assets + sections, f'{others}<geom name="bone" mesh="bone" {geom}/>')
+
+
+UNTOUCHED = 'type="mesh" contype="0" conaffinity="0"'
+INERTIAL = '<inertial pos="0.1 0 0" mass="1" diaginertia="0.1 0.1 0.1"/>'
+DRAWN = f'<default><default class="drawn"><geom {UNTOUCHED} density="0"/></default></default>'
+PAIR = f'{FLOOR}<contact><pair geom1="floor" geom2="bone"/></contact>'
+
+
+@pytest.mark.parametrize(
+    ("geom", "sections", "others", "contacts"),
+    [
+        (f'{UNTOUCHED} mass="0"', "", BALL, True),
+        ('class="drawn"', DRAWN, BALL, True),
+        (UNTOUCHED, "", INERTIAL, True),
+        ('type="mesh"', "", INERTIAL, False),
+    ],
+)
+def test_a_mesh_that_is_only_drawn_may_be_missing(geom, sections, others, contacts, tmp_path):
+    path = write(tmp_path / "original", {"arm.xml": with_lost_mesh(geom, sections, others)})
+    loaded = load_model(path, contacts=contacts)
+    assert ["'gone/bone.stl' does not exist" in notice for notice in loaded.notices] == [True]
+    without = mujoco.MjModel.from_xml_string(document(geoms=others))
+    assert trajectory(loaded.model) == trajectory(without)
+    with pytest.raises(MotorloopError, match="unknown body or site 'bone'"):
+        find_point(loaded.model, "bone")
+    assert_stands_alone(loaded, tmp_path / "original", tmp_path)
+
+
+@pytest.mark.parametrize("kind", ['type="2d" file', 'type="cube" fileup'])
+def test_a_texture_may_be_missing(kind, tmp_path):
+    assets = f'<texture name="skin" {kind}="skin.png"/><material name="skin" texture="skin"/>'
+    loaded = load_model(write(tmp_path, {"arm.xml": document(f"<asset>{assets}</asset>")}))
+    assert "'skin.png' does not exist" in loaded.notices[0]
+    assert trajectory(loaded.model) == trajectory(mujoco.MjModel.from_xml_string(document()))
+
+
+def with_muscle(muscle):
+    tendon = '<tendon><fixed name="cord"><joint joint="pin" coef="0.02"/></fixed></tendon>'
+    return document(tendon, actuators=f'<actuator><muscle name="flexor" {muscle}/></actuator>')
+
+
+@pytest.mark.parametrize("muscle", ['joint="pin"', 'tendon="cord"'])
+def test_a_muscle_on_an_unlimited_joint_is_told_what_to_add_and_both_remedies_work(
+    muscle, tmp_path
+):
+    with pytest.raises(MotorloopError, match=r"'flexor'.*none on 'pin'. Add range=.*lengthrange="):
+        load_model(write(tmp_path, {"arm.xml": with_muscle(muscle)}))
+    limited = with_muscle(muscle).replace('name="pin"', 'name="pin" range="0 90" limited="true"')
+    for xml in (limited, with_muscle(f'{muscle} lengthrange="0 1"')):
+        assert np.ptp(load_model(write(tmp_path, {"arm.xml": xml})).model.actuator_lengthrange) > 0
+
+
+def test_a_compiled_model_is_called_that(tmp_path):
+    mujoco.mj_saveModel(mujoco.MjModel.from_xml_string(document()), str(tmp_path / "arm.mjb"))
+    with pytest.raises(MotorloopError, match=r"compiled MuJoCo model.*Give the MJCF"):
+        load_model(tmp_path / "arm.mjb")
+
+
 BAD_MODELS = {
+    "bone.stl' does not exist.*takes its inertia from it": {"arm.xml": with_lost_mesh(UNTOUCHED)},
+    "collides with its shape.*model.contacts=false": {
+        "arm.xml": with_lost_mesh('type="capsule" mass="0"')
+    },
+    "collides with its shape": {"arm.xml": with_lost_mesh(f'{UNTOUCHED} mass="0"', PAIR)},
     "not well-formed XML.*line 3": {"arm.xml": "<mujoco><!--\n-->\n<worldbody></mujoco>"},
     "not an MJCF model.*<OpenSimDocument>": {"arm.xml": "<OpenSimDocument/>"},
     "no actuators": {"arm.xml": document(actuators="")},
