@@ -12,6 +12,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.continuity import LEAST_JUMP, eased, find_jumps
 from mjx_envs.bodies.kinematics import Bounds, Linkage
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.physics.base import Point
@@ -39,12 +40,14 @@ def fit_poses(
     start: np.ndarray | None = None,
     restarts: int = 8,
     seed: int = 0,
+    time: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Poses [frames, nq] for `targets` [frames, points, 3], and distances [frames, points].
 
     NaN marks a gap in `targets`. A distance covers the axes that were seen, and is NaN if none
     was; a frame with nothing seen keeps the nearest earlier pose, or else the first one fitted.
     `start` is tried first, and is the posture toward which redundancy is resolved.
+    With the `time` of each frame in seconds, the frames are a movement, and needless jumps go.
     """
     targets = np.asarray(targets, float)
     if targets.ndim != 3 or targets.shape[1:] != (len(points), 3):
@@ -58,11 +61,14 @@ def fit_poses(
     seen = np.isfinite(targets)
 
     qpos = np.tile(linkage.posture, (len(targets), 1))
-    fit = None
-    for frame in np.flatnonzero(seen.any(axis=(1, 2))):
-        first_frame_held = 0 if fit is None else frame
-        fit = solver.first(targets[frame]) if fit is None else solver.next(targets[frame], fit)
-        qpos[first_frame_held:] = fit.qpos
+    shown, fits = np.flatnonzero(seen.any(axis=(1, 2))), list[_Fit]()
+    for target in targets[shown]:
+        fits.append(solver.next(target, fits[-1]) if fits else solver.first(target))
+    if fits:
+        poses = np.array([fit.qpos for fit in fits])
+        if time is not None:
+            poses = _continuous(solver, time[shown], targets[shown], fits)
+        qpos = poses[(np.searchsorted(shown, np.arange(len(targets)), "right") - 1).clip(0)]
 
     reached = np.reshape([linkage.positions(pose) for pose in qpos], targets.shape)
     distance = np.linalg.norm(np.where(seen, reached - targets, 0.0), axis=-1)
@@ -86,6 +92,18 @@ class _Solver:
             return self._search(target, fit)
         self.searched_miss = min(self.searched_miss, fit.miss)
         return fit
+
+    def retraced(self, targets: np.ndarray, fits: list[_Fit], frame: int) -> list[_Fit]:
+        """Fits for the frames just before `frame` that lead into it, if they are as good."""
+        found = [fits[frame]]
+        for earlier in reversed(range(frame)):
+            fit, old = self._continue(targets[earlier], found[-1].qpos), fits[earlier]
+            if fit.miss > old.miss + NOTICEABLE:
+                return []
+            if np.abs(self.linkage.offset(fit.qpos, old.qpos)).max() < LEAST_JUMP / 10:
+                break
+            found.append(fit)
+        return found[:0:-1]
 
     def _continue(self, target: np.ndarray, qpos: np.ndarray) -> _Fit:
         """The nearest fit; it leaves a range that is only stated if that gains accuracy."""
@@ -154,6 +172,23 @@ class _Solver:
             else:
                 damping, pull = max(4 * damping, 0.01), pull / 2
         return _Fit(qpos, float(np.linalg.norm(error) / np.sqrt(len(rows) / 3)))
+
+
+def _continuous(
+    solver: _Solver, time: np.ndarray, targets: np.ndarray, fits: list[_Fit]
+) -> np.ndarray:
+    """A fit may start on a branch that ends at a limit; the one that it jumps to may do for all."""
+    linkage, poses = solver.linkage, np.array([fit.qpos for fit in fits])
+    jumps = find_jumps(linkage, time, poses, np.isfinite(targets).any(-1))
+    if not jumps:
+        return poses
+    settled = len(fits)
+    for frame in sorted({jump.after for jump in jumps}, reverse=True):
+        if frame <= settled:
+            earlier = solver.retraced(targets, fits, frame)
+            settled = frame - len(earlier)
+            fits[settled:frame] = earlier
+    return eased(linkage, time, targets, np.array([fit.qpos for fit in fits]))
 
 
 def _bounded_step(

@@ -52,7 +52,7 @@ class Linkage:
         kinds = model.jnt_type[joints]
         self._scalar = np.isin(kinds, [int(_JOINT.mjJNT_HINGE), int(_JOINT.mjJNT_SLIDE)])
         self._address = model.jnt_qposadr[joints]
-        self._slides = (kinds == int(_JOINT.mjJNT_SLIDE)) | (
+        self.slides = (kinds == int(_JOINT.mjJNT_SLIDE)) | (
             (kinds == int(_JOINT.mjJNT_FREE)) & (self._dofs - model.jnt_dofadr[joints] < 3)
         )
 
@@ -88,6 +88,8 @@ class Linkage:
 
     def limit_excess(self, qpos: np.ndarray) -> np.ndarray:
         """How far coupled joints and ball joints are past their limits, weighted."""
+        if not (self._limited_followers.size or self._limited_balls):
+            return np.zeros(0)
         model = self._model
         values = qpos[model.jnt_qposadr[self._limited_followers]]
         excess = values - np.clip(values, *model.jnt_range[self._limited_followers].T)
@@ -159,7 +161,7 @@ class Linkage:
         return bool(np.all(room.lower <= RANGE_SLACK) and np.all(room.upper >= -RANGE_SLACK))
 
     def random_pose(self, rng: np.random.Generator) -> np.ndarray:
-        reach = np.where(self._slides, self.size, np.pi)
+        reach = np.where(self.slides, self.size, np.pi)
         lower, upper = self.room(self.posture, self.stated)
         step = rng.uniform(
             np.where(np.isfinite(lower), lower, -reach), np.where(np.isfinite(upper), upper, reach)
@@ -184,7 +186,7 @@ class Linkage:
         levers = np.linalg.norm(
             self.jacobians(self.posture)[0].reshape(len(self._bodies), 3, self.dofs), axis=1
         )
-        longest = levers[:, ~self._slides].max(initial=0.0)
+        longest = levers[:, ~self.slides].max(initial=0.0)
         return float(longest if longest > 1e-6 else self._model.stat.extent)
 
     def _travel(self, qpos: np.ndarray, joint: int) -> float:

@@ -1,57 +1,136 @@
 """The poses in which a model follows its movements best, whatever its muscles can do."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.continuity import find_jumps
 from mjx_envs.bodies.ik import fit_poses
 from mjx_envs.bodies.kinematics import Linkage
+from mjx_envs.core.counting import counted
 from mjx_envs.core.movements import Condition
 from mjx_envs.tasks.tracking.playback import bridge_gaps
 from mjx_envs.tasks.tracking.settings import TaskSettings
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 
 PHASES = 32
-MAX_FRAMES = 1500  # over all conditions
+MAX_FRAMES = 1500  # over all conditions, unless that leaves one of them too few
+# Hundreds of conditions share this many frames, and each keeps a few.
+SHARED_FRAMES, FEWEST_PHASES = 16_000, 8
+LONGEST_STRIDE = 0.5  # s
 # Differences over a shorter time than this are mostly the recording's noise.
 DIFFERENCE_SECONDS = 0.01
+# Frames that are further apart take their derivatives from the samples beside them.
+# Averaged and generated movements, which are not fitted densely, are smooth for longer.
+ALIASING_SECONDS, SMOOTH_ALIASING_SECONDS = 0.02, 0.1
+# Of the limb's size: a pose that misses by more is no posture for other conditions.
+STRAY = 0.2
 
 
 class Motion(NamedTuple):
     steps: np.ndarray  # [frames]; physics steps since the end of the hold
     qpos: np.ndarray  # [frames, nq]
     qvel: np.ndarray  # [frames, nv]
-    qacc: np.ndarray  # [frames, nv]; NaN at the ends, and beside a gap
+    qacc: np.ndarray  # [frames, nv]; NaN at the ends, and beside a gap or a jump
     residual: np.ndarray  # [frames, markers]; what the pose misses by in metres, or NaN in a gap
 
 
-def fit_motions(setup: TrackingSetup, settings: TaskSettings, dense: bool = False) -> list[Motion]:
-    """At `PHASES` moments of each condition or, if `dense`, at up to all of its samples."""
-    model, playback, points = setup.model, setup.playback, setup.body_index.marker_points
+class _Frames(NamedTuple):
+    """The moments that are fitted: those asked for, and those that give their derivatives."""
+
+    samples: np.ndarray  # rising
+    steps: np.ndarray
+    asked: np.ndarray  # indices of the above, as the next two are
+    before: np.ndarray  # one for each moment
+    after: np.ndarray
+    centred: np.ndarray  # false where an end cuts one side short
+
+
+def fit_motions(
+    setup: TrackingSetup,
+    settings: TaskSettings,
+    dense: bool = False,
+    say: Callable[[str], None] = lambda line: None,
+) -> list[Motion]:
+    """At `PHASES` moments of each condition or, if `dense`, at up to all of its samples.
+
+    Dense frames are at most `LONGEST_STRIDE` apart, and include both sides of any jump.
+    """
+    model, points = setup.model, setup.body_index.marker_points
     conditions = setup.movements.conditions
     posture = None if settings.initial_pose is None else np.array(settings.initial_pose)
     total = sum(len(condition.markers.values) for condition in conditions)
-    motions = []
-    for index, condition in enumerate(conditions):
-        per_step, length = playback.markers.samples_per_step[index], len(condition.markers.values)
+    linkage, motions = Linkage(model, points, posture), []
+    for index in counted(range(len(conditions)), "Fitting poses to the conditions", say):
+        condition = conditions[index]
         if dense:
-            samples = np.arange(0, length, max(1, min(-(-total // MAX_FRAMES), length // PHASES)))
-            steps, targets = samples / float(per_step), condition.markers.values[samples]
+            frames = _dense_frames(setup, index, total)
+            targets = condition.markers.values[frames.samples]
         else:
-            steps = np.round(np.arange(PHASES) / PHASES * playback.movement_steps[index])
-            samples = steps * per_step
-            targets = _between_samples(condition.markers.values, samples)
+            frames = _phases(setup, index)
+            targets = _between_samples(condition.markers.values, frames.samples)
+        time = frames.steps * model.opt.timestep
         if condition.angles is None:
-            qpos, residual = fit_poses(model, points, targets, start=posture)
+            qpos, residual = fit_poses(model, points, targets, start=posture, time=time)
         else:
-            qpos, residual = _posed(Linkage(model, points, posture), condition, samples, targets)
+            qpos, residual = _posed(linkage, condition, frames.samples, targets)
         # All conditions share the first one's posture, so that a redundant limb moves alike.
-        posture = qpos[0] if posture is None else posture
-        qvel, qacc = _derivatives(model, steps, qpos, ~np.isnan(residual))
-        motions.append(Motion(steps, qpos, qvel, qacc, residual))
+        if posture is None and not (residual[0] > STRAY * linkage.size).any():
+            posture = qpos[0]
+            linkage = Linkage(model, points, posture)
+        seen, kept = ~np.isnan(residual), frames.asked
+        # The pose may also jump where a marker comes or goes.
+        breaks = (seen[1:] != seen[:-1]).any(1)
+        for jump in find_jumps(linkage, time, qpos, seen):
+            breaks[jump.before : jump.after] = True
+            kept = np.union1d(kept, [jump.before, jump.after]) if dense else kept
+        qvel, qacc = _derivatives(model, frames, kept, qpos, seen.any(1), breaks)
+        motions.append(Motion(frames.steps[kept], qpos[kept], qvel, qacc, residual[kept]))
     return motions
+
+
+def _dense_frames(setup: TrackingSetup, index: int, total: int) -> _Frames:
+    conditions, timestep = setup.movements.conditions, setup.model.opt.timestep
+    length = len(conditions[index].markers.values)
+    per_step = float(setup.playback.markers.samples_per_step[index])
+    period = timestep / per_step
+    fewest = min(PHASES, max(FEWEST_PHASES, SHARED_FRAMES // len(conditions)))
+    stride = max(1, min(-(-total // MAX_FRAMES), length // fewest, int(LONGEST_STRIDE / period)))
+    samples = np.arange(0, length, stride)
+    if stride > 1 and stride * period > 1.001 * ALIASING_SECONDS:
+        return _with_neighbours(samples, length, per_step, timestep)
+    return _in_a_row(samples, samples / per_step, timestep)
+
+
+def _phases(setup: TrackingSetup, index: int) -> _Frames:
+    playback, timestep = setup.playback, setup.model.opt.timestep
+    steps = np.round(np.arange(PHASES) / PHASES * playback.movement_steps[index])
+    per_step, length = playback.markers.samples_per_step[index], playback.markers.lengths[index]
+    if np.diff(steps).min() * timestep > SMOOTH_ALIASING_SECONDS:
+        samples = np.minimum(steps * per_step, length - 1)
+        return _with_neighbours(samples, length, float(per_step), timestep)
+    return _in_a_row(steps * per_step, steps, timestep)
+
+
+def _in_a_row(samples: np.ndarray, steps: np.ndarray, timestep: float) -> _Frames:
+    spacing = max(np.diff(steps).mean(), 1) * timestep
+    span, frames = max(1, round(DIFFERENCE_SECONDS / spacing)), np.arange(len(steps))
+    before, after = np.maximum(frames - span, 0), np.minimum(frames + span, frames[-1])
+    return _Frames(samples, steps, frames, before, after, after - before == 2 * span)
+
+
+def _with_neighbours(asked: np.ndarray, length: int, per_step: float, timestep: float) -> _Frames:
+    span = max(1, round(DIFFERENCE_SECONDS / timestep * per_step))
+    sides = np.clip([asked - span, asked + span], 0, length - 1)
+    samples = np.union1d(asked, sides)
+    frames = np.searchsorted(samples, asked)
+    before, after = np.tile(np.arange(len(samples)), (2, 1))
+    before[frames], after[frames] = np.searchsorted(samples, sides)
+    centred = np.isclose(samples[after] - samples[before], 2 * span)
+    return _Frames(samples, samples / per_step, frames, before, after, centred)
 
 
 def _between_samples(values: np.ndarray, samples: np.ndarray) -> np.ndarray:
@@ -72,25 +151,28 @@ def _posed(
 
 
 def _derivatives(
-    model: mujoco.MjModel, steps: np.ndarray, qpos: np.ndarray, seen: np.ndarray
+    model: mujoco.MjModel,
+    frames: _Frames,
+    kept: np.ndarray,
+    qpos: np.ndarray,
+    shown: np.ndarray,
+    breaks: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    frames, timestep = len(steps), model.opt.timestep
-    spacing = max(np.diff(steps).mean(), 1) * timestep
-    span = max(1, round(DIFFERENCE_SECONDS / spacing))
+    """At the `kept` frames. `breaks` is true between two frames that cannot be differenced."""
+    steps, timestep = frames.steps, model.opt.timestep
 
     def velocity(first: int, last: int) -> np.ndarray:
         found, seconds = np.zeros(model.nv), max(steps[last] - steps[first], 1e-3) * timestep
         mujoco.mj_differentiatePos(model, found, seconds, qpos[first], qpos[last])
         return found
 
-    qvel, qacc = np.zeros((frames, model.nv)), np.full((frames, model.nv), np.nan)
-    for frame in range(frames):
-        before, after = max(frame - span, 0), min(frame + span, frames - 1)
-        # The pose may jump where a marker comes or goes.
-        if not seen[frame].any() or (seen[before : after + 1] != seen[frame]).any():
+    qvel, qacc = np.zeros((len(kept), model.nv)), np.full((len(kept), model.nv), np.nan)
+    for row, frame in enumerate(kept):
+        before, after = frames.before[frame], frames.after[frame]
+        if not shown[frame] or breaks[before:after].any():
             continue
-        qvel[frame] = velocity(before, after)
-        if after - before == 2 * span and steps[before] < steps[frame] < steps[after]:
+        qvel[row] = velocity(before, after)
+        if frames.centred[frame] and steps[before] < steps[frame] < steps[after]:
             change = velocity(frame, after) - velocity(before, frame)
-            qacc[frame] = change / ((steps[after] - steps[before]) * timestep / 2)
+            qacc[row] = change / ((steps[after] - steps[before]) * timestep / 2)
     return qvel, qacc
