@@ -7,27 +7,25 @@ import numpy as np
 
 from mjx_envs.bodies.points import names
 from mjx_envs.tasks.tracking.demands import Demands, Torques
-from mjx_envs.tasks.tracking.motion import Motion
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.checks.findings import Finding
+from motorloop.checks.ik import Motions, seconds_of
+from motorloop.data.preparation.wording import some
 
 MAX_TORQUE_FRAMES = 400
-LISTED = 5
 LENGTH_SLACK = 0.02  # of a muscle's range
 # A frame is short if it lacks this share of the torque that is usual in the movement.
 SHORT = 0.2
 SHORT_FRAMES_THAT_MATTER, SHORT_FRAMES_PAST_HOPE = 0.02, 0.9
 
 
-def _listed(items: Sequence[str]) -> str:
-    return "; ".join(items[:LISTED]) + (f"; and {len(items) - LISTED} more") * (len(items) > LISTED)
-
-
-def check_contacts(setup: TrackingSetup, motions: Sequence[Motion], demands: Demands) -> Finding:
+def check_contacts(setup: TrackingSetup, motions: Motions, demands: Demands) -> Finding:
     depths: dict[tuple[int, int], float] = {}
     supplied = setup.body_index.task.initial_pose
     for qpos in (
-        [motion.qpos[0] for motion in motions] if supplied is None else [np.array(supplied)]
+        [motion.qpos[0] for motion in motions.values()]
+        if supplied is None
+        else [np.array(supplied)]
     ):
         for pair, depth in demands.contacts(qpos).items():
             depths[pair] = max(depth, depths.get(pair, 0))
@@ -41,17 +39,20 @@ def check_contacts(setup: TrackingSetup, motions: Sequence[Motion], demands: Dem
     return Finding(
         "contacts",
         "warning",
-        f"These overlap in a starting pose, and will be pushed apart: {_listed(pairs)}. If they "
-        "should not touch, give model.contacts=false.",
+        "These overlap in a starting pose, and will be pushed apart: "
+        f"{some(pairs, between='; ')}. If they should not touch, give model.contacts=false.",
     )
 
 
-def check_lengths(setup: TrackingSetup, motions: Sequence[Motion], demands: Demands) -> Finding:
+def check_lengths(setup: TrackingSetup, motions: Motions, demands: Demands) -> Finding:
     model = setup.model
-    lengths = np.array([demands.muscle_lengths(q) for motion in motions for q in motion.qpos])
+    shortest, longest = np.full(model.nu, np.inf), np.full(model.nu, -np.inf)
+    for motion in motions.values():
+        for lengths in map(demands.muscle_lengths, motion.qpos):
+            shortest, longest = np.minimum(shortest, lengths), np.maximum(longest, lengths)
     low, high = model.actuator_lengthrange.T
     is_muscle = (model.actuator_gaintype == mujoco.mjtGain.mjGAIN_MUSCLE) & (low < high)
-    beyond = np.stack([low - lengths.min(0), lengths.max(0) - high])
+    beyond = np.stack([low - shortest, longest - high])
     shares = beyond.max(0) * is_muscle / np.where(is_muscle, high - low, 1)
     outside = [
         f"{setup.body_index.muscles[index]} is {1000 * beyond[:, index].max():.2g} mm too "
@@ -62,7 +63,8 @@ def check_lengths(setup: TrackingSetup, motions: Sequence[Motion], demands: Dema
     if not outside:
         return Finding("lengths", "ok", "Every muscle stays within its length range.")
     message = (
-        f"Muscles leave their lengthrange, so their force is extrapolated: {_listed(outside)}."
+        "Muscles leave their lengthrange, so their force is extrapolated: "
+        f"{some(outside, between='; ')}."
     )
     return Finding("lengths", "warning", message)
 
@@ -72,11 +74,11 @@ def _short(torques: Sequence[Torques]) -> np.ndarray:
     return lacking > SHORT * np.maximum(needed, np.sqrt(np.mean(needed**2)))
 
 
-def check_torques(setup: TrackingSetup, motions: Sequence[Motion], demands: Demands) -> Finding:
+def check_torques(setup: TrackingSetup, motions: Motions, demands: Demands) -> Finding:
     model = setup.model
     frames = [
         (condition, int(index))
-        for condition, motion in enumerate(motions)
+        for condition, motion in motions.items()
         for index in np.flatnonzero(np.isfinite(motion.qacc).all(1))
     ]
     if not frames or (model.jnt_type == mujoco.mjtJoint.mjJNT_FREE).any():
@@ -99,7 +101,7 @@ def check_torques(setup: TrackingSetup, motions: Sequence[Motion], demands: Dema
     dof = np.abs(lacking).argmax()
     joint = demands.linkage.joints[dof]
     unit = "N" if model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_SLIDE else "N·m"
-    seconds = motions[condition].steps[index] * model.opt.timestep * setup.body_index.task.playback
+    seconds = seconds_of(setup, motions[condition])[index]
     message = (
         f"The muscles lack torque in {short.mean():.0%} of the frames. It is worst {seconds:.3g} s "
         f"into {setup.movements.conditions[condition].name}, where "

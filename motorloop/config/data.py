@@ -82,11 +82,13 @@ class RecordedData(Data):
     select: Name | None = None
     train: Split | None = None
     test: Split | None = None
+    exclude: Split = ()
     rate: Hertz | None = None
     crop: tuple[tuple[float, float], ...] = ()
     resample: Hertz | None = None
     low_pass: Hertz | None = None
     max_gap: NonNegativeFloat = 0.05
+    despike: bool = False
     neurons: Annotated[Channels, _alone_as("files")] | None = None
     emg: Annotated[Channels, _alone_as("files")] | None = None
     stimulus: Annotated[Channels, _alone_as("files")] | None = None
@@ -152,6 +154,25 @@ class MarkerData(RecordedData):
 class Joint(Settings):
     column: Name
     joint: Name | None = None
+    scale: float = Field(default=1.0, ge=-1e6, le=1e6)
+    offset: float = Field(default=0.0, ge=-1e6, le=1e6)  # in radians or metres
+
+
+Axis = Annotated[str, Field(pattern="^[-+]?[xyz]$")]
+Columns = tuple[Name | None, Name | None, Name | None]
+
+
+class FreeBody(Settings):
+    """A body that a free joint carries, and its columns. The defaults are OpenSim's pelvis."""
+
+    body: Name
+    position: Columns = ("pelvis_tx", "pelvis_ty", "pelvis_tz")
+    rotation: Columns = ("pelvis_tilt", "pelvis_list", "pelvis_rotation")
+    order: Literal["xyz", "xzy", "yxz", "yzx", "zxy", "zyx"] = "zxy"
+    unit: Literal["m", "cm", "mm"] | None = None
+    axes: tuple[Axis, Axis, Axis] = ("x", "-z", "y")
+    body_axes: tuple[Axis, Axis, Axis] = ("x", "y", "z")
+    origin: Vector = (0.0, 0.0, 0.0)
 
 
 class AngleData(RecordedData):
@@ -159,6 +180,7 @@ class AngleData(RecordedData):
     joints: Annotated[
         tuple[Annotated[Joint, _alone_as("column")], ...], BeforeValidator(listed)
     ] = ()
+    free_body: Annotated[FreeBody, _alone_as("body")] | None = None
     markers: Names = ()
     unit: Literal["deg", "rad"] | None = None
 

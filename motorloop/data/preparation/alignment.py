@@ -1,4 +1,4 @@
-"""Places a recording in the model's world: as the config says, by fitting, or as it should say."""
+"""Places a recording in the model's world: as the config says, or by fitting."""
 
 import itertools
 from collections.abc import Collection, Sequence
@@ -13,26 +13,21 @@ from mjx_envs.bodies.registration import Alignment, Fit, Registration
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.physics.base import Point
 from motorloop.config.data import UNMEASURED_AXIS, MarkerData
-from motorloop.data.recording import METRES
 
 FITTED_FRAMES, DIAGNOSED_FRAMES = 80, 12
 REFINED_GUESSES = 4
-UNIT_MISTAKES = (1000, 100, 10, 0.1, 0.01, 0.001, 0.0254)
-# A pixel's size can be wrong by any factor; the search for it starts from these too.
-SCALE_STARTS = (0.25, 0.5, 1, 2, 4)
-# The spread of a recording, as a share of the limb's size, that a unit can plausibly give.
-PLAUSIBLE_SPREAD = (0.01, 3.0)
+
+
+def axes_from_words(words: Sequence[str]) -> np.ndarray:
+    return np.array(
+        [[(-1 if word[0] == "-" else 1) * (word[-1] == axis) for axis in "xyz"] for word in words],
+        float,
+    )
 
 
 def given_alignment(data: MarkerData, dimensions: int) -> Alignment:
     if isinstance(data.axes[0], str):
-        axes = np.array(
-            [
-                [(-1 if word[0] == "-" else 1) * (word[-1] == axis) for axis in "xyz"]
-                for word in map(str, data.axes)
-            ],
-            float,
-        )
+        axes = axes_from_words(list(map(str, data.axes)))
     else:
         axes = np.array(data.axes, float)
         if not np.allclose(axes @ axes.T, np.eye(3), atol=0.01):
@@ -64,11 +59,11 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else f"{value:.5g}"
 
 
-def _handedness(axes: np.ndarray) -> float:
+def handedness(axes: np.ndarray) -> float:
     return float(np.sign(np.linalg.det(axes))) if axes.shape[1] == 3 else 1.0
 
 
-def _all_axes(like: np.ndarray) -> list[np.ndarray]:
+def all_axes(like: np.ndarray) -> list[np.ndarray]:
     """Every way to lay the data's axes along the model's."""
     dimensions = like.shape[1]
     return [
@@ -78,7 +73,7 @@ def _all_axes(like: np.ndarray) -> list[np.ndarray]:
     ]
 
 
-def _some(frames: np.ndarray, count: int) -> np.ndarray:
+def spread_frames(frames: np.ndarray, count: int) -> np.ndarray:
     """Spread over the movement, from the frames that show at least half of the markers."""
     seen = np.isfinite(frames).all(-1).sum(1)
     full = frames[2 * seen >= seen.max()]
@@ -98,79 +93,19 @@ def fit_alignment(
     given: Alignment,
     free: Collection[str],
 ) -> Fit:
-    rough = Registration(Linkage(model, points), _some(frames, DIAGNOSED_FRAMES))
+    rough = Registration(Linkage(model, points), spread_frames(frames, DIAGNOSED_FRAMES))
     if "scale" in free and rough.body_spread > 0:
         whole = rough.frames[np.isfinite(rough.frames).all((1, 2))]
         if len(whole) and (spread := np.sqrt(whole.var(1).sum(-1).mean())) > 0:
             given = given._replace(scale=rough.body_spread / spread)
-    turned = [a for a in _all_axes(given.axes) if _handedness(a) == _handedness(given.axes)]
+    turned = [a for a in all_axes(given.axes) if handedness(a) == handedness(given.axes)]
     options = [given, *(given._replace(axes=axes) for axes in turned if "axes" in free)]
     # Offsets could hide a wrong way round, so they wait until the rest is in place.
     placed = _best(rough, options, set(free) - {"offsets"}).alignment
-    fine = Registration(Linkage(model, points), _some(frames, FITTED_FRAMES))
+    fine = Registration(Linkage(model, points), spread_frames(frames, FITTED_FRAMES))
     fit = fine.refine(fine.guess([placed], shifting=False)[0], free)
     # Searching for the poses anew frees any that were caught on the wrong side of a joint.
     moved = [Point(p.body, tuple(offset)) for p, offset in zip(points, fit.offsets, strict=True)]
     poses, _ = fit_poses(model, moved, fit.alignment.apply(fine.frames))
     again = fine.refine(fit._replace(poses=poses), free)
     return min(fit, again, key=lambda fit: fit.distance / fit.alignment.scale)
-
-
-def diagnose(
-    model: mujoco.MjModel,
-    points: Sequence[Point],
-    frames: np.ndarray,
-    given: Alignment,
-    metres_per_unit: float,
-    calibrated: bool,
-    fitted: float = np.inf,
-) -> str | None:
-    """The fewest changes to axes, unit and origin that at least halve the IK residual.
-
-    A `calibrated` unit was given as a number, such as a pixel's size.
-    `fitted` is the residual that `data.fit` reached, which they must also come near.
-    """
-    registration = Registration(Linkage(model, points), _some(frames, DIAGNOSED_FRAMES))
-    size = registration.linkage.size
-    spread = given.scale * np.sqrt(np.nanvar(registration.frames, (0, 1)).sum()) / size
-    low, high = PLAUSIBLE_SPREAD
-    # Only the distances between markers tell a scale.
-    any_scale = calibrated and len(points) > 1
-    starts = (*UNIT_MISTAKES, *(SCALE_STARTS if any_scale else ()))
-    factors = [factor for factor in starts if low < factor * spread < high]
-    fits = {}
-    for count in range(4):
-        for changed in itertools.combinations(("axes", "unit", "origin"), count):
-            options = [
-                Alignment(axes, given.scale * factor, given.origin)
-                for axes in (_all_axes(given.axes) if "axes" in changed else [given.axes])
-                for factor in (factors if "unit" in changed else [1])
-            ]
-            guesses = registration.guess(options, "origin" in changed)[: 2 * REFINED_GUESSES]
-            free = {"origin"} & set(changed)
-            free |= {"scale"} if any_scale and "unit" in changed else set()
-            refined = [registration.refine(guess, free) for guess in guesses]
-            if refined:
-                fits[changed] = min(refined, key=lambda fit: _plausibility(fit, size))
-    least = min(fit.distance for fit in fits.values())
-    changed, fit = next((c, f) for c, f in fits.items() if f.distance <= 2 * least + 0.005 * size)
-    if fit.distance > min(fits[()].distance / 2, 1.5 * fitted + 0.002 * size):
-        return None
-    unit = metres_per_unit * fit.alignment.scale / given.scale
-    values = {
-        "axes": axes_as_written(fit.alignment.axes),
-        "unit": next((name for name, metres in METRES.items() if np.isclose(metres, unit)), unit),
-        "origin": fit.alignment.origin.round(5),
-    }
-    fix = " and ".join(f"data.{key}: {as_text(values[key])}" for key in changed)
-    fix += " and no data.fit" if fitted < np.inf else ""
-    return (
-        f"The {' and the '.join(changed)} {'is' if changed in (('unit',), ('origin',)) else 'are'} "
-        f"likely wrong. With {fix}, the mean residual falls from "
-        f"{1000 * fits[()].distance:.1f} to {1000 * fit.distance:.1f} mm."
-    )
-
-
-def _plausibility(fit: Fit, size: float) -> float:
-    """A flat movement fits as well in a mirror, which is the rarer mistake."""
-    return fit.distance + 0.002 * size * (_handedness(fit.alignment.axes) < 0)

@@ -12,6 +12,7 @@ from mjx_envs.physics.base import Point
 from mjx_envs.senses.channels import BodyIndex
 from motorloop.config.data import Attachment
 from motorloop.data.preparation.clips import Say
+from motorloop.data.preparation.wording import some
 
 SUFFIX = "_marker"  # as MyoConverter names its sites
 
@@ -45,7 +46,7 @@ def attach(
             f"Tracking {', '.join(f'{e.marker} at {_namesake(model, e.marker)}' for e in entries)}."
         )
         if unused := [name for name in recorded if not _namesake(model, name)]:
-            say(f"The model has no place of their name for: {', '.join(unused)}.")
+            say(f"The model has no place of their name for: {some(unused, 40)}.")
     points: dict[str, Point] = {}
     for entry in entries:
         if entry.marker.lower() in map(str.lower, points):

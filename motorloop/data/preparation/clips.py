@@ -1,22 +1,43 @@
 """Cuts the files of a movement into conditions, each clean and evenly sampled."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from mjx_envs.core.counting import counted
 from mjx_envs.core.errors import MotorloopError
 from motorloop.config.data import RecordedData
-from motorloop.data.preparation.files import split, trial_numbers
+from motorloop.data.preparation.selection import Selection, Wanted
 from motorloop.data.preparation.series import Series, clock, evenly
+from motorloop.data.preparation.spikes import Spike, as_spikes, find_spikes
+from motorloop.data.preparation.wording import by_reason, some
 from motorloop.data.recording import Recording
 
-MAX_CONDITIONS = 2000
 MAX_PADDED_VALUES = 100_000_000
+MOST_NOTICES, MOST_REASONS = 10, 50
+# If this many files can be read and none suits the config, the config is at fault.
+MOST_TRIED = 10
 
 Say = Callable[[str], None]
+Read = Callable[[Path], Recording]
+Found = TypeVar("Found")
+
+
+class Tracked(NamedTuple):
+    labels: list[str]
+    values: Callable[[Recording], np.ndarray]  # [frames, labels, ...], in SI units
+    least_spike: np.ndarray  # [labels]
+
+
+class Screening(NamedTuple):
+    """What reading found wrong with single trials."""
+
+    selection: Selection
+    unusable: Mapping[str, str]  # conditions that were left out, and why
+    spikes: Mapping[str, Sequence[Spike]]  # by condition; those that were not removed
 
 
 class Clip(NamedTuple):
@@ -35,53 +56,100 @@ def about(path: Path) -> Iterator[None]:
         raise MotorloopError(f"{path}: {error}") from None
 
 
+def from_first_file(selection: Selection, read: Read, learn: Callable[[Recording], Found]) -> Found:
+    """What `learn` makes of the first file that it can use. `cut_clips` names the others."""
+    used = {wanted.file for wanted in selection.wanted}
+    unreadable, misfits = {}, []
+    for path in (path for file, path in selection.files.items() if file in used):
+        try:
+            recording = read(path)
+        except MotorloopError as error:
+            unreadable[str(path)] = _reason(error, path)
+            continue
+        try:
+            return learn(recording)
+        except MotorloopError as error:
+            misfits.append(error)
+        if len(misfits) == MOST_TRIED:
+            break
+    raise misfits[0] if misfits else _nothing_usable(unreadable)
+
+
 def cut_clips(
-    data: RecordedData,
-    files: dict[str, Path],
-    read: Callable[[Path], Recording],
-    tracked: Callable[[Recording], np.ndarray],
-    labels: Sequence[str],
-    say: Say,
-) -> list[Clip]:
-    """`tracked` gives a recording's values for `labels`, in SI units. Training clips are first."""
-    windows = data.crop or [(-1e12, 1e12)]
-    if len(files) * len(windows) > MAX_CONDITIONS:
-        raise MotorloopError(f"data.files and data.crop make over {MAX_CONDITIONS:,} conditions.")
-    of_file = trial_numbers(list(files))
-    parts = {
-        f"{file}_{index}" if len(windows) > 1 else file: (file, index, window)
-        for file in files
-        for index, window in enumerate(windows, 1)
-    }
-    by_window = len(files) == 1 and len(windows) > 1
-    numbers = {
-        n: index if by_window else of_file.get(file) for n, (file, index, _) in parts.items()
-    }
-    splits = split(numbers, data.train, data.test)
-    if unused := [name for name in parts if name not in splits]:
-        say(f"In neither data.train nor data.test, so left out: {', '.join(unused):.400}.")
-    cleaned: dict[str, Series] = {}
-    clips = []
-    for name, kind in splits.items():
-        file, _, window = parts[name]
-        if file not in cleaned:
-            recording = read(files[file])
+    data: RecordedData, selection: Selection, read: Read, tracked: Tracked, say: Say
+) -> tuple[list[Clip], Screening]:
+    """Training clips are first. One file is in memory at a time, and a bad one stops no other."""
+    of_file: dict[str, list[Wanted]] = {}
+    for wanted in selection.wanted:
+        of_file.setdefault(wanted.file, []).append(wanted)
+    cut, unusable, spikes = dict[str, Series](), dict[str, str](), dict[str, list[Spike]]()
+    notices: dict[str, list[str]] = {}
+    retimed: list[str] = []
+    for file in counted(of_file, "Reading the files", say):
+        path = selection.files[file]
+        try:
+            recording = read(path)
             for notice in recording.notices:
-                say(f"{files[file].name}: {notice}")
-            with about(files[file]):
-                cleaned[file] = _cleaned(data, recording, tracked(recording), say)
-        with about(files[file]):
-            clips.append(Clip(name, kind, file, _cropped(cleaned[file], window, labels)))
+                notices.setdefault(notice, []).append(path.name)
+            whole, found = _cleaned(data, recording, tracked, retimed.append)
+        except MotorloopError as error:
+            unusable |= {wanted.name: _reason(error, path) for wanted in of_file[file]}
+            continue
+        for name, _, _, (start, end) in of_file[file]:
+            try:
+                cut[name] = _cropped(whole, (start, end), tracked.labels)
+            except MotorloopError as error:
+                unusable[name] = str(error)
+                continue
+            if inside := [spike for spike in found if start <= spike.seconds <= end]:
+                spikes[name] = inside
+    _report_notices(notices, retimed, say)
+    clips = [Clip(w.name, w.split, w.file, cut[w.name]) for w in selection.wanted if w.name in cut]
+    if all(clip.split == "test" for clip in clips):
+        lost = (wanted for wanted in selection.wanted if wanted.name in unusable)
+        raise _nothing_usable({str(selection.files[w.file]): unusable[w.name] for w in lost})
     _check_size(clips)
-    _report_gaps(clips, labels, data.max_gap, say)
-    return clips
+    if data.despike and spikes:
+        count = sum(map(len, spikes.values()))
+        say(f"data.despike made gaps of {count:,} spike(s), in {some(spikes)}.")
+    _report_gaps(clips, tracked.labels, data.max_gap, say)
+    return clips, Screening(selection, unusable, {} if data.despike else spikes)
 
 
-def _cleaned(data: RecordedData, recording: Recording, values: np.ndarray, say: Say) -> Series:
-    series = evenly(clock(recording, "data.rate", data.rate, say), values, data.max_gap)
+def _reason(error: MotorloopError, path: Path) -> str:
+    return str(error).removeprefix(f"{path}: ")
+
+
+def _nothing_usable(reasons: Mapping[str, str]) -> MotorloopError:
+    lines = by_reason(reasons, MOST_REASONS)
+    return MotorloopError(
+        lines.strip() if len(reasons) == 1 else f"no training file can be used:\n{lines}"
+    )
+
+
+def _report_notices(notices: Mapping[str, list[str]], retimed: Sequence[str], say: Say) -> None:
+    for notice, files in list(notices.items())[:MOST_NOTICES]:
+        say(f"{some(files, 3)}: {notice}")
+    if len(notices) > MOST_NOTICES:
+        rest = len(notices) - MOST_NOTICES
+        say(f"The files have {rest:,} more notices; `motorloop inspect FILE` shows a file's own.")
+    for notice in list(dict.fromkeys(retimed))[:MOST_NOTICES]:
+        say(notice)
+
+
+def _cleaned(
+    data: RecordedData, recording: Recording, tracked: Tracked, say: Say
+) -> tuple[Series, list[Spike]]:
+    values, time = tracked.values(recording), clock(recording, "data.rate", data.rate, say)
+    # Before any filter, which would spread a spike over its neighbours.
+    spiking = find_spikes(time, values, tracked.least_spike)
+    if data.despike:
+        values[spiking] = np.nan
+    series = evenly(time, values, data.max_gap)
     if data.low_pass:
         series = series.low_passed("data.low_pass", data.low_pass)
-    return series.resampled(data.resample) if data.resample else series
+    series = series.resampled(data.resample) if data.resample else series
+    return series, as_spikes(spiking, time, tracked.labels)
 
 
 def gaps(series: Series) -> np.ndarray:
@@ -102,7 +170,8 @@ def _cropped(whole: Series, window: tuple[float, float], labels: Sequence[str]) 
             f"every frame from {series.start:g} to {series.end:g} s. Leave out that name, or this "
             "file."
         )
-    return series
+    # A copy, so that the rest of the file can be let go.
+    return Series(series.values.copy(), series.start, series.rate)
 
 
 def _check_size(clips: Sequence[Clip]) -> None:

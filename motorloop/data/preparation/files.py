@@ -1,17 +1,18 @@
 """Finds the files that patterns name, and names, splits and pairs them."""
 
+import fnmatch
 import glob
 import os
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
 from itertools import islice, pairwise, product
 from pathlib import Path
 from typing import Literal
 
 from mjx_envs.core.errors import MotorloopError, unknown_name
 
-MAX_FILES = 2000
+MAX_FILES = 20_000
 
 
 def find_files(root: str, key: str, patterns: Sequence[str]) -> dict[str, Path]:
@@ -67,8 +68,8 @@ def split(
     test: Sequence[int | str] | None,
 ) -> dict[str, Literal["train", "test"]]:
     """Training conditions first. Where only one list is given, the rest go to the other."""
-    testing = _chosen("data.test", test or (), numbers)
-    training = set(numbers) - testing if train is None else _chosen("data.train", train, numbers)
+    testing = chosen("data.test", test or (), numbers)
+    training = set(numbers) - testing if train is None else chosen("data.train", train, numbers)
     if both := training & testing:
         raise MotorloopError(f"'{min(both)}' is in both data.train and data.test.")
     if not training:
@@ -78,22 +79,24 @@ def split(
     return splits | {name: "test" for name in numbers if name in testing}
 
 
-def _chosen(key: str, entries: Sequence[int | str], numbers: Mapping[str, int | None]) -> set[str]:
-    chosen = set()
+def chosen(key: str, entries: Sequence[int | str], numbers: Mapping[str, int | None]) -> set[str]:
+    """The names that entries mean: each is a name, a pattern, a trial number or a range."""
+    by_case = {name.lower(): name for name in numbers}
+    numbered = sorted((number, name) for name, number in numbers.items() if number is not None)
+    meant = set()
     for entry in map(str, entries):
-        found = {
-            name
-            for name in numbers
-            if name.lower() in (entry.lower(), Path(entry).stem.lower())
-            or fnmatchcase(name.lower(), entry.lower())
-        }
+        matches = [entry.lower(), Path(entry).stem.lower()]
+        if re.search(r"[*?\[]", entry):
+            matches += fnmatch.filter(by_case, entry.lower())
+        found = {by_case[match] for match in matches if match in by_case}
         if not found and (span := re.fullmatch("([0-9]+)(?:-([0-9]+))?", entry)):
-            first, last = int(span[1]), int(span[2] or span[1])
-            found = {name for name, n in numbers.items() if n is not None and first <= n <= last}
+            ends = int(span[1]), int(span[2] or span[1]) + 1
+            first, end = (bisect_left(numbered, (number, "")) for number in ends)
+            found = {name for _, name in numbered[first:end]}
         if not found:
             raise MotorloopError(f"{key}: {unknown_name('name or trial number', entry, numbers)}")
-        chosen |= found
-    return chosen
+        meant |= found
+    return meant
 
 
 def pair(key: str, movements: Sequence[str], signals: Mapping[str, Path]) -> dict[str, Path]:

@@ -1,7 +1,7 @@
 """From files of markers to movements in the model's world."""
 
-from functools import cache, partial
-from pathlib import Path
+from collections.abc import Collection
+from functools import partial
 from typing import Any
 
 import mujoco
@@ -11,7 +11,8 @@ from mjx_envs.bodies.ik import fit_poses
 from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.bodies.model import LoadedModel
 from mjx_envs.bodies.points import names
-from mjx_envs.bodies.registration import Fit
+from mjx_envs.bodies.registration import Alignment, Fit
+from mjx_envs.core.counting import counted
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Movements, Signal
 from mjx_envs.physics.base import Point
@@ -19,62 +20,80 @@ from motorloop.config.data import MarkerData
 from motorloop.data.preparation.alignment import (
     as_text,
     axes_as_written,
-    diagnose,
     fit_alignment,
     given_alignment,
 )
 from motorloop.data.preparation.attachment import attach, with_markers
 from motorloop.data.preparation.channels import align_channels
-from motorloop.data.preparation.clips import Say, about, cut_clips
-from motorloop.data.preparation.files import find_files
+from motorloop.data.preparation.clips import Say, Tracked, about, cut_clips, from_first_file
+from motorloop.data.preparation.diagnosis import diagnose
 from motorloop.data.preparation.recorded import Prepared, conditions_of
+from motorloop.data.preparation.selection import CATCH_TRIALS, Selection
 from motorloop.data.preparation.series import columns
+from motorloop.data.preparation.spikes import LEAST_SHARE
 from motorloop.data.reading import read_recording
 from motorloop.data.recording import METRES, Recording
 
-DEPTH_FRAMES = 200  # for each condition
+# Depth is fitted at this many frames of each condition, but hundreds of conditions share a number.
+DEPTH_FRAMES, SHARED_DEPTH_FRAMES, FEWEST_DEPTH_FRAMES = 200, 40_000, 8
+DEPTH_HERTZ = 10  # and at least this often
 LARGE_OFFSET = 0.4  # of the limb's size
 
 
-def prepare_markers(data: MarkerData, loaded: LoadedModel, lead: float, say: Say) -> Prepared:
-    model, files = loaded.model, find_files(data.root, "data.files", data.files)
+def prepare_markers(
+    data: MarkerData,
+    loaded: LoadedModel,
+    lead: float,
+    say: Say,
+    reserved: Collection[str] = CATCH_TRIALS,
+) -> Prepared:
+    """No condition takes one of the `reserved` names."""
+    model, selection = loaded.model, Selection(data, reserved, say)
+    read = partial(read_recording, kind="markers", select=data.select)
+    layout = partial(_layout, model, data, say)
+    given, unit, attached, size = from_first_file(selection, read, layout)
+    labels, points = list(attached), list(attached.values())
+    positions = partial(_positions, data, labels, given.axes.shape[1], say)
+    tracked = Tracked(labels, positions, np.full(len(labels), LEAST_SHARE * size))
+    clips, screening = cut_clips(data, selection, read, tracked, say)
+    clips, signals = align_channels(data, selection.files, clips, lead, say)
+    training = np.concatenate([clip.series.values for clip in clips if clip.split == "train"])
+    suspect = partial(diagnose, model, points, training, data, given, unit)
 
-    @cache
-    def read(path: Path) -> Recording:
-        return read_recording(path, "markers", select=data.select)
+    alignment, fitted, doubts = given, {}, []
+    if data.fit:
+        fit = fit_alignment(model, points, training, given, data.fit)
+        alignment, fitted = fit.alignment, _as_keys(model, data, attached, fit)
+        doubts = _doubts(model, attached, fit)
+        offsets = map(tuple, fit.offsets.tolist())
+        points = [Point(p.body, offset) for p, offset in zip(points, offsets, strict=True)]
+        say(f"Fitted on the training conditions:\n{_as_lines(fitted)}")
+    frames = min(DEPTH_FRAMES, max(FEWEST_DEPTH_FRAMES, SHARED_DEPTH_FRAMES // len(clips)))
+    signals["markers"] = {}
+    for clip in counted(clips, "Placing the conditions", say):
+        placed = Signal(alignment.apply(clip.series.values), clip.series.rate)
+        signals["markers"][clip.name] = _with_depth(model, points, placed, frames)
+    loaded, sites = with_markers(loaded, dict(zip(labels, points, strict=True)))
+    recorded_axes = np.tile(alignment.recorded_axes, (len(sites), 1))
+    movements = Movements(sites, recorded_axes, conditions_of(clips, signals))
+    return Prepared(loaded, movements, fitted, tuple(doubts), suspect, screening)
 
-    first = read(next(iter(files.values())))
+
+def _layout(
+    model: mujoco.MjModel, data: MarkerData, say: Say, first: Recording
+) -> tuple[Alignment, float, dict[str, Point], float]:
+    """The given alignment, metres per unit, the markers' places, and the limb's recorded size."""
     with about(first.path):
         given = given_alignment(data, first.values.shape[-1])
         unit = _metres_per_unit(data, first, say)
     # A mistyped marker is named as such, before the model is searched for its place.
     columns(first, "data.markers", [entry.marker for entry in data.markers])
     attached = attach(model, data.markers, first.names, say)
-    labels, points = list(attached), list(attached.values())
-    tracked = partial(_positions, data, labels, first.values.shape[-1], say)
-    clips = cut_clips(data, files, read, tracked, labels, say)
-    clips, signals = align_channels(data, files, clips, lead, say)
-    training = np.concatenate([clip.series.values for clip in clips if clip.split == "train"])
-    suspect = partial(diagnose, model, points, training, given, unit, isinstance(data.unit, float))
-
-    alignment, fitted, doubts = given, {}, []
-    if data.fit:
-        fit = fit_alignment(model, points, training, given, data.fit)
-        alignment, fitted = fit.alignment, _as_keys(model, data, attached, fit)
-        doubts, suspect = _doubts(model, attached, fit), partial(suspect, fit.distance)
-        offsets = map(tuple, fit.offsets.tolist())
-        points = [Point(p.body, offset) for p, offset in zip(points, offsets, strict=True)]
-        say(f"Fitted on the training conditions:\n{_as_lines(fitted)}")
-    signals["markers"] = {
-        clip.name: Signal(
-            _with_depth(model, points, alignment.apply(clip.series.values)), clip.series.rate
-        )
-        for clip in clips
-    }
-    loaded, sites = with_markers(loaded, dict(zip(labels, points, strict=True)))
-    recorded_axes = np.tile(alignment.recorded_axes, (len(sites), 1))
-    movements = Movements(sites, recorded_axes, conditions_of(clips, signals))
-    return Prepared(loaded, movements, fitted, tuple(doubts), suspect)
+    size = Linkage(model, list(attached.values())).size / data.scale
+    if "scale" in data.fit:
+        places = first.values[~first.missing]
+        size = unit * np.linalg.norm(np.ptp(places, axis=0)) if len(places) else size
+    return given, unit, attached, float(size)
 
 
 def _metres_per_unit(data: MarkerData, recording: Recording, say: Say) -> float:
@@ -106,18 +125,21 @@ def _positions(
     return values
 
 
-def _with_depth(model: mujoco.MjModel, points: list[Point], targets: np.ndarray) -> np.ndarray:
+def _with_depth(model: mujoco.MjModel, points: list[Point], placed: Signal, frames: int) -> Signal:
     """Along an axis that was not recorded, a target goes where IK puts its marker."""
+    targets = placed.values
     unrecorded = np.isnan(targets).all((0, 1))
     if not unrecorded.any():
-        return targets
+        return placed
     samples = np.arange(len(targets))
-    some = np.unique(np.linspace(0, samples[-1], DEPTH_FRAMES).astype(int))
+    frames = max(frames, round(DEPTH_HERTZ * placed.period))
+    some = np.unique(np.linspace(0, samples[-1], frames).astype(int))
     linkage, axis = Linkage(model, points), unrecorded.argmax()
-    depths = [linkage.positions(q)[:, axis] for q in fit_poses(model, points, targets[some])[0]]
+    poses, _ = fit_poses(model, points, targets[some], time=some / placed.rate)
+    depths = [linkage.positions(pose)[:, axis] for pose in poses]
     filled = targets.copy()
     filled[..., axis] = np.apply_along_axis(partial(np.interp, samples, some), 0, depths)
-    return np.where(np.isnan(targets).all(-1, keepdims=True), np.nan, filled)
+    return Signal(np.where(np.isnan(targets).all(-1, keepdims=True), np.nan, filled), placed.rate)
 
 
 def _as_keys(

@@ -5,15 +5,17 @@ from typing import Any, NamedTuple
 
 from mjx_envs.bodies.model import LoadedModel
 from mjx_envs.core.movements import Condition, Movements, Signal
-from motorloop.data.preparation.clips import Clip
+from motorloop.data.preparation.clips import Clip, Screening
 
 
 class Prepared(NamedTuple):
     model: LoadedModel
     movements: Movements
     fitted: Mapping[str, Any] = {}  # config keys, with the values that were found for them
-    doubts: tuple[str, ...] = ()  # about that fit
-    diagnose: Callable[[], str | None] | None = None  # a likely mistake, and its fix; it is slow
+    doubts: tuple[str, ...] = ()  # about that fit, or about the other keys
+    # Given the mean IK residual in metres, a likely mistake and a fix that lowers it. It is slow.
+    diagnose: Callable[[float], str | None] | None = None
+    screening: Screening | None = None  # for a lab's own files
 
 
 def conditions_of(

@@ -1,10 +1,12 @@
 """Joint angles are tracked directly, from the file to the report."""
 
 import json
+import re
 import shutil
 
 import numpy as np
 import pytest
+import yaml
 
 import motorloop
 from motorloop import MotorloopError
@@ -30,6 +32,27 @@ def test_a_missing_unit_is_asked_for_and_a_wrong_one_is_named(lab):
         lab.prepare(**ANGLES)
     with pytest.raises(MotorloopError, match=r"give data.unit: deg"):
         lab.prepare(**ANGLES, unit="rad")
+
+
+def test_a_joint_of_opposite_sign_is_named_with_the_entry_that_mends_it(lab):
+    write(lab, angles() * [1, 1, -1])
+    found = lab.prepare({"train": {"force": True}}, **ANGLES, unit="rad").audit.findings[0]
+    entry = yaml.safe_load(re.search("{.*}", found.message)[0])
+    assert entry == {"column": "bend", "joint": "bend", "scale": -1}
+    inputs = lab.prepare(**ANGLES, unit="rad", joints=[entry, "*"])
+    np.testing.assert_allclose(inputs.setup.movements.conditions[0].angles.values, angles())
+    assert inputs.audit.findings[0].level == "ok"
+
+
+def test_an_offset_is_in_radians_and_follows_the_scale(lab):
+    write(lab, 180 - np.degrees(angles()), labels=["a", "b", "inner"])
+    entry = {"column": "inner", "joint": "bend", "scale": -1}
+    (found,) = lab.conditions(**ANGLES, unit="deg", joints=[entry | {"offset": np.pi}])
+    np.testing.assert_allclose(found.angles.values[:, 2], angles()[:, 2], atol=1e-12)
+    assert "These columns are not used: a, b." in lab.said
+    for wrong, message in (({"offset": 180}, "give 3.1416"), ({"scale": 0}, "cannot be 0")):
+        with pytest.raises(MotorloopError, match=message):
+            lab.prepare(**ANGLES, unit="deg", joints=[entry | wrong])
 
 
 @pytest.mark.long

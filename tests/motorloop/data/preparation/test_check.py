@@ -64,6 +64,13 @@ def test_training_stops_on_a_hopeless_set_up_and_leaves_no_run(lab):
     assert not (lab.folder / "run").exists()
 
 
+def test_a_jump_is_named_with_its_joint_and_its_time(lab):
+    poses = angles()
+    poses[:, 2] = np.where(np.arange(60) < 30, 0.25, 1.95)
+    lab.markers(positions(poses))
+    assert "'bend' by 97° in 10 ms, 0.29 s into trial" in finding(lab, "jumps").message
+
+
 def test_an_overlap_at_the_start_is_named(lab):
     x, y, z = WORLD[0, 1]
     post = f'<geom name="post" type="sphere" size="0.01" pos="{x} {y} {z + 0.02}"/>'
