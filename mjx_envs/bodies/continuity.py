@@ -18,7 +18,7 @@ DISPROPORTION = 5.0
 # Or else it is so far in one frame that no limb did it.
 LEAP = np.radians(90)
 
-MARGIN_SECONDS = 0.4
+MARGIN_SECONDS, BLAMED_SECONDS = 0.4, 0.1
 # The error, as a share of the linkage's size, that costs as much as 1 rad/s. The mildest is first.
 STIFFNESSES = (0.002, 0.005, 0.012)
 # Of the linkage's size: how much further a point may be missed for the sake of continuity.
@@ -37,7 +37,7 @@ def find_jumps(
     linkage: Linkage, time: np.ndarray, qpos: np.ndarray, seen: np.ndarray
 ) -> list[Jump]:
     """In order of time. A pose is free to jump where `seen` [frames, points] changes."""
-    turns = _steps(linkage, qpos) * ~linkage.slides
+    turns = turns_between(linkage, qpos)
     fast = np.abs(turns) > JUMP_SPEED * np.diff(time)[:, None]
     fast[(seen[1:] != seen[:-1]).any(1)] = False
     for frame in np.flatnonzero(fast.any(1)):
@@ -67,36 +67,52 @@ def eased(linkage: Linkage, time: np.ndarray, targets: np.ndarray, qpos: np.ndar
     for first, end in runs(near):
         part = slice(max(first - 1, 0), end + 1)
         stretch = _Stretch(linkage, time[part], targets[part], held=~near[part])
-        allowed = stretch.misses(qpos[part]) + TOLERANCE
-        stiffness = np.zeros(linkage.dofs)
-        for level in STIFFNESSES:
-            if not (jumps := find_jumps(linkage, time[part], qpos[part], seen[part])):
-                break
-            stiffness[[jump.dof for jump in jumps]] = level
-            smoother = stretch.fit(qpos[part], stiffness)
-            if (stretch.misses(smoother) > allowed).any():
-                break
-            qpos[part] = smoother
+        qpos[part] = stretch.eased(qpos[part])
     return qpos
 
 
-def _steps(linkage: Linkage, qpos: np.ndarray) -> np.ndarray:
+def turns_between(linkage: Linkage, qpos: np.ndarray) -> np.ndarray:
+    """[frames − 1, dofs]: from each pose to the next, in radians; zero for a slide."""
     steps = list(map(linkage.offset, qpos[1:], qpos[:-1]))
-    return np.reshape(steps, (len(steps), linkage.dofs))
+    return np.reshape(steps, (len(steps), linkage.dofs)) * ~linkage.slides
 
 
 class _Stretch:
     """Frames that are fitted together by Levenberg-Marquardt. The `held` ones stay as they are."""
 
     def __init__(self, linkage: Linkage, time: np.ndarray, targets: np.ndarray, held: np.ndarray):
-        self.linkage, self.targets, self.held = linkage, targets, held
+        self.linkage, self.time, self.targets, self.held = linkage, time, targets, held
         self.periods = np.maximum(np.diff(time), 1e-6)[:, None]
 
-    def misses(self, qpos: np.ndarray) -> np.ndarray:
+    def eased(self, qpos: np.ndarray) -> np.ndarray:
+        """With stiffer and stiffer joints, until no jump is left that the points can do without."""
+        time, seen = self.time, np.isfinite(self.targets).any(-1)
+        allowed, levels = self._misses(qpos) + TOLERANCE, list(STIFFNESSES)
+        stiffness = np.zeros(self.linkage.dofs)
+        needed = np.zeros((len(qpos) - 1, self.linkage.dofs), bool)
+        while levels:
+            found = find_jumps(self.linkage, time, qpos, seen)
+            if not (jumps := [j for j in found if not needed[j.before : j.after, j.dof].any()]):
+                break
+            stiffness[[jump.dof for jump in jumps]] = levels[0]
+            smoother = self._fit(qpos, stiffness * ~needed)
+            spoiled = time[self._misses(smoother) > allowed]
+            if not spoiled.size:
+                qpos, levels = smoother, levels[1:]
+                continue
+            # One jump that is needed should not keep the others from being eased.
+            beside = [j for j in jumps if np.abs(spoiled - time[j.before]).min() < BLAMED_SECONDS]
+            if not beside:
+                break
+            for jump in beside:
+                needed[jump.before : jump.after, jump.dof] = True
+        return qpos
+
+    def _misses(self, qpos: np.ndarray) -> np.ndarray:
         """Of each frame's worst point."""
         return np.linalg.norm(self._errors(qpos), axis=-1).max(1)
 
-    def fit(self, qpos: np.ndarray, stiffness: np.ndarray) -> np.ndarray:
+    def _fit(self, qpos: np.ndarray, stiffness: np.ndarray) -> np.ndarray:
         from scipy.linalg import solveh_banded
 
         linkage, springs = self.linkage, (stiffness / self.periods) ** 2
@@ -130,7 +146,7 @@ class _Stretch:
 
     def _cost(self, qpos: np.ndarray, springs: np.ndarray) -> float:
         excess = np.array([self.linkage.limit_excess(pose) for pose in qpos])
-        strain = springs * _steps(self.linkage, qpos) ** 2
+        strain = springs * turns_between(self.linkage, qpos) ** 2
         return float(np.sum(self._errors(qpos) ** 2) + np.sum(excess**2) + strain.sum())
 
     def _linearised(self, qpos: np.ndarray, springs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -142,7 +158,7 @@ class _Stretch:
             jacobian = np.vstack([of_points * seen / linkage.size, of_excess])
             blocks.append(jacobian.T @ jacobian)
             slopes.append(jacobian.T @ np.append(error, linkage.limit_excess(pose)))
-        pulls = np.pad(springs * _steps(linkage, qpos), ((1, 1), (0, 0)))
+        pulls = np.pad(springs * turns_between(linkage, qpos), ((1, 1), (0, 0)))
         return np.array(blocks), np.array(slopes) - np.diff(pulls, axis=0)
 
 

@@ -6,7 +6,7 @@ errors unchanged. The answer so depends on the target and not on the way there, 
 of targets gives a closed path of poses.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import mujoco
@@ -14,6 +14,7 @@ import numpy as np
 
 from mjx_envs.bodies.continuity import LEAST_JUMP, eased, find_jumps
 from mjx_envs.bodies.kinematics import Bounds, Linkage
+from mjx_envs.core.counting import counted
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.physics.base import Point
 
@@ -41,6 +42,7 @@ def fit_poses(
     restarts: int = 8,
     seed: int = 0,
     time: np.ndarray | None = None,
+    say: Callable[[str], None] = lambda line: None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Poses [frames, nq] for `targets` [frames, points, 3], and distances [frames, points].
 
@@ -62,7 +64,7 @@ def fit_poses(
 
     qpos = np.tile(linkage.posture, (len(targets), 1))
     shown, fits = np.flatnonzero(seen.any(axis=(1, 2))), list[_Fit]()
-    for target in targets[shown]:
+    for target in counted(targets[shown], "Fitting frames", say):
         fits.append(solver.next(target, fits[-1]) if fits else solver.first(target))
     if fits:
         poses = np.array([fit.qpos for fit in fits])

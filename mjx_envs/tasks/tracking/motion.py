@@ -1,13 +1,13 @@
 """The poses in which a model follows its movements best, whatever its muscles can do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
-from mjx_envs.bodies.continuity import find_jumps
+from mjx_envs.bodies.continuity import LEAP, find_jumps, turns_between
 from mjx_envs.bodies.ik import fit_poses
 from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.core.counting import counted
@@ -28,6 +28,7 @@ DIFFERENCE_SECONDS = 0.01
 ALIASING_SECONDS, SMOOTH_ALIASING_SECONDS = 0.02, 0.1
 # Of the limb's size: a pose that misses by more is no posture for other conditions.
 STRAY = 0.2
+CLOSE_LOOKS = 10  # for each condition: strides that are fitted in full, to see if a joint jumps
 
 
 class Motion(NamedTuple):
@@ -64,19 +65,21 @@ def fit_motions(
     posture = None if settings.initial_pose is None else np.array(settings.initial_pose)
     total = sum(len(condition.markers.values) for condition in conditions)
     linkage, motions = Linkage(model, points, posture), []
-    for index in counted(range(len(conditions)), "Fitting poses to the conditions", say):
-        condition = conditions[index]
-        if dense:
-            frames = _dense_frames(setup, index, total)
-            targets = condition.markers.values[frames.samples]
-        else:
-            frames = _phases(setup, index)
-            targets = _between_samples(condition.markers.values, frames.samples)
+
+    def fit(condition: Condition, frames: _Frames) -> tuple[np.ndarray, np.ndarray]:
+        values, samples = condition.markers.values, frames.samples
+        targets = values[samples] if dense else _between_samples(values, samples)
+        if condition.angles is not None:
+            return _posed(linkage, condition, samples, targets)
         time = frames.steps * model.opt.timestep
-        if condition.angles is None:
-            qpos, residual = fit_poses(model, points, targets, start=posture, time=time)
-        else:
-            qpos, residual = _posed(linkage, condition, frames.samples, targets)
+        return fit_poses(model, points, targets, start=posture, time=time, say=say)
+
+    for index in counted(range(len(conditions)), "Fitting poses to the conditions", say):
+        frames = _dense_frames(setup, index, total) if dense else _phases(setup, index)
+        qpos, residual = fit(conditions[index], frames)
+        if dense and (skipped := _hiding_jumps(linkage, frames.samples, qpos)):
+            frames = _dense_frames(setup, index, total, skipped)
+            qpos, residual = fit(conditions[index], frames)
         # All conditions share the first one's posture, so that a redundant limb moves alike.
         if posture is None and not (residual[0] > STRAY * linkage.size).any():
             posture = qpos[0]
@@ -84,7 +87,7 @@ def fit_motions(
         seen, kept = ~np.isnan(residual), frames.asked
         # The pose may also jump where a marker comes or goes.
         breaks = (seen[1:] != seen[:-1]).any(1)
-        for jump in find_jumps(linkage, time, qpos, seen):
+        for jump in find_jumps(linkage, frames.steps * model.opt.timestep, qpos, seen):
             breaks[jump.before : jump.after] = True
             kept = np.union1d(kept, [jump.before, jump.after]) if dense else kept
         qvel, qacc = _derivatives(model, frames, kept, qpos, seen.any(1), breaks)
@@ -92,7 +95,16 @@ def fit_motions(
     return motions
 
 
-def _dense_frames(setup: TrackingSetup, index: int, total: int) -> _Frames:
+def _hiding_jumps(linkage: Linkage, samples: np.ndarray, qpos: np.ndarray) -> list[int]:
+    """The samples that were skipped where a joint turned furthest, if that was far."""
+    turns = np.abs(turns_between(linkage, qpos)).max(1) * (np.diff(samples) > 1)
+    furthest = [frame for frame in np.argsort(-turns)[:CLOSE_LOOKS] if turns[frame] > LEAP]
+    return [sample for frame in furthest for sample in range(*samples[frame : frame + 2])]
+
+
+def _dense_frames(
+    setup: TrackingSetup, index: int, total: int, also: Sequence[int] = ()
+) -> _Frames:
     conditions, timestep = setup.movements.conditions, setup.model.opt.timestep
     length = len(conditions[index].markers.values)
     per_step = float(setup.playback.markers.samples_per_step[index])
@@ -101,7 +113,7 @@ def _dense_frames(setup: TrackingSetup, index: int, total: int) -> _Frames:
     stride = max(1, min(-(-total // MAX_FRAMES), length // fewest, int(LONGEST_STRIDE / period)))
     samples = np.arange(0, length, stride)
     if stride > 1 and stride * period > 1.001 * ALIASING_SECONDS:
-        return _with_neighbours(samples, length, per_step, timestep)
+        return _with_neighbours(samples, length, per_step, timestep, also)
     return _in_a_row(samples, samples / per_step, timestep)
 
 
@@ -122,10 +134,12 @@ def _in_a_row(samples: np.ndarray, steps: np.ndarray, timestep: float) -> _Frame
     return _Frames(samples, steps, frames, before, after, after - before == 2 * span)
 
 
-def _with_neighbours(asked: np.ndarray, length: int, per_step: float, timestep: float) -> _Frames:
+def _with_neighbours(
+    asked: np.ndarray, length: int, per_step: float, timestep: float, also: Sequence[int] = ()
+) -> _Frames:
     span = max(1, round(DIFFERENCE_SECONDS / timestep * per_step))
     sides = np.clip([asked - span, asked + span], 0, length - 1)
-    samples = np.union1d(asked, sides)
+    samples = np.unique([*asked, *sides.ravel(), *also])
     frames = np.searchsorted(samples, asked)
     before, after = np.tile(np.arange(len(samples)), (2, 1))
     before[frames], after[frames] = np.searchsorted(samples, sides)

@@ -1,7 +1,7 @@
 """Searches for the mistake in axes, unit or origin that keeps a model from its markers."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import mujoco
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from mjx_envs.bodies.ik import fit_poses
 from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.bodies.registration import Alignment, Fit, Registration
+from mjx_envs.core.counting import counted
 from mjx_envs.physics.base import Point
 from motorloop.config.data import MarkerData
 from motorloop.data.preparation.alignment import (
@@ -23,6 +24,7 @@ from motorloop.data.preparation.alignment import (
 )
 from motorloop.data.recording import METRES
 
+KEYS = ("axes", "unit", "origin")
 UNIT_MISTAKES = (1000, 100, 10, 0.1, 0.01, 0.001, 0.0254)
 # A pixel's size can be wrong by any factor; the search for it starts from these too.
 SCALE_STARTS = (0.25, 0.5, 1, 2, 4)
@@ -42,11 +44,13 @@ def diagnose(
     given: Alignment,
     metres_per_unit: float,
     reported: float,
+    say: Callable[[str], None] = lambda line: None,
 ) -> str | None:
     """The fewest changes to axes, unit and origin that lower the `reported` mean IK residual."""
     registration = Registration(Linkage(model, points), spread_frames(frames, DIAGNOSED_FRAMES))
     # Only the distances between markers tell a scale.
-    fits = _candidates(registration, given, isinstance(data.unit, float) and len(points) > 1)
+    any_scale = isinstance(data.unit, float) and len(points) > 1
+    fits = _candidates(registration, given, any_scale, say)
     tried = spread_frames(frames, FITTED_FRAMES)
 
     def residual(alignment: Alignment) -> float:
@@ -67,7 +71,7 @@ def diagnose(
 
 
 def _candidates(
-    registration: Registration, given: Alignment, any_scale: bool
+    registration: Registration, given: Alignment, any_scale: bool, say: Callable[[str], None]
 ) -> dict[Changed, Fit]:
     """The best fit for each set of keys that may change, the smallest sets first."""
     size = registration.linkage.size
@@ -76,19 +80,19 @@ def _candidates(
     starts = (*UNIT_MISTAKES, *(SCALE_STARTS if any_scale else ()))
     factors = [factor for factor in starts if low < factor * spread < high]
     fits: dict[Changed, Fit] = {}
-    for count in range(4):
-        for changed in itertools.combinations(("axes", "unit", "origin"), count):
-            options = [
-                Alignment(axes, given.scale * factor, given.origin)
-                for axes in (all_axes(given.axes) if "axes" in changed else [given.axes])
-                for factor in (factors if "unit" in changed else [1])
-            ]
-            guesses = registration.guess(options, "origin" in changed)[: 2 * REFINED_GUESSES]
-            free = {"origin"} & set(changed)
-            free |= {"scale"} if any_scale and "unit" in changed else set()
-            refined = [registration.refine(guess, free) for guess in guesses]
-            if refined:
-                fits[changed] = min(refined, key=lambda fit: _plausibility(fit, size))
+    sets = [keys for count in range(4) for keys in itertools.combinations(KEYS, count)]
+    for changed in counted(sets, "Trying other axes, units and origins", say):
+        options = [
+            Alignment(axes, given.scale * factor, given.origin)
+            for axes in (all_axes(given.axes) if "axes" in changed else [given.axes])
+            for factor in (factors if "unit" in changed else [1])
+        ]
+        guesses = registration.guess(options, "origin" in changed)[: 2 * REFINED_GUESSES]
+        free = {"origin"} & set(changed)
+        free |= {"scale"} if any_scale and "unit" in changed else set()
+        refined = [registration.refine(guess, free) for guess in guesses]
+        if refined:
+            fits[changed] = min(refined, key=lambda fit: _plausibility(fit, size))
     return fits
 
 

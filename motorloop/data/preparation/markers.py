@@ -58,7 +58,7 @@ def prepare_markers(
     clips, screening = cut_clips(data, selection, read, tracked, say)
     clips, signals = align_channels(data, selection.files, clips, lead, say)
     training = np.concatenate([clip.series.values for clip in clips if clip.split == "train"])
-    suspect = partial(diagnose, model, points, training, data, given, unit)
+    suspect = partial(diagnose, model, points, training, data, given, unit, say=say)
 
     alignment, fitted, doubts = given, {}, []
     if data.fit:

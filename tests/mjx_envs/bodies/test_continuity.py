@@ -50,6 +50,13 @@ def test_a_flip_that_the_markers_call_for_stays_and_is_found():
     assert np.degrees(jump.turn) == pytest.approx(180, abs=10)
 
 
+def test_a_flip_that_is_needed_does_not_keep_a_needless_one():
+    targets = np.concatenate([flexion(-1, 40)[::2], flexion(40, -60)[::2]])
+    qpos, _ = fit_poses(SHOULDER, HAND, targets, time=TIME)
+    (jump,) = find_jumps(Linkage(SHOULDER, HAND), TIME, qpos, SEEN)
+    assert jump.before > 30
+
+
 def test_a_fast_movement_is_no_jump_and_is_not_smoothed():
     targets = flexion(20, 170)
     qpos, _ = fit_poses(SHOULDER, HAND, targets, time=TIME / 20)

@@ -75,11 +75,22 @@ def test_no_velocity_is_taken_across_a_gap_or_a_leap(monkeypatch):
     assert np.abs(found.qvel).max() < 0.5 * SPEED
 
 
+def test_a_leap_between_two_thinned_frames_is_found(monkeypatch):
+    monkeypatch.setattr(motion, "MAX_FRAMES", 40)
+    angle = 0.1 * swing(8)
+    angle[410:] += 2
+    (found,) = fitted([angle])
+    leap = np.diff(found.qpos[:, 0]).argmax()
+    np.testing.assert_allclose(found.steps[leap : leap + 2] * MODEL.opt.timestep, [4.09, 4.1])
+
+
 def test_many_trials_share_the_frames_and_report_progress(monkeypatch):
     for name, frames in (("MAX_FRAMES", 10), ("SHARED_FRAMES", 40)):
         monkeypatch.setattr(motion, name, frames)
     monkeypatch.setattr(counting, "QUIET_SECONDS", 0)
     said = []
     found = fitted([swing(1)] * 10, say=said.append)
-    assert {len(one.steps) for one in found} == {9} and said[-1].endswith("9 of 10…")
+    assert {len(one.steps) for one in found} == {
+        9
+    } and "Fitting poses to the conditions: 9 of 10…" in said
     assert_follows_the_sine(found[-1])
