@@ -189,3 +189,9 @@ def test_files_named_as_catch_trials_keep_apart_from_them(lab):
         ("catch", "train"),
         ("catch_pushed", "test"),
     ]
+
+
+def test_without_catch_trials_such_a_file_keeps_its_name(lab):
+    lab.markers(WORLD, "catch")
+    selection = Selection(MarkerData(root=str(lab.folder), files="*.npz"), (), print)
+    assert [wanted.name for wanted in selection.wanted] == ["catch"]
