@@ -35,10 +35,12 @@ def words_for(config: str, data: Path) -> list[str]:
     return ["train", config, *[f"data.root={data / str(folder)}"] * bool(folder)]
 
 
-def launch(checkout: Path, words: list[str], out: Path) -> psutil.Popen:
+def launch(checkout: Path, words: list[str], out: Path) -> subprocess.Popen:
     settings = {"JAX_COMPILATION_CACHE_DIR": f"{out}.cache", "PYTHONPATH": str(checkout)}
     command = [sys.executable, "-m", "motorloop", *words, "--out", str(out)]
-    return psutil.Popen(command, cwd=checkout, env=os.environ | settings, stdout=subprocess.DEVNULL)
+    return subprocess.Popen(
+        command, cwd=checkout, env=os.environ | settings, stdout=subprocess.DEVNULL
+    )
 
 
 def steps_per_second(checkouts: list[Path], words: list[str], seconds: float) -> list[float]:
@@ -49,8 +51,9 @@ def steps_per_second(checkouts: list[Path], words: list[str], seconds: float) ->
     with tempfile.TemporaryDirectory() as scratch:
         runs = [Path(scratch) / str(index) for index in range(2)]
         processes = [launch(c, words, run) for c, run in zip(checkouts, runs, strict=True)]
+        for process, core in zip(processes, psutil.Process().cpu_affinity(), strict=False):
+            psutil.Process(process.pid).cpu_affinity([core])
         clocks: list[dict[int, float]] = [{}, {}]  # CPU seconds by step
-        cores = psutil.Process().cpu_affinity()[:2]
         try:
             while not all(
                 len(c) > 4 and max(c.values()) - min(c.values()) > seconds for c in clocks
@@ -58,14 +61,9 @@ def steps_per_second(checkouts: list[Path], words: list[str], seconds: float) ->
                 for index, (process, run) in enumerate(zip(processes, runs, strict=True)):
                     if process.poll() is not None:
                         sys.exit(f"{config} stopped in {checkouts[index]}")
-                    for thread in process.threads():
-                        try:
-                            os.sched_setaffinity(thread.id, [cores[index]])
-                        except ProcessLookupError:
-                            continue
                     log = run / "metrics.jsonl"
                     if log.exists() and (rows := log.read_text().split("\n")[:-1]):
-                        spent = sum(process.cpu_times()[:2])
+                        spent = sum(psutil.Process(process.pid).cpu_times()[:2])
                         clocks[index].setdefault(json.loads(rows[-1])["step"], spent)
                 time.sleep(0.05)
         finally:

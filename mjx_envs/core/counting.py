@@ -17,3 +17,8 @@ def counted(items: Collection[Item], doing: str, say: Callable[[str], None]) -> 
             say(f"{doing}: {done:,} of {len(items):,}…")
             said = time.monotonic()
         yield item
+
+
+def is_progress(line: str) -> bool:
+    """Such a line is of use only at once, where a notice is worth keeping."""
+    return line.endswith("…")

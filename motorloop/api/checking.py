@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from mjx_envs.core.counting import is_progress
 from motorloop.api.configs import Overrides, Source, as_flat, audited, finished, read_request
+from motorloop.reports.terminal import Terminal
 
 CHECKS = Path("checks")
 
@@ -32,11 +34,15 @@ def check(
 
     devices.cores_as_devices()
     resolved, said = resolve(request, devices.on_accelerator()), list(request.notices)
+
+    def say(text: str) -> None:
+        (Terminal(stderr=True).say if is_progress(text) else said.append)(text)
+
     result: dict[str, Any] = {"findings": [], "ik": {}, "fitted": {}, "figure": None}
     prepared = None
     if resolved.task.needs_body:
         forced = resolved.train.model_copy(update={"force": True})
-        draft, found = audited(resolved.model_copy(update={"train": forced}), said.append)
+        draft, found = audited(resolved.model_copy(update={"train": forced}), say)
         prepared = finished(resolved, draft, found)
         folder = CHECKS / request.path.stem if out is None else Path(out)
         save_ik(draft.setup, draft.motions, folder)

@@ -20,6 +20,7 @@ from motorloop.config.data import AngleData, CyclingData, MarkerData, MusimData,
 from motorloop.config.schema import Config
 from motorloop.data.musim import read_musim
 from motorloop.data.preparation.recorded import Prepared
+from motorloop.data.preparation.selection import CATCH_TRIALS
 
 
 class Draft(NamedTuple):
@@ -56,15 +57,16 @@ def make_setup(config: Config, model: LoadedModel, movements: Movements) -> Trac
 
 def _prepared(config: Config, model: LoadedModel, say: Callable[[str], None]) -> Prepared:
     data, lead = config.data, config.task.hold * config.task.playback
+    reserved = () if config.task.wait is None else CATCH_TRIALS
     # Imported late: the readers and their libraries would slow every other start.
     if isinstance(data, MarkerData):
         from motorloop.data.preparation.markers import prepare_markers
 
-        return prepare_markers(data, model, lead, say)
+        return prepare_markers(data, model, lead, say, reserved)
     if isinstance(data, AngleData):
         from motorloop.data.preparation.angles import prepare_angles
 
-        return prepare_angles(data, model, lead, say)
+        return prepare_angles(data, model, lead, say, reserved)
     arguments = data.model_dump(exclude={"source", "root"})
     if not isinstance(data, MusimData):
         generate = synthetic.cycling if isinstance(data, CyclingData) else synthetic.centre_out
@@ -106,7 +108,7 @@ def read_inputs(config: Config, say: Callable[[str], None]) -> Draft:
     for notice in setup.body_index.notices:
         say(notice)
     _check_neurons(config, setup)
-    motions = fit_motions(setup, config.task, dense=isinstance(config.data, RecordedData))
+    motions = fit_motions(setup, config.task, dense=isinstance(config.data, RecordedData), say=say)
     return Draft(prepared, setup, motions)
 
 

@@ -37,9 +37,9 @@ def _mean(value: float | list[float] | None) -> str:
 
 
 class Terminal(Display):
-    def __init__(self) -> None:
+    def __init__(self, stderr: bool = False) -> None:
         super().__init__()
-        self._screen = Console(markup=False, highlight=False, emoji=False)
+        self._screen = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
     @property
     def _console(self) -> Console:

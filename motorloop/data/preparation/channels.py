@@ -14,6 +14,7 @@ from motorloop.data.formats.common.spikes import Spikes
 from motorloop.data.preparation.clips import Clip, Say, about, gaps
 from motorloop.data.preparation.files import find_files, pair
 from motorloop.data.preparation.series import SLACK, Series, clock, columns, evenly
+from motorloop.data.preparation.wording import some
 from motorloop.data.reading import read_lazily
 from motorloop.data.recording import Recording
 
@@ -80,7 +81,7 @@ class Source:
         used, paths = dict.fromkeys(clip.file for clip in clips), self._paired(data, files)
         self.paths = {name: paths[name] for name in used if name in paths}
         if unpaired := [name for name in used if name not in paths]:
-            say(f"{self.key} has no file for {', '.join(unpaired)}.")
+            say(f"{self.key} has no file for {some(unpaired, 20)}.")
         self.series: dict[str, Series | FiringRates] = {}
         select, smoothing = self.settings.select, self.settings.smoothing
         for name, path in self.paths.items():
