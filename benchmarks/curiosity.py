@@ -23,7 +23,8 @@ from agents.learners.curiosity.senses import Episodes, Sensed
 from agents.learners.curiosity.settings import BayesianCuriositySettings, LatentCuriositySettings
 from mjx_envs.tasks.exploration_settings import START, centre_of
 from mjx_envs.tasks.visits import BINS, VISITS
-from motorloop.builders.registry import open_problem
+from motorloop.api.configs import prepare
+from motorloop.builders.task import BuiltTask
 from motorloop.config.loading import Request, to_yaml
 from motorloop.config.parsing import read_overrides
 from motorloop.training.batch import make_trainer
@@ -89,10 +90,10 @@ def run(setting: Setting) -> None:
     paths = {seed: setting.path / f"{seed}.json" for seed in range(setting.seeds)}
     if not (paths := {seed: path for seed, path in paths.items() if not path.exists()}):
         return
-    trainer = make_trainer([config], open_problem(config, None, print))
+    trainer = make_trainer([config], BuiltTask(config, prepare(config, print)))
     iterations = config.train.max_steps // config.steps_per_iteration // PERIODS
     for seed, path in paths.items():
-        progress, rows = trainer.compiled_init(np.asarray(np.uint32(seed)), {}), []
+        progress, rows = trainer.compiled_init(np.asarray(np.uint32(seed)), {}, trainer.trials), []
         for period in range(1, PERIODS + 1):
             progress = trainer.advance(progress, iterations, new_period=True)
             rows.append(trainer.metrics(progress)[0])
@@ -141,7 +142,7 @@ def late_length(setting: Setting) -> np.ndarray:
 
 def time_at_start(setting: Setting) -> np.ndarray:
     """The share of all steps that were spent in the first cell, which the traps surround."""
-    low, high = np.array(setting.resolve().task.territory.area)
+    low, high = np.array(setting.resolve().task.mapped_territory.area)
     centres = low + (np.arange(BINS)[:, None] + 0.5) / BINS * (high - low)
     across, up = (np.abs(centres - centre_of(START)) < 0.5).T
     visits = np.array([one["visits"] for one in setting.runs()])
@@ -220,7 +221,7 @@ def shipped(out: Path) -> None:
 
 def noise(_: Path) -> None:
     """Each model on random colours and speeds: new at every step or, as a control, held still."""
-    spec = open_problem(Setting("tmaze_curiosity", "", (), 1, Path()).resolve(), None, print).spec
+    spec = BuiltTask(Setting("tmaze_curiosity", "", (), 1, Path()).resolve(), None).spec
     shape = (NOISE_STEPS + 1, NOISE_BATCH)
     scenes = 255 * np.random.default_rng(0).integers(2, size=(2, *spec.image.shape), dtype=np.uint8)
 

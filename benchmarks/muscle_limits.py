@@ -14,11 +14,10 @@ import optax
 
 from mjx_envs.physics.base import PhysicsState
 from mjx_envs.tasks.tracking.env import TrackingTask
+from motorloop.api.configs import as_flat, prepare, read_request
+from motorloop.builders.body import resolve
 from motorloop.builders.compilation import compile_program
-from motorloop.builders.prepared import prepare
-from motorloop.builders.tracking import make_task
-from motorloop.config.loading import Request
-from motorloop.config.parsing import read_overrides
+from motorloop.builders.task import BuiltTask
 
 RESTARTS, POSTURE_SPREAD = 16, 0.3  # radians about the fitted pose
 # Of each unknown, and then of the gap that is allowed between a cycle's two ends.
@@ -82,8 +81,8 @@ def main() -> None:
     parser.add_argument("--conditions", nargs="+", required=True)
     parser.add_argument("--iterations", type=int, default=2000)
     options = parser.parse_args()
-    config = Request.read(options.config, read_overrides(options.overrides)).resolve(False)
-    task = make_task(config, prepare(config, print))
+    config = resolve(read_request(options.config, as_flat(options.overrides)), accelerator=False)
+    task = TrackingTask(BuiltTask(config, prepare(config, print)).rig, config.task)
     names = [condition.name for condition in task.setup.movements.conditions]
     rows = []
     for name in options.conditions:

@@ -8,14 +8,12 @@ from pathlib import Path
 import harness
 import numpy as np
 
-from agents.networks.controller import Controller
-from motorloop.builders.prepared import prepare
-from motorloop.builders.tracking import make_task
+from motorloop.api.configs import prepare
+from motorloop.builders.task import BuiltTask
 from motorloop.config.loading import Request
 from motorloop.data.safe_pickle import load_pickle
-from motorloop.evaluation.tracking import Evaluator
-from motorloop.runs.folder import RunFolder
-from motorloop.runs.run import open_run
+from motorloop.evaluation.tracking import TrackingEvaluator
+from motorloop.runs.opening import OpenedRun
 
 LABEL, SAMPLES = "added", 860
 STRETCH = np.array([1.05, 0.95, 1.0])  # of the data's axes, which turns the circle into an ellipse
@@ -31,12 +29,12 @@ def add_condition(source: Path, destination: Path) -> None:
     destination.write_bytes(pickle.dumps(contents))
 
 
-def rmse_mm(run: RunFolder, scratch: Path) -> float:
-    trained, _, params, _ = open_run(run)
-    add_condition(Path(trained.data.root) / trained.data.kinematics, scratch)
-    config = Request.read(run.config, {"data.kinematics": str(scratch)}).resolve(accelerator=False)
-    task = make_task(config, prepare(config, print))
-    outcomes = Evaluator(task, Controller(config.controller, task.spec.action_size))(params)
+def rmse_mm(run: OpenedRun, scratch: Path) -> float:
+    data = run.config.data
+    add_condition(Path(data.root) / data.kinematics, scratch)
+    request = Request.read(run.folder.config, {"data.kinematics": str(scratch)})
+    config = request.resolve(accelerator=False)
+    outcomes = TrackingEvaluator(BuiltTask(config, prepare(config, print)))(run.params)
     return next(outcome.scores["rmse_mm"] for outcome in outcomes if LABEL in outcome.name)
 
 
@@ -45,7 +43,7 @@ def main() -> None:
     parser.add_argument("runs", type=Path, nargs="+", metavar="RUN")
     with tempfile.TemporaryDirectory() as folder:
         rows = [
-            (run, f"{rmse_mm(RunFolder(run), Path(folder) / 'kinematics.pkl'):.2f}")
+            (run, f"{rmse_mm(OpenedRun(run), Path(folder) / 'kinematics.pkl'):.2f}")
             for run in parser.parse_args().runs
         ]
     harness.print_table(["Run", "RMSE on the added condition (mm)"], rows)

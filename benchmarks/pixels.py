@@ -12,7 +12,8 @@ import numpy as np
 from harness import span
 from matplotlib.figure import Figure
 
-from motorloop.builders.registry import open_problem
+from motorloop.api.configs import prepare
+from motorloop.builders.task import BuiltTask
 from motorloop.config.loading import Request
 from motorloop.training.batch import make_trainer
 from motorloop.training.profile import profile_shares
@@ -54,10 +55,11 @@ def arm_row(runs: harness.Seeds) -> list[str]:
 
 def cost_row(name: str) -> list[str]:
     config = Request.read(name, {}).resolve(accelerator=False)
-    problem = open_problem(config, None, print)
-    trainer = make_trainer([config], problem)
-    progress = trainer.advance(trainer.init(), trainer.learner.warmup_rows + 1, new_period=True)
-    rows, spec = progress.learner.experience.replay.rows, problem.spec
+    built = BuiltTask(config, prepare(config, print))
+    trainer = make_trainer([config], built)
+    learner = config.learner.algorithm(built.job(config, built.trials))
+    progress = trainer.advance(trainer.init(), learner.warmup_rows + 1, new_period=True)
+    rows, spec = progress.learner.experience.replay.rows, built.spec
     stored = sum(leaf.nbytes for leaf in jax.tree.leaves(rows)) / rows.first.size
     frame = math.prod(spec.image.shape)
     needed = frame + 4 * (spec.obs_size - frame + spec.action_size + 1)

@@ -10,10 +10,10 @@ import harness
 import jax
 import numpy as np
 
+from motorloop.api.configs import as_flat, prepare, read_request
+from motorloop.builders.body import resolve
 from motorloop.builders.compilation import compile_program
-from motorloop.builders.registry import open_problem
-from motorloop.config.loading import Request
-from motorloop.config.parsing import read_overrides
+from motorloop.builders.task import BuiltTask
 from motorloop.training import devices
 from motorloop.training.batch import make_trainer
 from motorloop.training.trainer import CompiledTrainer
@@ -34,7 +34,7 @@ class Layer(NamedTuple):
 
 def layers(learner: Any) -> list[Layer]:
     """Only the products that the mathematics needs; element-wise work is not counted."""
-    spec, settings, controller = learner.env.spec, learner.settings, learner.actor.settings
+    spec, settings, controller = learner.env.spec, learner.settings, learner.actor.network
     rows, acted = settings.batch * (settings.window + 1), settings.batch * settings.window
     units, gates = controller.units, controller.units * (3 if controller.cell == "gru" else 1)
     found = [
@@ -49,13 +49,15 @@ def layers(learner: Any) -> list[Layer]:
         # The actor's loss goes forward and back; the targets forward; the critics' loss both.
         for_actor = [Layer(rows, inputs, outputs, 1)]
         for_actor += [Layer(rows, outputs, inputs if depth else spec.action_size, 1)]
-        found += learner.critic_count * [*for_actor, Layer(acted, inputs, outputs, 3 + (depth > 0))]
+        found += settings.critic_count * [
+            *for_actor,
+            Layer(acted, inputs, outputs, 3 + (depth > 0)),
+        ]
     return found
 
 
-def update_runner(trainer: CompiledTrainer) -> Callable[[], object]:
+def update_runner(trainer: CompiledTrainer, learner: Any) -> Callable[[], object]:
     """Sampling and updating, on the devices that training uses."""
-    learner: Any = trainer.learner
     state = trainer.advance(trainer.init(), 2 * learner.warmup_rows, new_period=True).learner
 
     @jax.jit
@@ -90,12 +92,17 @@ def product_runner(shapes: list[Layer]) -> Callable[[], object]:
 
 def main() -> None:
     options = harness.parser(__doc__, "monkey_cycling").parse_args()
-    request = Request.read(options.config, read_overrides(options.overrides))
+    request = read_request(options.config, as_flat(options.overrides))
     devices.cores_as_devices()
-    config = request.resolve(devices.on_accelerator())
-    trainer = make_trainer([config], open_problem(config, None, print))
-    shapes = layers(trainer.learner)
-    runners = {"SAC update": update_runner(trainer), "Matrix products": product_runner(shapes)}
+    config = resolve(request, devices.on_accelerator())
+    built = BuiltTask(config, prepare(config, print))
+    trainer = make_trainer([config], built)
+    learner = config.learner.algorithm(built.job(config, built.trials))
+    shapes = layers(learner)
+    runners = {
+        "SAC update": update_runner(trainer, learner),
+        "Matrix products": product_runner(shapes),
+    }
     timings: dict[str, list[float]] = {name: [] for name in runners}
     for _ in range(1 + TIMINGS):
         for name, run in runners.items():

@@ -17,8 +17,8 @@ from brax.training.agents.ppo.networks import PPONetworks, make_ppo_networks
 from course import Race, parse_arguments
 
 from mjx_envs.core.env import Timestep
-from mjx_envs.physics.mjx import MjxPhysics
 from mjx_envs.tasks.tracking.env import TrackingState, TrackingTask
+from motorloop.builders.task import BuiltTask
 
 INITIAL_STD = 0.4  # before the tanh
 HEAD_GAIN = 0.1  # shrinks the policy's output, so that it starts near the resting command
@@ -123,9 +123,8 @@ def main() -> None:
     # As for our own `mjx` back end. Without it, JAX 0.10 runs this arm a thousand times slower.
     os.environ["XLA_FLAGS"] = "--xla_cpu_opt_preset=FAST_COMPILE"
     race = Race(arguments, PACKAGES)
-    setup = race.inputs.setup
-    physics = MjxPhysics(setup.model, setup.body_index.points)
-    task = TrackingTask(setup, race.inputs.calibration, physics, race.config.task)
+    built = BuiltTask(race.config, race.inputs, physics=("mjx", False))
+    task = TrackingTask(built.rig, race.config.task)
 
     def report(step: int, make_policy: Callable[..., Any], params: Any) -> None:
         if not race.goes_on(step, lambda obs: np.asarray(act(make_policy, params, obs))):
@@ -141,9 +140,7 @@ def main() -> None:
             num_evals=MAX_EPOCHS + 1,
             episode_length=task.spec.episode_steps,
             wrap_env=False,
-            network_factory=functools.partial(
-                make_networks, resting_action=race.config.controller.initial_action
-            ),
+            network_factory=functools.partial(make_networks, resting_action=race.resting_action),
             seed=arguments.seed,
             run_evals=False,
             eval_env=UnusedEnv(),

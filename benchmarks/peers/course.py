@@ -13,11 +13,13 @@ import mujoco
 import numpy as np
 import psutil
 
+from motorloop.api.configs import prepare
 from motorloop.config.loading import Request
 from motorloop.evaluation.scores import rmse_mm
 
 if TYPE_CHECKING:
     from mjx_envs.tasks.tracking.settings import TaskSettings
+    from motorloop.builders.prepared import PreparedTask
 
 CONFIG = "monkey_cycling"
 EVALUATION_SECONDS = 4.0
@@ -30,7 +32,9 @@ Policy = Callable[[np.ndarray], np.ndarray]
 def check_supported(settings: "TaskSettings", inputs: "PreparedTask") -> None:
     """Numbers follow the config, but a change of form must not quietly become another task."""
     setup = inputs.setup
-    senses = [sense.model_dump(exclude_defaults=True) for sense in settings.senses]
+    senses = [
+        sense.model_dump(exclude_defaults=True) | {"name": sense.name} for sense in settings.senses
+    ]
     assumptions = {
         "the benchmark's senses": senses == [{"name": name} for name in SENSES],
         "no delay or noise": not (settings.delay or settings.sensory_noise or settings.motor_noise),
@@ -51,7 +55,7 @@ class Arm:
     def __init__(self, settings: "TaskSettings", inputs: "PreparedTask"):
         # Imported late, off the clock: these modules load JAX, which a PyTorch peer would not.
         from mjx_envs.physics.general import without
-        from mjx_envs.tasks.tracking.env import OBSERVATION_LIMIT
+        from mjx_envs.tasks.tracking.observer import OBSERVATION_LIMIT
 
         self.settings, self.calibration = settings, inputs.calibration
         self.playback, self.ctrl_range = inputs.setup.playback, inputs.setup.ctrl_range
@@ -91,7 +95,7 @@ class Arm:
                 self.data.actuator_length,
                 self.data.actuator_velocity,
                 np.tanh(self.difference_gain * (self.marker - self.target)),
-                [self.playback.scalars[self.condition]],
+                [self.playback.trials.condition[self.condition]],
             ]
         )
         limit = self.observation_limit
@@ -159,8 +163,6 @@ class Race:
         with self._clock_stopped():
             import jax
 
-            from motorloop.builders.prepared import prepare
-
             jax.config.update("jax_enable_compilation_cache", False)
             self.config = Request.read(CONFIG, {"data.root": arguments.data}).resolve(False)
             self.inputs = prepare(self.config, print)
@@ -172,6 +174,11 @@ class Race:
     @property
     def seconds(self) -> float:
         return time.perf_counter() - self._origin
+
+    @property
+    def resting_action(self) -> float:
+        """Where our own controller starts, from −1 to 1."""
+        return 2 * self.config.controller.initial_command - 1
 
     def new_arm(self) -> Arm:
         return Arm(self.config.task, self.inputs)

@@ -94,7 +94,7 @@ def main() -> None:
     conditions = itertools.cycle(range(race.inputs.setup.playback.training_count))
     envs = DummyVecEnv([lambda: CyclingEnv(race, conditions)] * NUM_ENVS)
     model = SAC("MlpPolicy", envs, seed=arguments.seed, device="cpu", **SETTINGS)
-    start_at_rest(model, race.config.controller.initial_action)
+    start_at_rest(model, race.resting_action)
     model.learn(total_timesteps=10**12, callback=Reporter(race))
 
 
