@@ -56,6 +56,16 @@ def test_an_added_task_trains_sweeps_and_reports(tmp_path, monkeypatch):
     np.testing.assert_allclose(ctrl, saved["ctrl"][0, 0], atol=1e-5)
     assert motorloop.evaluate(run, out=tmp_path / "again")["conditions"]["test"] == scores
     assert "<td>test</td>" in motorloop.report(run).read_text(encoding="utf-8")
+
+    grid = ["seed=0,1", "task.speed=0.2", "train.max_steps=10240"]
+    members = motorloop.sweep(run / "config.yaml", grid, out=tmp_path / "sweep")
+    returns = [np.load(member / "eval" / "test.npz")["reward"].sum(1).mean() for member in members]
+    (row,) = json.loads((tmp_path / "sweep" / "sweep.json").read_text())
+    assert row["runs"] == ["seed=0", "seed=1"] and returns[0] != returns[1]
+    assert row["test_return"]["mean"] == pytest.approx(np.mean(returns), 1e-5)
+    page = motorloop.report(tmp_path / "sweep").read_text(encoding="utf-8")
+    assert f"<td>{row['test_return']['mean']:.2f} ± " in page
+
     with pytest.raises(MotorloopError, match="need a run that tracks a movement"):
         motorloop.analyze(run)
     with pytest.raises(MotorloopError, match="has no 'model' section"):
@@ -92,5 +102,5 @@ def test_mistakes_in_extending_are_named():
         motorloop.add_sense("position", lambda moment: moment.qpos)
     with pytest.raises(MotorloopError, match="must define action_size, describe, observe"):
         motorloop.add_task("empty", type("Empty", (motorloop.Task,), {}))
-    with pytest.raises(MotorloopError, match="add_reward"):
+    with pytest.raises(MotorloopError, match=r"unknown reward 'unheard_of'.*--plugin FILE"):
         motorloop.make_env("arm_cycling", ["task.rewards=[unheard_of]"])

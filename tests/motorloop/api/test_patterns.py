@@ -10,10 +10,11 @@ from gymnasium.utils.env_checker import check_env
 from scipy import stats
 
 import motorloop
+from agents.learners.discrete.embeddings import explained_share
 from mjx_envs.tasks.maze import motions
 from motorloop import MotorloopError
-from motorloop.builders.embeddings import explained_share
-from motorloop.builders.registry import open_problem
+from motorloop.builders.body import resolve
+from motorloop.builders.task import BuiltTask
 from motorloop.config.loading import Request
 from motorloop.reports import charts
 from tests.mjx_envs.small_task import ARM
@@ -102,10 +103,9 @@ def test_too_short_a_budget_or_adaptation_is_warned_of():
 
 def test_stimulation_of_a_recorded_body_is_sized_to_it(data_root):
     settings = {"task.name": "stimulation", "learner.name": "per_electrode"}
+    root = {"data.root": str(data_root / "mouse")}
     tracked, stimulated = (
-        Request.read("mouse_reaching", {"data.root": str(data_root / "mouse")} | more).resolve(
-            False
-        )
+        resolve(Request.read("mouse_reaching", root | more), accelerator=False)
         for more in ({}, settings)
     )
     assert stimulated.task.error_bound == tracked.task.error_bound
@@ -115,7 +115,7 @@ def test_stimulation_of_a_recorded_body_is_sized_to_it(data_root):
 def test_true_embeddings_are_the_displacements_within_one():
     config = Request.read("maze_embedding", {"learner.embeddings": "displacements"}).resolve(False)
     np.testing.assert_allclose(
-        open_problem(config, None, print).start, motions(12) / np.cos(np.pi / 12), atol=1e-5
+        BuiltTask(config, None).start, motions(12) / np.cos(np.pi / 12), atol=1e-5
     )
 
 

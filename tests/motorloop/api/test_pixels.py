@@ -10,7 +10,7 @@ from tensorboardX.proto.event_pb2 import Event
 import motorloop
 from mjx_envs.tasks import reacher
 from motorloop import MotorloopError
-from motorloop.builders.prepared import prepare
+from motorloop.api.configs import audited
 from motorloop.config.loading import Request
 from motorloop.config.parsing import read_overrides
 from tests.motorloop.tiny import SMALL_EYES, TINY, assert_same_state
@@ -118,5 +118,5 @@ def test_what_cannot_work_is_refused_with_the_numbers(config, overrides, message
 def test_targets_out_of_view_are_reported(camera, level):
     # Targets 0.08 m to each side, seen from 0.35 m, span 25.8°.
     request = Request.read("arm_pixels", read_overrides([f"task.camera.{camera}"]))
-    findings = prepare(request.resolve(accelerator=False), print).audit.findings
-    assert [found.level for found in findings if found.topic == "camera"] == [level]
+    _, audit = audited(request.resolve(accelerator=False), print)
+    assert [found.level for found in audit.findings if found.topic == "camera"] == [level]

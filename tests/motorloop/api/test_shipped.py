@@ -7,14 +7,13 @@ import numpy as np
 import pytest
 
 import motorloop
-from motorloop.builders.prepared import prepare
+from motorloop.api.configs import prepare
 from motorloop.builders.stored import load_inputs, save_inputs
 from motorloop.config.loading import Request, shipped_configs
 from motorloop.config.parsing import read_overrides
 from motorloop.reports.terminal import Terminal
 from motorloop.runs.folder import RunFolder
 from motorloop.training.batch import RunBatch, RunSpec
-from motorloop.training.inheritance import with_start
 from motorloop.training.plan import plan_run
 from tests.motorloop.tiny import log_rows
 
@@ -38,8 +37,9 @@ def test_every_config_traces(name, request, tmp_path):
     """The mouse's IK is slow, so only the long test below has it."""
     root = root_of(name, request)
     plan = plan_run(name, {"data.root": str(root)}, tmp_path, resume=False)
-    batch = RunBatch([RunSpec(plan.config(accelerator=False), RunFolder(tmp_path))], Terminal())
-    assert batch.problem.engine.name == ENGINES.get(name.partition("_")[0], "fused")
+    member = RunSpec(plan.config(accelerator=False), RunFolder(tmp_path))
+    batch = RunBatch([member], prepare, Terminal())
+    assert batch.built.engine.name == ENGINES.get(name.partition("_")[0], "fused")
     assert "learner/update_count" in batch.trainer.shapes.totals
 
 
@@ -81,5 +81,5 @@ def test_the_monkey_arm_tracks_within_1_mm_and_beats_the_published_ridge(data_ro
         run / "heir",
         False,
     ).config(False)
-    save_inputs(with_start(heir, prepare(heir, print)), run / "heir")
+    save_inputs(prepare(heir, print), run / "heir")
     assert load_inputs(heir, run / "heir").seen_by_neural_penalty(heir) == tuple(scores)[:4]

@@ -8,6 +8,7 @@ import shutil
 import numpy as np
 import pytest
 
+from motorloop.builders.body import resolve
 from motorloop.cli import main
 from motorloop.config.loading import Request
 from tests.motorloop.tiny import REPOSITORY
@@ -53,4 +54,4 @@ def test_the_tutorial(data_root, tmp_path, monkeypatch, capsys):
 
     written = Request.read(folder / "elbow.yaml", {"data.axes": ["x", "-z", "y"]})
     shipped = Request.read("arm26_flexion", {"data.root": str(folder)})
-    assert written.resolve(False) == shipped.resolve(False)
+    assert resolve(written, False) == resolve(shipped, False)
