@@ -76,12 +76,12 @@ def evaluate(
     opened = OpenedRun(run, stepping=not experiments)
     camera = Camera(opened.setup) if video else None
     if experiments:
-        runner = ExperimentRunner(opened, experiments, Terminal().aside)
+        runner = ExperimentRunner(opened, experiments, Terminal(stderr=True).say)
         for notice in runner.notices():
             Terminal().say(notice)
         results = {name: _save(found, folders[name]) for name, found in runner.run(folders)}
     else:
-        evaluator = make_evaluator(opened.task, Terminal().aside)
+        evaluator = make_evaluator(opened.task, Terminal(stderr=True).say)
         results = save_best_evaluation(folder, opened.config.seed, evaluator, folders[BASELINE])
     if camera:
         camera.film([path for name, path in folders.items() if can_film(experiments.get(name, []))])
@@ -124,7 +124,9 @@ def analyze(
     from motorloop.analysis.run import analyze_folder
     from motorloop.reports.analysis_plots import save_figures
 
-    return analyze_folder(Path(run), save_figures, emg, trials, obs, area, only, Terminal().aside)
+    return analyze_folder(
+        Path(run), save_figures, emg, trials, obs, area, only, Terminal(stderr=True).say
+    )
 
 
 def report(run: str | Path) -> Path:

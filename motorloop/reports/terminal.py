@@ -41,9 +41,9 @@ def _mean(value: float | list[float] | None) -> str:
 
 
 class Terminal(Display):
-    def __init__(self) -> None:
+    def __init__(self, stderr: bool = False) -> None:
         super().__init__()
-        self._screen = Console(markup=False, highlight=False, emoji=False)
+        self._screen = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
     @property
     def _console(self) -> Console:
@@ -52,10 +52,6 @@ class Terminal(Display):
 
     def say(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)
-
-    def aside(self, text: str) -> None:
-        """Progress, which stays out of what a script reads from standard output."""
-        Console(stderr=True, markup=False, highlight=False, emoji=False).print(text, soft_wrap=True)
 
     @contextmanager
     def waiting(self, text: str) -> Iterator[None]:

@@ -14,6 +14,7 @@ from motorloop.data.formats.common.spikes import Spikes
 from motorloop.data.preparation.clips import Clip, Say, about, gaps
 from motorloop.data.preparation.files import find_files, pair
 from motorloop.data.preparation.series import SLACK, Series, clock, columns, evenly
+from motorloop.data.preparation.wording import some
 from motorloop.data.reading import read_lazily
 from motorloop.data.recording import Recording
 
@@ -80,7 +81,7 @@ class Source:
         used, paths = dict.fromkeys(clip.file for clip in clips), self._paired(data, files)
         self.paths = {name: paths[name] for name in used if name in paths}
         if unpaired := [name for name in used if name not in paths]:
-            say(f"{self.key} has no file for {', '.join(unpaired)}.")
+            say(f"{self.key} has no file for {some(unpaired, 20)}.")
         self.series: dict[str, Series | FiringRates] = {}
         select, smoothing = self.settings.select, self.settings.smoothing
         for name, path in self.paths.items():
@@ -167,12 +168,10 @@ class Source:
         training = [sampled[c.name] for c in clips if c.split == "train" and c.name in sampled]
         if not training:
             raise MotorloopError(f"{self.key}: no training condition has a file of it.")
-        peak = np.abs(np.concatenate(training)).max(0)
-        return {
-            clip.name: Signal(sampled[clip.name] / np.where(peak > 0, peak, 1), clip.series.rate)
-            for clip in clips
-            if clip.name in sampled
-        }
+        peak = np.max([np.abs(values).max(0) for values in training], 0)
+        for values in sampled.values():  # in place, since they may be most of the memory in use
+            values /= np.where(peak > 0, peak, 1)
+        return {c.name: Signal(sampled[c.name], c.series.rate) for c in clips if c.name in sampled}
 
     def _sampled(self, clip: Clip, lead: float | None) -> np.ndarray:
         from scipy.ndimage import uniform_filter1d
