@@ -16,7 +16,7 @@ from motorloop.data.preparation.spikes import Spike, as_spikes, find_spikes
 from motorloop.data.preparation.wording import by_reason, some
 from motorloop.data.recording import Recording
 
-MAX_PADDED_VALUES = 100_000_000
+MAX_TOTAL_VALUES = 100_000_000
 MOST_NOTICES, MOST_REASONS = 10, 50
 # If this many files can be read and none suits the config, the config is at fault.
 MOST_TRIED = 10
@@ -175,11 +175,10 @@ def _cropped(whole: Series, window: tuple[float, float], labels: Sequence[str]) 
 
 
 def _check_size(clips: Sequence[Clip]) -> None:
-    longest = max(clips, key=lambda clip: clip.series.values.size)
-    if len(clips) * longest.series.values.size > MAX_PADDED_VALUES:
+    if (total := sum(clip.series.values.size for clip in clips)) > MAX_TOTAL_VALUES:
         raise MotorloopError(
-            f"{len(clips)} conditions, each padded to the length of '{longest.name}', make more "
-            f"than the limit of {MAX_PADDED_VALUES:,} values. Use data.crop or data.resample."
+            f"{len(clips):,} conditions hold {total:,} values, which is more than the limit of "
+            f"{MAX_TOTAL_VALUES:,}. Use data.crop or data.resample."
         )
 
 
