@@ -35,7 +35,7 @@ def write_session(folder: Path, count: int) -> Path:
         np.savez(
             folder / "trials" / f"trial{trial}.npz",
             markers=(CENTRE + path)[:, None], marker_names=["hand"], marker_unit="m",
-            signals=rates.astype(np.float32), rate=RATE,
+            signals=rates.astype(np.float32), signal_names=np.arange(NEURONS), rate=RATE,
         )  # fmt: skip
     (folder / "session.yaml").write_text(CONFIG.format(test=f"0-{count // 10}"))
     return folder / "session.yaml"

@@ -1,7 +1,6 @@
 """Turns a config into what a task is made of: a model, its movements and their calibration."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 import mujoco
@@ -22,6 +21,7 @@ from mjx_envs.tasks.tracking.calibration import (
 from mjx_envs.tasks.tracking.motion import Motion, fit_motions
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.builders.body import existing_file, load_body
+from motorloop.builders.notices import without_repeats
 from motorloop.config.data import AngleData, CyclingData, MarkerData, MusimData, RecordedData
 from motorloop.config.schema import Config
 from motorloop.data.musim import read_musim
@@ -106,8 +106,8 @@ def read_inputs(config: Config, say: Callable[[str], None]) -> Draft:
     model = load_body(config)
     for notice in model.notices:
         say(notice)
-    # Cached, so that a notice which holds for many files is said once.
-    prepared = _prepared(config, model, cache(lambda notice: say(notice)))
+    with without_repeats(say) as say_once:
+        prepared = _prepared(config, model, say_once)
     _check_names(config, prepared.model, prepared.movements)
     setup = make_setup(config, prepared.model, prepared.movements)
     _ = setup.senses

@@ -75,6 +75,13 @@ def test_short_trials_keep_their_evenly_spread_starts(tmp_path):
     assert trials.starts.clock.shape == (1, 33)
 
 
+def test_a_notice_about_every_file_is_said_a_few_times(tmp_path, capsys):
+    built_from(write_trials(tmp_path, [0.1] * 9, neurons=6))
+    lines = [line for line in capsys.readouterr().out.splitlines() if "transposed" in line]
+    assert len(lines) == 4
+    assert lines[-1].endswith("for 5 more files.")
+
+
 def test_the_estimate_of_memory_counts_recordings_and_rollouts(long_and_short):
     # Each value is held as it was read, as a float32, and with a flag for gaps.
     assert data_bytes(long_and_short) == pytest.approx(120.5 * RATE * 103 * (8 + 4 + 1), 0.01)
