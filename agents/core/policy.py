@@ -16,6 +16,7 @@ class Picture(NamedTuple):
     title: str
     caption: str
     pixels: np.ndarray  # [height, width, 3], within [0, 1]
+    tag: str = ""  # in TensorBoard; by default, the name of its file
 
 
 class Acting(ABC):

@@ -101,7 +101,7 @@ def draw_evaluation(evaluation: Evaluation, folder: Path, walls: Sequence[Box] =
     elif evaluation.rollouts:
         draw_episodes(evaluation.rollouts["test"], folder / "episodes.png", walls)
     captions = {}
-    for name, (title, caption, pixels) in evaluation.pictures.items():
+    for name, (title, caption, pixels, _) in evaluation.pictures.items():
         zoom = max(1, PICTURE_WIDTH // pixels.shape[1])
         imsave(folder / f"{name}.png", pixels.repeat(zoom, 0).repeat(zoom, 1))
         captions[name] = {"title": title, "caption": caption}

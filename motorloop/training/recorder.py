@@ -1,14 +1,21 @@
 """Writes one run's log, evaluations and checkpoints as the loop reaches them."""
 
 import json
+import re
 from typing import Any
 
+from agents.core.trees import to_named
 from mjx_envs.tasks.visits import VISITS
 from motorloop.evaluation.evaluator import Evaluator
 from motorloop.runs.checkpoints import Checkpoints
 from motorloop.runs.folder import RunFolder, write_atomically
 from motorloop.runs.log import Log
 from motorloop.training.trainer import Progress
+
+
+def _tag(weight: str) -> str:
+    """Its name in TensorBoard, which is the same in every format so that resumed charts go on."""
+    return re.sub(r"^(params\b|$)", "actor", weight).replace(".network.", ".").replace(".", "/")
 
 
 class RunRecorder:
@@ -31,9 +38,10 @@ class RunRecorder:
         if self.best_loss is None or is_outdated or loss < self.best_loss:
             self.checkpoints.save_best(step, params, loss)
             self.best_loss = loss
-        self._log.histograms(step, {"weights": params, "activity": activity})
+        weights = {_tag(name): values for name, values in to_named(params).items()}
+        self._log.histograms(step, weights | {"activity": activity})
         for name, picture in pictures.items():
-            self._log.image(step, name, picture.pixels)
+            self._log.image(step, picture.tag or name, picture.pixels)
         return metrics
 
     def log(self, step: int, seconds: float, metrics: dict[str, Any]) -> dict[str, Any]:

@@ -28,4 +28,5 @@ def film_strip(actor: Any, params: Params, obs: np.ndarray, below: str) -> dict[
         np.nan_to_num(rows).clip(0, 1), [(0, 0)] * 2 + [(1, 1)] * 2 + [(0, 0)], constant_values=1
     )
     caption = f"Frames of one episode and, below them, what {below}."
-    return {"frames": Picture("Sight", caption, np.vstack([np.hstack(row) for row in framed]))}
+    pixels = np.vstack([np.hstack(row) for row in framed])
+    return {"frames": Picture("Sight", caption, pixels, tag="reconstructions")}
