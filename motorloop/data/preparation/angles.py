@@ -69,7 +69,7 @@ def prepare_angles(
         np.where(are_angles, LEAST_RADIANS, LEAST_SHARE * linkage.size),
     )
     clips, screening = cut_clips(data, selection, read, tracked, say)
-    clips, signals = align_channels(data, selection.files, clips, lead, say)
+    clips, signals, screening = align_channels(data, screening, clips, lead, say)
 
     addresses, levers = model.jnt_qposadr[joints], np.zeros(model.nq)
     levers[addresses] = np.where(are_angles[: len(driven)], linkage.size, 1.0)

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from mjx_envs.core.counting import counted
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Signal
 from motorloop.config.data import Channels, RecordedData
 from motorloop.data.formats.common.spikes import Spikes
-from motorloop.data.preparation.clips import Clip, Say, about, gaps
+from motorloop.data.preparation.clips import Clip, Say, Screening, about, gaps
 from motorloop.data.preparation.files import find_files, pair
 from motorloop.data.preparation.series import SLACK, Series, clock, columns, evenly
 from motorloop.data.preparation.wording import some
@@ -84,17 +85,22 @@ class Source:
             say(f"{self.key} has no file for {some(unpaired, 20)}.")
         self.series: dict[str, Series | FiringRates] = {}
         select, smoothing = self.settings.select, self.settings.smoothing
-        for name, path in self.paths.items():
-            found = read_lazily(
-                path, "signals", select=select, smoothing=smoothing, channels=self.names
-            )
-            self.names = self.names or found.names
-            with about(path):
-                self.series[name] = (
-                    FiringRates(found, self.names, self.settings, self.key, data.max_gap, say)
-                    if isinstance(found, Spikes)
-                    else self._cleaned(found, data.max_gap)
+        self.faults: dict[str, MotorloopError] = {}  # by the file of movement
+        for name in counted(self.paths, f"Reading {self.key}", say):
+            path = self.paths[name]
+            try:
+                found = read_lazily(
+                    path, "signals", select=select, smoothing=smoothing, channels=self.names
                 )
+                self.names = self.names or found.names
+                with about(path):
+                    self.series[name] = (
+                        FiringRates(found, self.names, self.settings, self.key, data.max_gap, say)
+                        if isinstance(found, Spikes)
+                        else self._cleaned(found, data.max_gap)
+                    )
+            except MotorloopError as error:
+                self.faults[name] = error
 
     def _paired(self, data: RecordedData, files: dict[str, Path]) -> dict[str, Path]:
         """Among all the files, so that the split cannot change a pair."""
@@ -131,7 +137,9 @@ class Source:
 
     def overlap(self, clip: Clip) -> Clip:
         """The part of the movement for which there is a signal, to within a sample."""
-        if clip.file not in self.series:
+        if clip.file in self.faults:
+            raise self.faults[clip.file]
+        if clip.file not in self.series or self.key == "data.stimulus":
             return clip
         ours, theirs = clip.series, self.series[clip.file]
         margin = 1 / min(ours.rate, theirs.rate)
@@ -160,11 +168,8 @@ class Source:
         ):
             raise self._apart(paired[0])
 
-    def signals(self, clips: Sequence[Clip], lead: float | None = None) -> dict[str, Signal]:
-        """At the clips' samples. A stimulus starts `lead` early, and is zero outside its file."""
-        sampled = {
-            clip.name: self._sampled(clip, lead) for clip in clips if clip.file in self.series
-        }
+    def signals(self, clips: Sequence[Clip], sampled: dict[str, np.ndarray]) -> dict[str, Signal]:
+        """With each channel scaled by its peak in the training clips."""
         training = [sampled[c.name] for c in clips if c.split == "train" and c.name in sampled]
         if not training:
             raise MotorloopError(f"{self.key}: no training condition has a file of it.")
@@ -175,7 +180,8 @@ class Source:
             if clip.name in sampled
         }
 
-    def _sampled(self, clip: Clip, lead: float | None) -> np.ndarray:
+    def sampled(self, clip: Clip, lead: float | None) -> np.ndarray:
+        """At the clip's samples. A stimulus starts `lead` early, and is zero outside its file."""
         from scipy.ndimage import uniform_filter1d
 
         rate, whole = clip.series.rate, self.series[clip.file]
@@ -210,27 +216,43 @@ def _without_ragged_ends(series: Series, max_gap: float) -> Series:
 
 
 def align_channels(
-    data: RecordedData, files: dict[str, Path], clips: list[Clip], lead: float, say: Say
-) -> tuple[list[Clip], dict[str, dict[str, Signal]]]:
-    """The clips, cut to where they have all their signals; and each kind's signals by clip."""
+    data: RecordedData, screening: Screening, clips: list[Clip], lead: float, say: Say
+) -> tuple[list[Clip], dict[str, dict[str, Signal]], Screening]:
+    """The clips, cut to where they have all their signals; and each kind's signals by clip.
+
+    A clip whose signals cannot be used joins the unusable ones, and stops no other.
+    """
     kinds = [kind for kind in (*RESPONSES, "stimulus") if getattr(data, kind)]
-    sources = {kind: Source(kind, data, files, clips, say) for kind in kinds}
-    for kind in RESPONSES:
-        if kind in sources:
-            cut = list(map(sources[kind].overlap, clips))
-            lost = [
-                (len(before.series.values) - len(after.series.values)) / before.series.rate
-                for before, after in zip(clips, cut, strict=True)
-            ]
-            if any(lost):
-                say(
-                    f"{np.count_nonzero(lost)} condition(s) were cut by up to {max(lost):.3g} s, "
-                    f"to where data.{kind} was recorded."
-                )
-            clips = cut
+    sources = {kind: Source(kind, data, screening.selection.files, clips, say) for kind in kinds}
+    sampled: dict[str, dict[str, np.ndarray]] = {kind: {} for kind in kinds}
+    lost: dict[str, list[float]] = {kind: [] for kind in kinds}
+    kept, faults = [], {}
+    for clip in counted(clips, "Aligning the signals", say):
+        try:
+            for kind, source in sources.items():
+                whole, clip = len(clip.series.values), source.overlap(clip)
+                lost[kind].append((whole - len(clip.series.values)) / clip.series.rate)
+            for kind, source in sources.items():
+                if clip.file in source.series:
+                    sampled[kind][clip.name] = source.sampled(
+                        clip, None if kind in RESPONSES else lead
+                    )
+        except MotorloopError as error:
+            faults[clip.name] = error
+        else:
+            kept.append(clip)
+    # Where no training clip is left with a signal, the config is at fault and not the trials.
+    training = {clip.name for clip in kept if clip.split == "train"}
+    if faults and any(training.isdisjoint(sampled[kind]) for kind in kinds):
+        raise next(iter(faults.values()))
+    for kind, seconds in lost.items():
+        if any(seconds):
+            say(
+                f"{np.count_nonzero(seconds)} condition(s) were cut by up to {max(seconds):.3g} s, "
+                f"to where data.{kind} was recorded."
+            )
     if "stimulus" in sources:
-        sources["stimulus"].require_overlap(clips, lead)
-    return clips, {
-        kind: source.signals(clips, None if kind in RESPONSES else lead)
-        for kind, source in sources.items()
-    }
+        sources["stimulus"].require_overlap(kept, lead)
+    unusable = {**screening.unusable, **{name: str(error) for name, error in faults.items()}}
+    signals = {kind: source.signals(kept, sampled[kind]) for kind, source in sources.items()}
+    return kept, signals, screening._replace(unusable=unusable)

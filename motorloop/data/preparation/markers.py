@@ -55,7 +55,7 @@ def prepare_markers(
     positions = partial(_positions, data, labels, given.axes.shape[1], say)
     tracked = Tracked(labels, positions, np.full(len(labels), LEAST_SHARE * size))
     clips, screening = cut_clips(data, selection, read, tracked, say)
-    clips, signals = align_channels(data, selection.files, clips, lead, say)
+    clips, signals, screening = align_channels(data, screening, clips, lead, say)
     training = np.concatenate([clip.series.values for clip in clips if clip.split == "train"])
     suspect = partial(diagnose, model, points, training, data, given, unit, say=say)
 

@@ -4,6 +4,7 @@ import json
 import re
 import warnings
 
+import jax
 import numpy as np
 import pytest
 from gymnasium.error import ResetNeeded
@@ -14,16 +15,33 @@ from motorloop import MotorloopError
 from tests.motorloop.tiny import REPOSITORY
 
 PAGE = (REPOSITORY / "docs" / "extending.md").read_text(encoding="utf-8")
-SENSE_AND_REWARD, TASK, GYMNASIUM = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+NETWORK, REWARD, SENSE, TASK, BODY, GYMNASIUM = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
 def define(example):
-    """All of it but its last statement, which trains."""
-    exec(example[: example.rindex("motorloop.train(")], {"__name__": "example"})
+    """All of it but any last statement that trains."""
+    names = {"__name__": "example", "ml": motorloop, "jax": jax, "jnp": jax.numpy}
+    exec(re.split(r"^\w+\.train\(", example, flags=re.MULTILINE)[0], names)
+    return names
+
+
+def test_the_pages_network_is_the_example_that_is_trained_and_its_sense_adapts():
+    example = (REPOSITORY / "examples" / "own_network.py").read_text(encoding="utf-8")
+    assert NETWORK[NETWORK.index("class ") :] == example[example.index("class ") :]
+    senses = [define(SENSE)["Adapting"](seconds=0.02), "muscle_length"]
+    body = motorloop.make_body(
+        {"task.senses": senses, "physics.backend": "mujoco"}, gradients=False
+    )
+    state, seen = jax.jit(body.reset)(jax.random.key(0))
+    _, after = jax.jit(body.step)(state, np.ones((1, 6), np.float32))
+    stretch = after.moment.muscle_length - seen.moment.muscle_length
+    np.testing.assert_allclose(after.obs[:, :6], 100 * stretch / 2, atol=1e-5)
+    assert np.abs(after.obs[:, :6]).max() > 1e-3
 
 
 def test_an_added_sense_is_observed_and_an_added_term_is_paid():
-    define(SENSE_AND_REWARD)
+    define(REWARD)
+    motorloop.add_sense("stretch", lambda moment: jax.numpy.maximum(moment.muscle_velocity, 0))
     settings = [
         "physics.backend=mujoco",
         "task.senses=[muscle_velocity, stretch]",
@@ -94,7 +112,7 @@ def test_gymnasium_episodes_run_to_their_limit_in_every_condition():
     assert ends == [(False, False)] * 4 + [(False, True)]
     with pytest.raises(ResetNeeded):
         env.step(np.zeros(env.action_space.shape))
-    exec(GYMNASIUM, {})
+    define(GYMNASIUM)
 
 
 def test_mistakes_in_extending_are_named():

@@ -16,7 +16,7 @@ from motorloop.config.data import MarkerData
 from motorloop.config.parsing import read_overrides
 from motorloop.data.preparation.selection import Selection, as_override
 from motorloop.reports import ik
-from tests.motorloop.data.preparation.lab import angles, positions
+from tests.motorloop.data.preparation.lab import RATE, angles, positions
 
 FORCED = {"train": {"force": True}}
 WORLD = positions(angles(30))
@@ -195,3 +195,19 @@ def test_without_catch_trials_such_a_file_keeps_its_name(lab):
     lab.markers(WORLD, "catch")
     selection = Selection(MarkerData(root=str(lab.folder), files="*.npz"), (), print)
     assert [wanted.name for wanted in selection.wanted] == ["catch"]
+
+
+def test_trials_with_bad_signals_are_listed_together_too(lab):
+    sound_trials(lab, range(1, 5))
+    time = np.arange(30) / RATE
+    lab.table("emg1.csv", time, {"biceps": time})
+    lab.table("emg2.csv", time + 50, {"biceps": time})
+    lab.table("emg3.csv", time, {"triceps": time})
+    lab.table("emg4.csv", time, {"biceps": 2 * time})
+    with pytest.raises(
+        MotorloopError, match=r"(?s)trial2: .*clocks.*trial3: .*'biceps'"
+    ) as refusal:
+        lab.prepare(emg="emg*.csv")
+    exclude = read_overrides([line_in(str(refusal.value))])["data.exclude"]
+    kept = lab.conditions(emg="emg*.csv", exclude=exclude)
+    assert {c.name: c.emg.values.max() for c in kept} == pytest.approx({"trial1": 0.5, "trial4": 1})
