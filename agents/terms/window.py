@@ -23,7 +23,8 @@ class Window:
         neurons: The recorded neurons, [time, neurons]; they count where `has_neurons`.
         has_neurons: [time].
         mask: [time]; false in the padding after a replayed episode.
-        continues: [time]; whether a row follows on from the one before, in the same episode.
+        continues: [time]; whether a row follows on from the one before. It is false at both the
+            last and the first row of an episode, because the body restarts before the network.
         period: The seconds from one row to the next.
         regions: The network's areas, as `{name: slice}` of the units.
         key: For a term that draws random numbers.

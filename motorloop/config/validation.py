@@ -96,7 +96,10 @@ def validate(flat: Flat, allow_absent: bool = False) -> Config:
     try:
         config = Config.model_validate(nest(flat), context=ALLOW_ABSENT if allow_absent else None)
     except ValidationError as error:
-        lines = dict.fromkeys(_describe(problem, flat) for problem in error.errors())
+        # A list whose entries were all refused is not also too short.
+        holders = {problem["loc"][:-depth] for problem in error.errors() for depth in (1, 2)}
+        causes = (p for p in error.errors() if p["type"] != "too_short" or p["loc"] not in holders)
+        lines = dict.fromkeys(_describe(problem, flat) for problem in causes)
         raise MotorloopError("; ".join(list(lines)[:MAX_REPORTED])) from error
     for key, value in to_flat(config).items():
         if _lost_flag(flat.get(key), value):
