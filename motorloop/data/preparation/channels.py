@@ -225,6 +225,7 @@ def align_channels(
     sampled: dict[str, dict[str, np.ndarray]] = {kind: {} for kind in kinds}
     lost: dict[str, list[float]] = {kind: [] for kind in kinds}
     kept, faults = [], {}
+    last = {clip.file: clip.name for clip in clips}
     for clip in counted(clips, "Aligning the signals", say):
         try:
             for kind, source in sources.items():
@@ -239,6 +240,9 @@ def align_channels(
             faults[clip.name] = error
         else:
             kept.append(clip)
+        if last[clip.file] == clip.name:  # so that a session is never held twice over
+            for kind in sources.keys() & RESPONSES:
+                sources[kind].series.pop(clip.file, None)
     # Where no training clip is left with a signal, the config is at fault and not the trials.
     training = {clip.name for clip in kept if clip.split == "train"}
     if faults and any(training.isdisjoint(sampled[kind]) for kind in kinds):
