@@ -59,11 +59,12 @@ def sharding(mesh: Mesh, split: bool) -> NamedSharding:
     return NamedSharding(mesh, PartitionSpec(AXIS) if split else PartitionSpec())
 
 
-def to_devices(tree: Any, shardings: Any) -> Any:
-    """Every process holds all of `tree`, and places its own part."""
+def to_devices(tree: Any, shardings: Any, read_only: bool = False) -> Any:
+    """Every process holds all of `tree`, and places its own part. A CPU may share `read_only`."""
+    place = np.asarray if read_only else np.array
     return jax.tree.map(
         lambda whole, where: jax.make_array_from_callback(
-            whole.shape, where, lambda index: np.array(whole[index])
+            whole.shape, where, lambda index: place(whole[index])
         ),
         tree,
         shardings,

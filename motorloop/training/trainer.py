@@ -48,7 +48,8 @@ class CompiledTrainer:
             key: self._stack(np.array(values, np.float32)) for key, values in swept.items()
         }
         self._everywhere = devices.sharding(mesh, split=False)
-        self.trials = devices.to_devices(trials, jax.tree.map(lambda _: self._everywhere, trials))
+        everywhere = jax.tree.map(lambda _: self._everywhere, trials)
+        self.trials = devices.to_devices(trials, everywhere, read_only=True)
         first = make_job({key: np.float32(values[0]) for key, values in swept.items()}, trials)
         self.num_envs = first[1].num_envs
         # Jitted so that each is traced once, both for its shapes and for its program.
