@@ -110,8 +110,7 @@ class Areas(Network):
     def weights(self, params: Any) -> dict[str, Any]:
         """Each connection's weights as they act, [source units, target units], by "A->B"."""
         return {
-            link.name: self._constrained(link.source, self._learning(params, link.name))
-            * self._mask(link)
+            link.name: self._constrained(link.source, params[link.name]) * self._mask(link)
             for link in self._links
         }
 
@@ -154,7 +153,7 @@ class Areas(Network):
         is_noisy = any(area.noise for area in self.areas)
         noise = jax.random.normal(key, (self.units,)) if is_noisy else jnp.zeros(self.units)
         for area in self.areas:
-            senses, own = self._learning(params, f"{SENSES}->{area.name}"), state[area.name]
+            senses, own = params[f"{SENSES}->{area.name}"], state[area.name]
             drive = obs[self._columns(area)] @ senses["kernel"] + senses["bias"]
             for link in self._links:
                 if link.target == area.name:
@@ -168,6 +167,14 @@ class Areas(Network):
             after[area.name] = {"potential": potential, "rates": rates}
         return after, jnp.concatenate([own["rates"][0] for own in after.values()])
 
+    def learnable(self, params: Any) -> Any:
+        import jax
+
+        return {
+            name: own if {ALL, name} & {*self.plastic} else jax.lax.stop_gradient(own)
+            for name, own in params.items()
+        }
+
     def without_noise(self) -> Self:
         quiet = tuple(area.model_copy(update={"noise": 0.0}) for area in self.areas)
         return self.model_copy(update={"areas": quiet})
@@ -175,7 +182,7 @@ class Areas(Network):
     def constrain_read_out(self, kernel: Any, bias: Any) -> tuple[Any, Any]:
         import jax.numpy as jnp
 
-        kernel, bias = self._learning({READ_OUT: (kernel, bias)}, READ_OUT)
+        kernel, bias = self.learnable({READ_OUT: (kernel, bias)})[READ_OUT]
         rows = [
             self._constrained(area.name, kernel[self.regions[area.name]]) * area.output
             for area in self.areas
@@ -231,12 +238,6 @@ class Areas(Network):
         excitatory, inhibitory = (max(1, (signs == sign).sum()) for sign in (1, -1))
         balance = excitatory / inhibitory if len(set(signs)) == 2 else 1
         return abs(weights) * (signs * balance ** (signs < 0)).astype("float32")[:, None]
-
-    def _learning(self, params: Any, name: str) -> Any:
-        import jax
-
-        is_plastic = ALL in self.plastic or name in self.plastic
-        return params[name] if is_plastic else jax.lax.stop_gradient(params[name])
 
     def _columns(self, area: Area) -> Any:
         import numpy as np

@@ -13,7 +13,7 @@ from jax.extend.core import Var
 
 from agents.core.policy import Acting, Params
 from agents.networks.network import Network, checked_state, checked_step
-from agents.networks.state import Layout, regions_of
+from agents.networks.state import Layout, altered, regions_of
 from mjx_envs.core.env import EnvSpec
 from mjx_envs.core.part import bind, calling, fault, shapes
 
@@ -52,7 +52,7 @@ class Activity(NamedTuple):
 class UnitChanges(NamedTuple):
     """What an experiment does to the units at one step. None leaves that part alone."""
 
-    recurrent_gain: jax.Array | None = None  # a scalar, on the state that the step starts from
+    recurrent_gain: jax.Array | None = None  # a scalar; at 0, the step starts as an episode does
     gain: jax.Array | None = None  # [units]
     fed_back: jax.Array | None = None  # [units]; added to the state
     read_out: jax.Array | None = None  # [units]; added only to what the read-out sees
@@ -129,7 +129,7 @@ class Controller(Acting):
     ) -> Activity:
         """Over `obs` [time, batch, inputs], from `hidden`; the state restarts where `first`."""
         chex.assert_rank([obs, hidden, first], [3, 2, 2])
-        weights, state = params["params"]["network"], self.layout.tree(hidden)
+        weights, state = self.weights(params), self.layout.tree(hidden)
         keys = jax.random.split(jax.random.fold_in(key, NETWORK_STREAM), first.shape)
         with jax.named_scope("actor"):
             with calling(self.network, "unroll"):
@@ -162,13 +162,18 @@ class Controller(Acting):
     ) -> tuple[jax.Array, jax.Array, jax.Array]:
         """As in evaluations, at full precision so that all devices agree on it."""
         with jax.default_matmul_precision("highest"):
-            one = partial(self._changed_step, params["params"]["network"], changes or UnitChanges())
+            one = partial(self._changed_step, self.weights(params), changes or UnitChanges())
             units, hidden = jax.vmap(one)(obs, hidden)
             return jnp.tanh(self._read(params, "mean", units)), units, hidden
 
     def transition(self, weights: Params, hidden: jax.Array, obs: jax.Array) -> jax.Array:
         """One environment's next state, without noise if the network can turn it off."""
         return self._changed_step(weights, UnitChanges(), obs, hidden)[1]
+
+    def weights(self, params: Params) -> Params:
+        """The network's own parameters. No gradient reaches those that it keeps fixed."""
+        with calling(self.network, "learnable"):
+            return self.network.learnable(params["params"]["network"])
 
     def read_out(self, params: Params, head: str = "mean") -> tuple[jax.Array, jax.Array]:
         """Its weights [units, muscles] and biases, as they act."""
@@ -202,12 +207,14 @@ class Controller(Acting):
         """The activity that is read out, and the state to carry on."""
         count = hidden[-1] + 1 if self._counts_steps else jnp.zeros(())
         key = jax.random.fold_in(ANY_KEY, count.astype(int))
-        hidden = hidden if changes.recurrent_gain is None else hidden * changes.recurrent_gain
+        if changes.recurrent_gain is not None:
+            hidden = jnp.where(changes.recurrent_gain == 0, self.initial_state(), hidden)
         state, units = checked_step(self.quiet, weights, self.layout.tree(hidden), obs, key)
         gain = jnp.ones(self.units) if changes.gain is None else changes.gain
         added = jnp.zeros(self.units) if changes.fed_back is None else changes.fed_back
         if changes.gain is not None or changes.fed_back is not None:
             with calling(self.network, "alter"):
-                state = self.quiet.alter(state, gain, added)
+                own = self.quiet.alter(state, gain, added)
+            state = altered(self.quiet, state, gain, changes.fed_back) if own is None else own
         units = units + added if changes.read_out is None else units + added + changes.read_out
         return units * gain, self._flat(state, (), count)

@@ -87,5 +87,5 @@ class FlaxNetwork(Network):
     def _register(self) -> None:
         """Its own class is built in, and `of` registers the module."""
 
-    def _missing(self) -> MotorloopError:
-        return registry.not_loaded(KIND, self.module)
+    def _code_name(self) -> str:
+        return self.module

@@ -75,22 +75,18 @@ class Network(Part, ABC):
         """The read-out's weights [units, muscles] and biases as they act, such as with a mask."""
         return kernel, bias
 
+    def learnable(self, params: Any) -> Any:
+        """The parameters, with `jax.lax.stop_gradient` on any that training must leave alone."""
+        return params
+
     def alter(self, state: Any, gain: Any, added: Any) -> Any:
         """The state after an experiment adds `added` to each unit and multiplies it by `gain`.
 
-        By default this is done to the state's own values, which is right where a state of zero
-        makes a unit silent. It finds them in each array that has one entry for each unit, or in a
-        tuple of the areas in order, or in a dict by the names in `regions`.
+        By default it gives None, and this is done to the state's own values. That is right where
+        a state of zero makes a unit silent. The state must then be a dict by the names in
+        `regions`, or have one entry for each unit in all of its arrays.
         """
-        import jax
-
-        from agents.networks.state import units_in
-
-        def altered(leaf: Any, units: slice | None) -> Any:
-            return leaf if units is None else (leaf + added[units]) * gain[units]
-
-        leaves, structure = jax.tree.flatten(state)
-        return jax.tree.unflatten(structure, map(altered, leaves, units_in(self, state, len(gain))))
+        return None
 
     def weight_size(self, params: Any) -> Any:
         """What `penalties.weights` counts, besides the read-out: by default each matrix squared."""
@@ -125,7 +121,17 @@ def checked_state(network: Network) -> Any:
     import jax
 
     with calling(network, "initial_state"):
-        return jax.tree.map(jax.numpy.asarray, network.initial_state())
+        state = jax.tree.map(jax.numpy.asarray, network.initial_state())
+    if any(
+        str(leaf.dtype).startswith(("uint32", "key", "complex")) for leaf in jax.tree.leaves(state)
+    ):
+        raise fault(
+            network,
+            "initial_state",
+            f"holds a key or complex numbers, {shapes(state):.300}, but a state is kept as real "
+            "floats; for noise, use the key that `step` is given",
+        )
+    return state
 
 
 def checked_step(network: Network, params: Any, state: Any, obs: Any, key: Any) -> tuple[Any, Any]:

@@ -49,24 +49,31 @@ def regions_of(network: Any, units: int) -> dict[str, slice]:
     return regions
 
 
-def units_in(network: Any, state: Any, units: int) -> list[slice | None]:
-    """For each array of the state, the units that lie along its last axis."""
-    leaves = jax.tree.leaves(state)
-    widths = [leaf.shape[-1] if leaf.ndim else 0 for leaf in leaves]
-    if units in widths or not leaves:
-        return [slice(None) if width == units else None for width in widths]
+def _units_in(network: Any, state: Any, units: int) -> list[slice | None]:
+    """For each array of the state, the units that lie along its last axis. It never guesses."""
+    paths = jax.tree.leaves_with_path(state)
+    widths = [leaf.shape[-1] if leaf.ndim else 0 for _, leaf in paths]
     regions = regions_of(network, units)
-    if isinstance(state, Mapping) and regions:
-        spans = [regions.get(getattr(p[0], "key", "")) for p, _ in jax.tree.leaves_with_path(state)]
-        sizes = [span and span.stop - span.start for span in spans]
-        found = [s if n == w else None for s, n, w in zip(spans, sizes, widths, strict=True)]
-        if all(span in found for span in regions.values()):
-            return found
-    if isinstance(state, tuple | list) and sum(widths) == units:
-        ends = itertools.accumulate(widths, initial=0)
-        return [slice(start, end) for start, end in itertools.pairwise(ends)]
-    raise fault(
-        network,
-        "alter",
-        f"must be defined: it is not clear where {units} units lie in {shapes(state):.300}",
+    if isinstance(state, Mapping) and regions and regions.keys() <= state.keys():
+        spans = [regions.get(path[0].key) for path, _ in paths]
+        pairs = zip(spans, widths, strict=True)
+        if all(span is None or span.stop - span.start == width for span, width in pairs):
+            return spans
+    elif set(widths) <= {0, units}:
+        return [slice(0, units) if width else None for width in widths]
+    where = f"where its {units} units lie in the state {shapes(state):.300}"
+    raise fault(network, "alter", f"must be defined, because it is not clear {where}")
+
+
+def altered(network: Any, state: Any, gain: jax.Array, added: jax.Array | None) -> Any:
+    """What an experiment does to the state of a network that defines no `alter`."""
+    leaves, structure = jax.tree.flatten(state)
+    spans = _units_in(network, state, len(gain))
+    starts = [span.start for span in spans if span]
+    if added is not None and len(set(starts)) < len(starts):
+        raise fault(network, "alter", f"must say which of {shapes(state):.300} is added to")
+    shift = jnp.zeros_like(gain) if added is None else added
+    pairs = zip(leaves, spans, strict=True)
+    return jax.tree.unflatten(
+        structure, [(leaf + shift[span]) * gain[span] if span else leaf for leaf, span in pairs]
     )

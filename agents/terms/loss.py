@@ -78,7 +78,9 @@ class Loss:
 
         def of_one(own: dict[str, Any], key: jax.Array) -> jax.Array:
             window = Window(
-                params=params["params"]["network"],
+                params=controller.weights(params),
+                read_out=controller.read_out(params)[0],
+                state=controller.layout.tree(own["_unrolled"].hidden),
                 period=controller.spec.period,
                 regions=controller.regions,
                 key=key,
@@ -87,7 +89,7 @@ class Loss:
                 **own,
             )
             with calling(term):
-                value = term.function(window)
+                value = term.apply(window)
             if not isinstance(value, jax.Array | float | int) or jnp.ndim(value):
                 raise fault(term, "", f"must give one number, but gave {shapes(value):.200}")
             return jnp.asarray(value, float)

@@ -26,7 +26,7 @@ def rates(window: Window) -> jax.Array:
 def weights(window: Window) -> jax.Array:
     """‖W‖² of the network and its read-out."""
     controller = window._controller
-    heads = (controller.read_out(window._all_params, head)[0] for head in ("mean", "spread"))
+    heads = (window.read_out, controller.read_out(window._all_params, "spread")[0])
     return controller.network.weight_size(window.params) + sum(jnp.sum(w**2) for w in heads)
 
 

@@ -1,12 +1,14 @@
 """The loss seam, and the `penalties` section of a config. Imports no JAX."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, field_validator
 
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.part import FunctionPart, by_name
+from mjx_envs.core.registry import is_built_in
 from mjx_envs.core.settings import Settings
 
 PENALTIES = ("dynamics", "rates", "weights", "neural")
@@ -22,24 +24,33 @@ class Term(FunctionPart):
         function: Takes a `Window`, which is one environment's stretch of steps, and gives one
             number. It is written in JAX, and averaged over the environments.
         weight: What that number is multiplied by.
-        name: By default the function's own. A plugin's function is found by this name.
+        name: What it is logged as; by default the function's own name.
+        arguments: Plain values that the function is given by keyword, after the window. They are
+            stored with the run. Those of a `functools.partial` count as these.
     """
 
     part_kind: ClassVar[str] = "term"
 
     def __init__(
-        self, function: Callable[[Any], Any] | None = None, weight: float = 1.0, **fields: Any
+        self, function: Callable[..., Any] | str | None = None, weight: float = 1.0, **fields: Any
     ):
-        if function is not None:
-            fields.setdefault("name", getattr(function, "__name__", ""))
-            if not (callable(function) and str(fields["name"]).isidentifier()):
-                raise MotorloopError(
-                    f"a Term takes a function with a name, not {function!r:.80}; "
-                    "write it with `def`, or give the Term a name="
-                )
-        super().__init__(weight=weight, **fields)
-        if function is not None:
-            self._function = function
+        if isinstance(function, partial) and not function.args:
+            fields["arguments"] = function.keywords | fields.get("arguments", {})
+            function = function.func
+        if isinstance(function, str | None):  # as a config gives it
+            super().__init__(function=function, weight=weight, **fields)
+            return
+        own = str(getattr(function, "__name__", ""))
+        name = fields.pop("name", own)
+        if not (callable(function) and str(name).isidentifier()):
+            raise MotorloopError(
+                f"a Term takes a function with a name, not {function!r:.80}; "
+                "write it with `def`, or give the Term a name="
+            )
+        defined_as = own if own.isidentifier() and own != name else None
+        super().__init__(name=name, function=defined_as, weight=weight, **fields)
+        self._function = function
+        if not is_built_in(function):
             self._register()
 
 

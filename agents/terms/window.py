@@ -17,6 +17,8 @@ class Window:
 
     Attributes:
         params: The network's parameters, as its `step` gets them.
+        read_out: The weights from the units to the muscles, [units, muscles].
+        state: The network's state after each step, with time first in each of its arrays.
         activity: The units, [time, units].
         action: The deterministic command, from −1 to 1, [time, muscles].
         obs: What the network sensed, [time, inputs].
@@ -31,6 +33,8 @@ class Window:
     """
 
     params: Any
+    read_out: jax.Array
+    state: Any
     activity: jax.Array
     action: jax.Array
     obs: jax.Array

@@ -5,6 +5,8 @@ import traceback
 from collections.abc import Iterable
 from pathlib import Path
 
+from pydantic import ValidationError
+
 MAX_LISTED_NAMES = 80
 
 
@@ -27,5 +29,6 @@ def cause_of(error: Exception, file: str | Path | None) -> str:
     """One line about an error in a user's code, with the last place in `file` that it passed."""
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file)]
     place = f" (line {frames[-1].lineno} of {frames[-1].filename})" if frames else ""
-    first_line = str(error).strip().partition("\n")[0]
-    return f"{type(error).__name__}: {first_line:.300}{place}"
+    # JAX explains at length after its first line; pydantic gives the cause on its third.
+    lines = str(error).strip().splitlines()[: 3 if isinstance(error, ValidationError) else 1]
+    return f"{type(error).__name__}: {' '.join(map(str.strip, lines)):.300}{place}"

@@ -1,5 +1,6 @@
 """All that is true of one environment at one moment. Imports no JAX."""
 
+from collections import namedtuple
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -27,8 +28,15 @@ class Reference(NamedTuple):
     events: dict[str, "Array"]
 
 
-class Moment(NamedTuple):
+_IN_THE_TUPLE = """qpos qvel act muscle_length muscle_velocity muscle_force marker marker_velocity
+    target target_velocity"""
+BY_NAME = ("time", "ctrl", "events", "neurons", "emg", "point", "point_velocity", "reference")
+
+
+class Moment(namedtuple("Moment", _IN_THE_TUPLE)):  # type: ignore[misc]
     """One environment at one moment, in SI units and the world frame.
+
+    It unpacks as a tuple of its first ten attributes. The others are read by name.
 
     Attributes:
         qpos: Joint positions, [nq].
@@ -70,6 +78,15 @@ class Moment(NamedTuple):
     point: Any = None
     point_velocity: Any = None
     reference: Any = None
+
+    def __new__(cls, *first: Any, **named: Any) -> "Moment":
+        others = {name: named.pop(name) for name in BY_NAME if name in named}
+        moment = super().__new__(cls, *first, **named)
+        vars(moment).update(others)
+        return moment
+
+    def _replace(self, **changes: Any) -> "Moment":
+        return Moment(**self._asdict() | vars(self) | changes)
 
     @property
     def error(self) -> "Array":

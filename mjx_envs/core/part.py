@@ -3,12 +3,19 @@
 import inspect
 import re
 from abc import ABC
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, ClassVar, TypeVar
 
-from pydantic import BeforeValidator, ConfigDict, PrivateAttr, ValidationInfo, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    JsonValue,
+    PrivateAttr,
+    ValidationInfo,
+    model_validator,
+)
 
 from mjx_envs.core import registry
 from mjx_envs.core.errors import MotorloopError, cause_of
@@ -23,6 +30,7 @@ ALLOW_ABSENT = {"allow_absent": True}
 class Part(Settings, ABC):
     """A small frozen object whose fields are config keys.
 
+    It is a pydantic model, so each field has a type annotation and is given by keyword.
     Defining a subclass makes it available to configs, under its class name in snake case or under
     the default of its `name` field. A run stores the name, the fields and a hash of the source,
     and never the code. So fields hold plain values: numbers, text, and lists or dicts of them.
@@ -60,29 +68,35 @@ class Part(Settings, ABC):
         return type(self)
 
     def _register(self) -> None:
-        registry.register(self.part_kind, self.name, self._code())
+        registry.register(self.part_kind, self._code_name(), self._code())
 
-    def _missing(self) -> MotorloopError:
-        return registry.not_loaded(self.part_kind, self.name)
+    def _code_name(self) -> str:
+        """What its code is registered as."""
+        return self.name
 
 
 class FunctionPart(Part, ABC):
     """A part that is a plain function with a weight."""
 
     weight: float = 1.0
+    function: str | None = None  # where the part has another name than its function
+    arguments: dict[str, JsonValue] = {}  # noqa: RUF012
     _function: Any = PrivateAttr(None)
 
     def model_post_init(self, _: Any) -> None:
-        found = registry.find(self.part_kind, self.name)
-        self._function = found or registry.find_in_plugins(self.name)
+        name = self._code_name()
+        self._function = registry.find(self.part_kind, name) or registry.find_in_plugins(name)
 
-    @property
-    def function(self) -> Callable[..., Any]:
+    def apply(self, *given: Any) -> Any:
+        """Calls the function."""
         require(self)
-        return self._function
+        return self._function(*given, **self.arguments)
 
     def _code(self) -> Any:
         return self._function
+
+    def _code_name(self) -> str:
+        return self.function or self.name
 
 
 def code_of(part: Part) -> Any:
@@ -93,7 +107,10 @@ def code_of(part: Part) -> Any:
 def require(*parts: Part) -> None:
     for part in parts:
         if code_of(part) is None:
-            raise part._missing()
+            raise MotorloopError(
+                f"this needs the code of the {part.part_kind} '{part._code_name()}', which is not "
+                f"loaded. {registry.HOW_TO_LOAD}"
+            )
 
 
 def bind(part: P, context: Any) -> P:
@@ -105,7 +122,17 @@ def bind(part: P, context: Any) -> P:
 
 
 def as_entry(part: Part) -> dict[str, Any]:
-    """Plain values from which a config makes the same part again."""
+    """Its name and the fields that it was given, from which a config makes it again."""
+    kind = type(part)
+    if kind.__pydantic_custom_init__ and not registry.is_built_in(kind):
+        raise fault(part, "__init__", "would be lost, as only fields are stored; declare fields")
+    if (
+        kind._registered_as
+        and part.name != kind._registered_as
+        and registry.find(part.part_kind, part.name) is not kind
+    ):
+        advice = "; to tell two senses apart, give each an alias=" * ("alias" in kind.model_fields)
+        raise fault(part, "", f"is found by its class's name, so it takes no name={advice}")
     part._register()
     for field in type(part).model_fields:
         try:
@@ -113,9 +140,9 @@ def as_entry(part: Part) -> dict[str, Any]:
         except ValueError as error:
             raise MotorloopError(
                 f"{label(part)}.{field} cannot be stored in a config, which holds only numbers, "
-                "text, lists and dicts. Keep a function or an array in a method or a ClassVar."
+                "text, lists and dicts. Keep a function in a method, and an array in `params`."
             ) from error
-    return part.model_dump(mode="json")
+    return part.model_dump(mode="json", include={"name", *part.model_fields_set})
 
 
 @cache
@@ -160,8 +187,8 @@ def by_name(family: type[Part]) -> Any:
         name = spelled(fields.pop(names[0]), registry.registered(family.part_kind))
         kind = class_named(family, name, allow_absent)
         part = kind.model_validate({"name": name, **fields}, context=info.context)
-        if not allow_absent:
-            require(part)
+        if not allow_absent and code_of(part) is None:
+            raise registry.not_loaded(part.part_kind, part._code_name())
         return part
 
     return BeforeValidator(choose)

@@ -11,6 +11,10 @@ from mjx_envs.core.errors import MotorloopError, cause_of, unknown_name
 from mjx_envs.core.settings import spelled
 
 OUR_PACKAGES = ("agents", "mjx_envs", "motorloop")
+HOW_TO_LOAD = (
+    "For a part of your own, load the file that defines it: --plugin FILE.py, or "
+    "motorloop.load_plugin(FILE) in Python."
+)
 
 _REGISTERED: dict[str, dict[str, Any]] = defaultdict(dict)
 _PLUGINS: dict[Path, ModuleType] = {}
@@ -34,10 +38,7 @@ def register(kind: str, name: str, code: Any) -> None:
 
 
 def not_loaded(kind: str, name: str) -> MotorloopError:
-    return MotorloopError(
-        f"{unknown_name(kind, name, _REGISTERED[kind])} If it is your own, load the file that "
-        "defines it: --plugin FILE.py, or motorloop.load_plugin(FILE) in Python."
-    )
+    return MotorloopError(f"{unknown_name(kind, name, _REGISTERED[kind])} {HOW_TO_LOAD}")
 
 
 def find(kind: str, name: str) -> Any:

@@ -39,6 +39,7 @@ class CameraSettings(Settings):
 class CameraSense(Reading):
     modality = "vision"
     standardise = False
+    has_usual_noise = False
 
     name: str = "camera"
 

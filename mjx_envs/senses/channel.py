@@ -21,7 +21,7 @@ class Channel:
             labels = self.sense.names(body)
             if labels is None or isinstance(labels, str) or not len(labels):
                 raise fault(sense, "names", f"must give a list of names, not {labels!r:.80}")
-            self.names = [f"{sense.name}/{label}" for label in labels]
+            self.names = [f"{sense.alias or sense.name}/{label}" for label in labels]
         jax.eval_shape(self.first, body.example, np.zeros(2, np.uint32))
 
     def init(self, moment: Moment) -> Any:

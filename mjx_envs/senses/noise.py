@@ -8,7 +8,6 @@ import jax.numpy as jnp
 
 from mjx_envs.core.env import Env, Timestep, Wrapper
 from mjx_envs.core.settings import is_off
-from mjx_envs.senses.camera import CameraSense
 from mjx_envs.senses.channel import Channel
 
 
@@ -41,7 +40,7 @@ def with_noise(env: Env, channels: Sequence[Channel], sensory: float, motor: flo
     """`sensory` is for each sense, but the camera, that has no level of its own."""
     levels = []
     for sense in (channel.sense for channel in channels):
-        usual = 0 if isinstance(sense, CameraSense) else sensory
+        usual = sensory if sense.has_usual_noise else 0
         levels.append(usual if sense.noise is None else sense.noise)
     if all(map(is_off, [*levels, motor])):
         return env

@@ -21,6 +21,7 @@ class Sense(Part, ABC):
     ablated and saved like any built-in sense.
 
     Attributes:
+        alias: What observations and experiments call it, if not by its name.
         delay: Seconds by which its values arrive late; by default `task.delay`.
         noise: The deviation of noise added in training; by default `task.sensory_noise`.
         standardise: A class variable. If true, the values are centred and divided by their spread
@@ -35,7 +36,9 @@ class Sense(Part, ABC):
     standardise: ClassVar[bool] = True
     emphasis: ClassVar[float] = 1.0
     modality: ClassVar[str] = ""
+    has_usual_noise: ClassVar[bool] = True  # whether `task.sensory_noise` applies to it
 
+    alias: str | None = None
     delay: Latency | None = None
     noise: NonNegativeFloat | None = None
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def _built(config: Source, overrides: Overrides, gradients: bool | None) -> "BuiltTask":
-    request = read_request(config, as_flat(overrides))
+    request = read_request(config, as_flat(overrides, config))
     request.resolve(accelerator=False)  # so that a mistake does not wait for JAX
 
     from motorloop.builders.body import resolve

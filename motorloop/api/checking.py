@@ -24,7 +24,7 @@ def check(
         The `findings`, `notices` and `ik` residuals, and `ok`, which is false where training
         would stop.
     """
-    request = read_request(config, as_flat(overrides))
+    request = read_request(config, as_flat(overrides, config))
 
     from motorloop.builders.body import resolve
     from motorloop.checks.machine import on_this_machine

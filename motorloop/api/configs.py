@@ -19,9 +19,10 @@ Overrides = Iterable[str] | Mapping[str, Any]
 MUSIM_SUFFIX = ".txt"
 
 
-def as_flat(overrides: Overrides) -> Flat:
+def as_flat(overrides: Overrides, config: Any) -> Flat:
     if isinstance(overrides, Mapping):
-        return plain(overrides)
+        # Together, so that a part in one cannot take the name of other code in the other.
+        return plain({"config": config, "overrides": overrides})["overrides"]
     return read_overrides([overrides] if isinstance(overrides, str) else overrides, PATH_KEYS)
 
 

@@ -9,7 +9,6 @@ from mjx_envs.core.errors import MotorloopError
 from motorloop.api.configs import Overrides, Source, as_flat, prepare, read_request
 from motorloop.api.runs import save_best_evaluation
 from motorloop.config.loading import PATH_KEYS
-from motorloop.config.mappings import plain
 from motorloop.config.parsing import Flat, read_alternatives
 from motorloop.reports.terminal import Terminal
 from motorloop.training.display import Callback, Display
@@ -81,20 +80,20 @@ def train(
         MotorloopError: For a mistake in the config, the files or a part, before compiling.
     """
     display = _display(progress)
-    plan = plan_run(config, as_flat(overrides), out, resume, read_request)
+    plan = plan_run(config, as_flat(overrides, config), out, resume, read_request)
     for metrics in _train_all([plan], display, profile).values():
         if isinstance(display, Terminal):
             display.scores(metrics, plan.folder.evaluation)
     return plan.folder.path
 
 
-def _axes(grid: Iterable[str] | Mapping[str, Any]) -> list[list[Flat]]:
+def _axes(grid: Iterable[str] | Mapping[str, Any], config: Source) -> list[list[Flat]]:
     if not isinstance(grid, Mapping):
         return [
             read_alternatives(axis, PATH_KEYS)
             for axis in ([grid] if isinstance(grid, str) else grid)
         ]
-    lists = {key: v if isinstance(v, list) else [v] for key, v in plain(grid).items()}
+    lists = {key: v if isinstance(v, list) else [v] for key, v in as_flat(grid, config).items()}
     if empty := [key for key, values in lists.items() if not values]:
         raise MotorloopError(f"'{empty[0]}' lists no values")
     return [[{key: value} for value in values] for key, values in lists.items()]
@@ -122,7 +121,7 @@ def sweep(
         The run folders.
     """
     display = _display(progress)
-    points = plan_grid(config, _axes(grid), Path(out), resume, read_request)
+    points = plan_grid(config, _axes(grid, config), Path(out), resume, read_request)
     results = _train_all([point.plan for point in points], display)
     if results:
         rows = summarise_grid(points, results)

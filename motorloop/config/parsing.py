@@ -135,6 +135,11 @@ def write_tree(tree: dict[str, Any]) -> str:
     text = yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
     if len(text.encode()) > MAX_BYTES:
         text = yaml.dump(tree, Dumper=_Dumper, sort_keys=False, default_flow_style=None)
+    if len(text.encode()) > MAX_BYTES:
+        raise MotorloopError(
+            f"the config would take over {MAX_BYTES:,} bytes to store. A network can keep a large "
+            "array among its parameters, and hold it fixed with `learnable`."
+        )
     bounded(_parse(text.encode(), "the config"), "the config")
     return text
 

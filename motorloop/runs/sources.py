@@ -15,13 +15,26 @@ class ChangedPartWarning(UserWarning):
     """A part's code differs from that which a run was trained with."""
 
 
+def _is_users(code: object) -> bool:
+    package = str(getattr(code, "__module__", "")).partition(".")[0]
+    return not is_built_in(code) and package not in (
+        "abc",
+        "builtins",
+        "flax",
+        "pydantic",
+        "typing",
+    )
+
+
 def source_hashes(config: Config) -> dict[str, str]:
     """A part that is not loaded, or was typed at a prompt, has none."""
     hashes = {}
     for part in parts_in(config):
-        if (code := code_of(part)) is not None and not is_built_in(code):
+        if (code := code_of(part)) is not None and _is_users(code):
             with suppress(OSError, TypeError):
-                digest = hashlib.sha256(inspect.getsource(code).encode()).hexdigest()
+                # What a class inherits from the user's other classes counts too.
+                own = (one for one in getattr(code, "__mro__", [code]) if _is_users(one))
+                digest = hashlib.sha256("".join(map(inspect.getsource, own)).encode()).hexdigest()
                 hashes[f"{part.part_kind} {label(part)}"] = digest
     return hashes
 

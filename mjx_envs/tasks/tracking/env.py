@@ -78,7 +78,8 @@ class TrackingTask:
         self.scored_steps = self.repeat if "musim" in (settings.reward, settings.error_bound) else 1
         self.memory = max(self.scored_steps, *(max(one.lags) + 1 for one in self.observers))
         period = setup.body_index.period
-        pixels = [index for index, name in enumerate(setup.obs_names) if name.startswith("camera/")]
+        kinds = [channel.sense.name for channel in setup.senses for _ in channel.names]
+        pixels = [index for index, kind in enumerate(kinds) if kind == "camera"]
         self.spec = EnvSpec(
             image=ImageSpec(settings.camera.shape, pixels[0]) if pixels else ImageSpec(),
             obs_size=len(setup.obs_names),

@@ -32,7 +32,7 @@ def added_terms(moments: Moment, settings: TaskSettings) -> dict[str, jax.Array]
     terms = {}
     for term in settings.rewards:
         with calling(term):
-            values = jax.vmap(term.function)(moments, moments.ctrl)
+            values = jax.vmap(term.apply)(moments, moments.ctrl)
         if values.ndim != 1:
             raise fault(term, "", f"must give one number, but gave shape {values.shape[1:]}")
         terms[term.name] = term.weight * values

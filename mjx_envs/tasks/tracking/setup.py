@@ -23,6 +23,13 @@ from mjx_envs.tasks.tracking.timing import Timing
 
 MAX_EVALUATION_STEPS = 200_000
 
+# Here, because the module that defines it does not import JAX.
+jax.tree_util.register_pytree_node(
+    Moment,
+    lambda moment: ((tuple(moment), vars(moment)), None),
+    lambda _, parts: Moment(*parts[0], **parts[1]),
+)
+
 
 def control_range(model: mujoco.MjModel) -> np.ndarray:
     """[nu, 2]. Without a stated range, a muscle spans [0, 1] and a motor [−1, 1]."""
@@ -57,8 +64,8 @@ def moment_of(body: PhysicsState, readout: Readout, ctrl: Any, reference: Refere
         body.qpos, body.qvel, body.act,
         readout.muscle_length, readout.muscle_velocity, readout.muscle_force,
         position[:, :count], velocity[:, :count], reference.target, reference.target_velocity,
-        reference.time, ctrl, reference.events, reference.neurons, reference.emg,
-        position, velocity, reference,
+        time=reference.time, ctrl=ctrl, events=reference.events, neurons=reference.neurons,
+        emg=reference.emg, point=position, point_velocity=velocity, reference=reference,
     )  # fmt: skip
 
 

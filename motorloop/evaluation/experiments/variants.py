@@ -31,7 +31,7 @@ class Variants:
         self.timestep, self.repeat = self.setup.playback.timestep, config.task.action_repeat
         pushes = (item.push for items in experiments for item in items if isinstance(item, Push))
         self.pushed = list(dict.fromkeys(pushes))
-        self.sense_names = [sense.name for sense in config.task.senses]
+        self.sense_names = [sense.alias or sense.name for sense in config.task.senses]
         self.bodies: dict[tuple[Intervention, ...], TrackingSetup] = {}
         self.delays = [tuple(self.setup.delay_steps)]
         self.body_index([])
@@ -65,7 +65,7 @@ class Variants:
         groups: dict[str, list[str]] = {}
         for sense in self.config.task.senses:
             if sense.modality:
-                groups.setdefault(sense.modality, []).append(sense.name)
+                groups.setdefault(sense.modality, []).append(sense.alias or sense.name)
         known = list(dict.fromkeys((*self.sense_names, *groups, *others)))
         wanted = [spelled(name, known) for name in wanted]
         chosen("sense", wanted, known)

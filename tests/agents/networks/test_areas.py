@@ -1,5 +1,7 @@
 """The network of areas, against its equations written out in NumPy."""
 
+from types import SimpleNamespace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agents.networks.controller import Controller, UnitChanges
+from agents.terms.loss import Loss
+from agents.terms.term import PenaltySettings
 from mjx_envs.core.env import EnvSpec
 from motorloop import Area, Areas, Connection, MotorloopError
 
@@ -69,9 +73,20 @@ def test_dales_law_holds_for_any_parameters(seed, share):
 
 def test_only_plastic_weights_have_a_gradient():
     controller = Controller(two_areas(plastic=["M1->cord"]), SPEC)
-    total = jax.grad(lambda params: drive(controller, params, jnp.ones((8, 3)))[0].sum())
-    slopes = jax.jit(total)(controller.new_params(KEY))["params"]
-    assert ((slopes["network"].pop("M1->cord") != 0) == np.array(MASK)).all()
+    params, never = controller.new_params(KEY), jnp.zeros((8, 1), bool)
+    seen = SimpleNamespace(
+        obs=jnp.ones((8, 1, 3)), neurons=never, has_neurons=never, first=never, last=never
+    )
+
+    def total(params, weight):
+        activity = controller.unroll(params, seen.obs, controller.initial_state()[None], never)
+        penalties = PenaltySettings().model_copy(update={"weights": weight})
+        return activity.action.sum() + Loss(penalties, controller)(params, activity, seen, KEY)[0]
+
+    gradient = jax.jit(jax.grad(total))
+    assert ((gradient(params, 0.0)["params"]["network"]["M1->cord"] != 0) == np.array(MASK)).all()
+    slopes = gradient(params, 1.0)["params"]
+    del slopes["network"]["M1->cord"], slopes["spread"]  # the latter only sizes SAC's exploration
     assert not any(leaf.any() for leaf in jax.tree.leaves(slopes))
 
 

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import flax.linen as nn
 import jax
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 
 import motorloop as ml
+from motorloop.config.loading import Request
 from tests.motorloop.tiny import REPOSITORY, assert_same_state, finish, log_rows, start
 
 EXAMPLES = REPOSITORY / "examples"
@@ -283,6 +285,10 @@ FAULTS = {
     r"Broken\.init must give only floats": lambda: {
         "controller": broken(Small, init=lambda self, key, inputs: jnp.arange(3))
     },
+    r"Broken\.initial_state holds a key": lambda: {
+        "controller": broken(Small, initial_state=lambda self: jax.random.PRNGKey(0))
+    },
+    r"Small is found by its class's name": lambda: {"controller": Small(name="other")},
     r"Broken\.regions must slice its 8 units": lambda: {
         "controller": broken(Small, regions={"a": slice(4, 12)})
     },
@@ -334,3 +340,34 @@ def test_a_class_may_have_the_name_of_a_built_in_part():
         pass
 
     assert Recurrent().name == "own_recurrent"
+
+
+def scaled(window, by=1.0):
+    return by + 0 * window.activity.sum()
+
+
+def test_terms_take_arguments_and_two_codes_cannot_share_a_name(tmp_path):
+    terms = [ml.Term(partial(scaled, by=2.0), name="two"), ml.Term(scaled, arguments={"by": 3})]
+    config = {"task": Slide(), "controller": Small(), "learner": BPTT, "train": BUDGET}
+    run = ml.train(config, {"penalties.terms": terms}, out=tmp_path / "run", progress=ignore)
+    assert [log_rows(run)[-1][f"penalty/{name}"] for name in ("two", "scaled")] == [2, 3]
+    assert ml.load_run(run).config["penalties"]["terms"][0]["function"] == "scaled"
+
+    one, other = ([ml.Term(lambda window: 0.0, name="same")] for _ in range(2))
+    with pytest.raises(ml.MotorloopError, match="both the term 'same'"):
+        ml.sweep(config, {"penalties.terms": [one, other]}, out=tmp_path / "sweep")
+    with pytest.raises(ml.MotorloopError, match="both the term 'same'"):
+        ml.train(config | {"penalties.terms": one}, {"penalties.terms": other}, out=tmp_path / "no")
+
+
+def test_a_part_sets_only_the_fields_that_it_was_given():
+    config = {"controller.initial_command": 0.4, "controller": Small(units=3)}
+    controller = Request.read(config, {}).resolve(accelerator=False).controller
+    assert (controller.initial_command, controller.units) == (0.4, 3)
+
+
+def test_a_moment_still_unpacks_into_its_ten_released_values():
+    ml.add_sense("last_two", lambda moment: (lambda *ten: ten[8] - ten[-1] * 0)(*moment))
+    body = ml.make_body({"task.senses": ["last_two"], "physics.backend": "mujoco"}, gradients=False)
+    moment = jax.eval_shape(body.reset, jax.random.key(0))[1].moment
+    assert body.obs_size == 3 and len(moment) == 10 and moment._replace(qpos=0).ctrl.shape == (1, 6)
