@@ -50,12 +50,13 @@ class Schedules:
     def __init__(self, variants: Variants, interventions: Sequence[Intervention]):
         self.variants = variants
         self.written: dict[str, np.ndarray] = {}
-        for item in interventions:
-            self._write(item, variants.active(item))
         if any(isinstance(item, Model | Scale) for item in interventions):
             self._choose("body", interventions, variants.body_index)
         if any(isinstance(item, Delayed) for item in interventions):
             self._choose("delays", interventions, variants.delay_index)
+        # After the delays, which a perturbed sense has to pass through.
+        for item in interventions:
+            self._write(item, variants.active(item))
 
     def changes(self, used: set[str]) -> Changes:
         """With every table in `used`, so that all experiments fit one compiled program."""
@@ -107,7 +108,7 @@ class Schedules:
             muscles = chosen("muscle", list(map(str, item.of)), variants.setup.body_index.muscles)
             self._table("muscle_gain")[np.ix_(rows, muscles)] = 0
         elif isinstance(item, Perturb):
-            self._perturb(item, rows)
+            self._perturb(item, active)
         elif isinstance(item, Push):
             if not item.model_fields_set & {"force", "curl"}:
                 raise MotorloopError("a push needs a `force` in newtons, or a `curl` in N·s/m")
@@ -129,10 +130,26 @@ class Schedules:
                 raise MotorloopError(f"units are numbered from 0 to {count - 1}, not {member!r}")
         return np.array(units or range(count))
 
-    def _perturb(self, item: Perturb, rows: np.ndarray) -> None:
-        variants = self.variants
+    def _arrivals(self, active: np.ndarray, sense: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that a change of a sense reaches, and the commands from its onset to each."""
+        variants, rows = self.variants, np.arange(len(active))
+        delays = np.array(variants.delays)[self.written.get("delays", 0), sense]
+        sensed = rows * variants.repeat - delays  # in physics steps
+        rows = rows[(sensed >= 0) & active.ravel()[sensed.clip(0)]]
+        if not len(rows):
+            raise MotorloopError(
+                f"through the delay of {variants.sense_names[sense]}, the perturbation never "
+                "reaches the network; give it an earlier onset, a longer duration or `direct: true`"
+            )
+        return rows, (sensed[rows] - active.argmax()) // variants.repeat
+
+    def _perturb(self, item: Perturb, active: np.ndarray) -> None:
+        variants, rows = self.variants, np.flatnonzero(active[:, 0])
         scale: Any = 1.0
+        ages = np.arange(len(rows))
         if item.perturb == "units":
+            if "direct" in item.model_fields_set:
+                raise MotorloopError("`direct` applies only to a sense")
             name, columns = "fed_back" if item.feedback else "read_out", self._units(item.of)
         elif "feedback" in item.model_fields_set:
             raise MotorloopError("`feedback` applies only to `perturb: units`")
@@ -145,6 +162,8 @@ class Schedules:
             chosen(f"channel of {item.perturb}", wanted, labels)
             columns = columns[[labels.index(label) for label in wanted]] if wanted else columns
             scale = variants.inputs.calibration.obs.scale[columns]
+            if not item.direct:
+                rows, ages = self._arrivals(active, int(senses.argmax()))
         added = (
             _read_array(Path(item.add)) if isinstance(item.add, str) else np.atleast_2d(item.add)
         )
@@ -152,4 +171,4 @@ class Schedules:
             raise MotorloopError(
                 f"`add` has {added.shape[1]} channels, but {item.perturb} needs 1 or {len(columns)}"
             )
-        self._table(name)[np.ix_(rows, columns)] += added[np.arange(len(rows)) % len(added)] / scale
+        self._table(name)[np.ix_(rows, columns)] += added[ages % len(added)] / scale

@@ -40,6 +40,7 @@ class Perturb(Intervention):
     add: float | tuple[float, ...] | str
     of: Members = ()
     feedback: bool = False
+    direct: bool = False  # at the network's input, past the sense's delay
 
 
 class Silence(Intervention):
