@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 import psutil
 from scipy import stats
+from switching import on_own_defaults
 
 from agents.core import optimiser
 from agents.learners.curiosity.bayesian import BayesianModel
@@ -70,6 +71,7 @@ class Setting(NamedTuple):
 
     def resolve(self, *more: str) -> Any:
         words = [*(f"learner.{word}" for word in self.learner.split()), *self.others, *more]
+        words = on_own_defaults(self.config, words)
         return Request.read(self.config, read_overrides(words)).resolve(accelerator=False)
 
     def series(self, key: str) -> np.ndarray:

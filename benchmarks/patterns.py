@@ -9,6 +9,7 @@ import harness
 import numpy as np
 from harness import span
 from matplotlib.figure import Figure
+from switching import on_own_defaults
 
 SOFTMAX = "learner.name=softmax_actor_critic"
 # Like the shipped settings, the baselines' were chosen on seeds 100 and up.
@@ -44,6 +45,7 @@ class Group(harness.Seeds):
     def __init__(self, config: str, overrides: Sequence[str], seeds: Sequence[int], out: Path):
         timing = out / harness.TIMING
         if not timing.exists():
+            overrides = on_own_defaults(config, overrides)
             words = ["sweep", config, *overrides, f"seed={','.join(map(str, seeds))}"]
             timing.write_text(json.dumps(harness.measure(words, out).seconds))
         self.seconds = json.loads(timing.read_text())

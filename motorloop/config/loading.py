@@ -7,6 +7,7 @@ from typing import Any
 
 from agents.learners.learner import Learner
 from mjx_envs.core.errors import MotorloopError, unknown_name
+from motorloop.config.carrying import carried
 from motorloop.config.keys import ACCELERATOR, KINDS, chosen_kinds, flatten, kinds_of, schema_for
 from motorloop.config.mappings import plain
 from motorloop.config.parsing import Flat, read_file, write_tree
@@ -151,13 +152,44 @@ class Request:
         for key, default in KINDS.items():
             section, own = key.partition(".")[0], self.file.get(key, default)
             keys = {name for name in self.file if name.startswith(f"{section}.")}
-            if self.overrides.get(key, own) != own and keys - {key, "data.root"}:
+            if self.overrides.get(key, own) == own:
+                continue
+            if key == "learner.name":
+                kept = self._carried(False)
+                lost = [
+                    k for k in sorted(keys - {key}) if k not in kept and k not in self.overrides
+                ]
+                if lost:
+                    yield (
+                        f"{key}={self.overrides[key]} does not take these from {self.path.name}, "
+                        f"so they are left out: {', '.join(f'{k}={self.file[k]}' for k in lost)}."
+                    )
+            elif keys - {key, "data.root"}:
                 yield (
                     f"The `{section}` keys of {self.path.name} are for {own}, so "
                     f"{key}={self.overrides[key]} starts from its own defaults."
                 )
 
     def _sized_for(self, accelerator: bool) -> Config:
+        return self._validated(accelerator, self._carried(accelerator))
+
+    def _carried(self, accelerator: bool) -> Flat:
+        """The file's `learner` keys that suit the other learner which an override has chosen."""
+        given = self._from_file(accelerator)
+        if self.overrides.get("learner.name", given["learner.name"]) == given["learner.name"]:
+            return {}
+
+        def accepts(keys: Flat) -> bool:
+            try:
+                config = self._validated(accelerator, keys)
+            except MotorloopError:
+                return False
+            return config.train.max_steps >= config.steps_per_iteration
+
+        own = (key for key in given if key.startswith("learner.") and key not in self.overrides)
+        return carried({key: given[key] for key in own}, accepts)
+
+    def _from_file(self, accelerator: bool) -> Flat:
         given = KINDS | {k: v for k, v in self.file.items() if not k.startswith(ACCELERATOR_PREFIX)}
         if accelerator:
             given |= {
@@ -165,6 +197,10 @@ class Request:
                 for k, v in self.file.items()
                 if k not in given
             }
+        return given
+
+    def _validated(self, accelerator: bool, learner_keys: Flat) -> Config:
+        given = self._from_file(accelerator)
         for key in KINDS:
             if self.overrides.get(key, given[key]) != given[key]:
                 # The file's settings for one kind of part or data do not suit another.
@@ -177,7 +213,7 @@ class Request:
                     for k, v in given.items()
                     if k == "data.root" or k.partition(".")[0] not in sections
                 }
-        given = _layered(given, self.overrides)
+        given = _layered(given | learner_keys, self.overrides)
         try:
             schema = schema_for(given, self.allow_absent)
             defaults = _learner_defaults(schema["learner"], accelerator, schema["task"])

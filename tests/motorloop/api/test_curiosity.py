@@ -88,7 +88,7 @@ def test_what_cannot_work_is_refused(config, overrides, message, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-def test_another_learner_is_said_to_start_from_its_defaults():
+def test_the_keys_that_another_learner_leaves_out_are_named():
     request = Request.read("tmaze_curiosity", {"learner.name": "latent_curiosity"})
-    assert "latent_curiosity starts from its own defaults" in request.notices[0]
+    assert "left out: learner.draws=1." in request.notices[0]
     assert not Request.read("tmaze_latent", {"learner.name": "latent_curiosity"}).notices

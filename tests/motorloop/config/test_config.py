@@ -132,9 +132,9 @@ def test_the_root_starts_from_the_file_or_from_where_the_command_is_typed(tmp_pa
     )
 
 
-def test_another_learner_does_not_inherit_the_files_settings(tmp_path):
+def test_another_learner_inherits_only_the_keys_that_it_has(tmp_path):
     config = from_text(tmp_path, "learner: {temperature: 0.2, window: 3}", "learner.name=bptt")
-    assert config.learner == resolve("arm_cycling", "learner.name=bptt").learner
+    assert config.learner == resolve("arm_cycling", "learner.name=bptt", "learner.window=3").learner
 
 
 @pytest.mark.parametrize("name", shipped_configs())
