@@ -77,6 +77,7 @@ def _analyze_run(
     neurons = run_data.recorded("neurons")
     result: dict[str, Any] = {
         "step": run_data.step,
+        "warnings": run_data.warnings,
         "conditions": {
             name: row | {"seen_by_neural_penalty": name in run_data.seen_by_neural_penalty}
             for name, row in run_data.metrics.items()

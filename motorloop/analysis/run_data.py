@@ -8,6 +8,7 @@ import numpy as np
 from mjx_envs.core.errors import MotorloopError, unknown_name
 from mjx_envs.core.settings import spelled
 from motorloop.analysis.arrays import Traces, resample
+from motorloop.evaluation.caveats import warnings_of
 from motorloop.evaluation.replaying import replayed
 from motorloop.runs.opening import OpenedRun
 from motorloop.runs.rollouts import read_metrics, read_rollouts
@@ -21,6 +22,7 @@ class RunData:
         self.run = run = OpenedRun(folder)
         self.seen_by_neural_penalty = run.prepared.seen_by_neural_penalty(run.config)
         self.playback = run.setup.playback
+        run.checkpoint = read_metrics(run.folder.evaluation).get("checkpoint", "best")
         self.dt = self.playback.repeat * self.playback.timestep
         self.conditions = {
             condition.name: condition for condition in run.setup.movements.conditions
@@ -54,6 +56,10 @@ class RunData:
 
     def traces(self, key: str) -> Traces:
         return {name: rollout[key] for name, rollout in self.rollouts.items()}
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        return warnings_of(self.run, read_metrics(self.run.folder.evaluation))
 
     def event(self, event: str) -> dict[str, float]:
         """Its time in each trial, or NaN. Empty if the task has no such event."""

@@ -28,7 +28,7 @@ def spread(values: list[Any]) -> dict[str, Any]:
 
 
 def over_seeds(folder: Path, analyze_run: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
-    settings, skipped = [], {}
+    settings, skipped, warnings = [], {}, []
     for setting, runs in read_sweep(folder).items():
         results = {}
         for run in runs:
@@ -36,6 +36,7 @@ def over_seeds(folder: Path, analyze_run: Callable[[Path], dict[str, Any]]) -> d
                 results[run.name] = analyze_run(run)
             except MotorloopError as error:
                 skipped[run.name] = str(error)
+        warnings += [f"{run}: {text}" for run in results for text in results[run]["warnings"]]
         if not results:
             continue
         first = next(iter(results.values()))
@@ -47,4 +48,4 @@ def over_seeds(folder: Path, analyze_run: Callable[[Path], dict[str, Any]]) -> d
         )
     if not settings:
         raise MotorloopError(next(iter(skipped.values()), f"the sweep in {folder} has no runs"))
-    return {"settings": settings, "skipped": skipped}
+    return {"settings": settings, "skipped": skipped, "warnings": warnings}

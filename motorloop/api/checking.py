@@ -42,8 +42,8 @@ def check(
     prepared = None
     if resolved.task.needs_body:
         forced = resolved.train.model_copy(update={"force": True})
-        draft, found = audited(resolved.model_copy(update={"train": forced}), say)
-        prepared = finished(resolved, draft, found)
+        draft, found = audited(resolved.model_copy(update={"train": forced}), say, request.path)
+        prepared = finished(resolved, draft, found, request.path)
         folder = CHECKS / request.path.stem if out is None else Path(out)
         save_ik(draft.setup, draft.motions, folder)
         result = found.as_json() | {"figure": str(folder / "ik.png")}

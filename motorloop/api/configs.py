@@ -35,24 +35,34 @@ def read_request(config: Source, overrides: Flat) -> Request:
     return Request.of(path, settings, ours, notices)
 
 
-def audited(config: Config, say: Callable[[str], None]) -> tuple["Draft", "Audit"]:
-    """Reads the user's model and data, and stops at what the checks find unless forced."""
+def audited(
+    config: Config, say: Callable[[str], None], path: Path | None = None
+) -> tuple["Draft", "Audit"]:
+    """Reads the model and data, and stops at what the checks find unless forced.
+
+    `path` is the config's. If that is a run's own, the run's copies stand in for the files.
+    """
     from motorloop.builders.prepared import read_inputs
     from motorloop.checks.audit import audit
+    from motorloop.training.origins import read_data
 
-    draft = read_inputs(config, say)
+    draft = read_inputs(config, say, read_data(config, say, path))
     found = audit(config, draft.setup, draft.motions, draft.prepared)
     found.enforce(config.train.force, say)
     return draft, found
 
 
-def finished(config: Config, draft: "Draft", found: "Audit") -> "PreparedTask":
+def finished(
+    config: Config, draft: "Draft", found: "Audit", path: Path | None = None
+) -> "PreparedTask":
     from motorloop.builders.prepared import calibrated
     from motorloop.training.inheritance import with_start
 
-    return with_start(config, calibrated(config, draft, found.as_json()))
+    return with_start(config, calibrated(config, draft, found.as_json()), path)
 
 
-def prepare(config: Config, say: Callable[[str], None]) -> "PreparedTask | None":
-    """From the user's files; None for a task without a body."""
-    return finished(config, *audited(config, say)) if config.task.needs_body else None
+def prepare(
+    config: Config, say: Callable[[str], None], path: Path | None = None
+) -> "PreparedTask | None":
+    """None for a task without a body."""
+    return finished(config, *audited(config, say, path), path) if config.task.needs_body else None

@@ -1,40 +1,85 @@
 """The public functions that act on a trained run."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
+from mjx_envs.core.errors import MotorloopError, unknown_name
+from mjx_envs.core.part import code_of, parts_in
 from motorloop.evaluation.experiments.reading import BASELINE, destinations, read_experiments
 from motorloop.evaluation.experiments.schema import can_film
 from motorloop.reports.terminal import Terminal
-from motorloop.runs.folder import RunFolder
+from motorloop.runs.folder import CHECKPOINTS, RunFolder, read_sweep
+from motorloop.training.spread import write_sweep
 
 if TYPE_CHECKING:
+    from motorloop.builders.task import BuiltTask
     from motorloop.evaluation.evaluator import Evaluator
     from motorloop.runs.rollouts import Evaluation
     from motorloop.runs.run import Run
 
 
-def _save(evaluation: "Evaluation", folder: Path, walls: Sequence[Any] = ()) -> dict[str, Any]:
+def _save(
+    evaluation: "Evaluation", folder: Path, built: "BuiltTask", checkpoint: str
+) -> dict[str, Any]:
+    from motorloop.evaluation.caveats import tracking_warnings
     from motorloop.reports.figures import draw_evaluation
     from motorloop.runs.rollouts import write_evaluation
 
+    warnings = tracking_warnings(built.config, built.prepared, evaluation.metrics)
+    evaluation.metrics.update(checkpoint=checkpoint, warnings=warnings)
     write_evaluation(evaluation, folder)
-    draw_evaluation(evaluation, folder, walls)
+    draw_evaluation(evaluation, folder, built.config.task.drawn_walls)
     return evaluation.metrics
 
 
 def save_best_evaluation(
-    run: RunFolder, seed: int, evaluator: "Evaluator", out: Path | None = None
+    run: RunFolder,
+    seed: int,
+    evaluator: "Evaluator",
+    out: Path | None = None,
+    checkpoint: str = "best",
 ) -> dict[str, Any]:
     from motorloop.runs.checkpoints import Checkpoints
 
     checkpoints, actor = Checkpoints(run.checkpoints), evaluator.actor
-    params, step = checkpoints.best_policy(actor.param_shapes()), checkpoints.best.step or 0
+    step = checkpoints.step_of(checkpoint) or 0
+    params, out = checkpoints.policy(checkpoint, evaluator.built), out or run.evaluation
+    # So that a kill cannot leave the old scores beside new rollouts.
+    (out / "metrics.json").unlink(missing_ok=True)
     evaluation = evaluator.evaluate(params, step, lambda: checkpoints.untrained(actor, seed))
-    return _save(evaluation, out or run.evaluation, evaluator.built.config.task.drawn_walls)
+    return _save(evaluation, out, evaluator.built, checkpoint)
+
+
+def _bring_up_to_date(path: Path) -> None:
+    """Evaluates a run again if training has moved on since, or each such run of a sweep."""
+    from motorloop.runs.checkpoints import Checkpoints
+    from motorloop.runs.rollouts import read_metrics
+
+    if (path / "sweep.json").is_file():
+        settings = read_sweep(path)
+        for run in (run for runs in settings.values() for run in runs):
+            with suppress(MotorloopError):  # the sweep's table names those that have no scores
+                _bring_up_to_date(run)
+        write_sweep(path, settings)
+        return
+    folder, metrics = RunFolder(path), {}
+    config = folder.read_config()
+    with suppress(MotorloopError):
+        metrics = read_metrics(folder.evaluation)
+    checkpoint = metrics.get("checkpoint", "best")
+    step = Checkpoints(folder.checkpoints).step_of(checkpoint)
+    if step in (None, metrics.get("step")):
+        return
+    try:
+        evaluate(path, checkpoint=checkpoint)
+    except MotorloopError:
+        # Without a plugin the old results stay, and are shown with a warning.
+        if all(map(code_of, parts_in(config))) or not metrics:
+            raise
 
 
 def evaluate(
@@ -44,8 +89,9 @@ def evaluate(
     experiment: str | Path | None = None,
     ablate: str | Sequence[str] = (),
     video: bool = False,
+    checkpoint: str = "best",
 ) -> dict[str, Any]:
-    """Roll out a run's best checkpoint on every condition, as `motorloop evaluate` does.
+    """Roll out a run's controller on every condition, as `motorloop evaluate` does.
 
     Args:
         run: The run folder.
@@ -53,12 +99,15 @@ def evaluate(
         experiment: A YAML file of interventions.
         ablate: Senses, groups of senses or areas to remove, or "recurrent".
         video: Whether to write `video.mp4` beside the rollouts.
+        checkpoint: "best", or "latest" for the controller as training last saved it.
 
     Returns:
         What `metrics.json` holds or, under experiments, `{name: metrics}` with a "baseline".
     """
     folder = RunFolder(Path(run))
     folder.check_format()
+    if checkpoint not in CHECKPOINTS:
+        raise MotorloopError(unknown_name("checkpoint", str(checkpoint), CHECKPOINTS))
     experiments = read_experiments(experiment, [ablate] if isinstance(ablate, str) else ablate)
     folders = {BASELINE: folder.evaluation if out is None else Path(out)}
     if experiments:
@@ -72,16 +121,21 @@ def evaluate(
     from motorloop.runs.opening import OpenedRun
 
     cache_on_disk()
-    opened = OpenedRun(run, stepping=not experiments)
+    opened = OpenedRun(run, stepping=not experiments, checkpoint=checkpoint)
     camera = Camera(opened.setup) if video else None
     if experiments:
         runner = ExperimentRunner(opened, experiments)
         for notice in runner.notices():
             Terminal().say(notice)
-        results = {name: _save(found, folders[name]) for name, found in runner.run()}
+        results = {
+            name: _save(found, folders[name], opened.task, checkpoint)
+            for name, found in runner.run()
+        }
     else:
         evaluator = make_evaluator(opened.task)
-        results = save_best_evaluation(folder, opened.config.seed, evaluator, folders[BASELINE])
+        results = save_best_evaluation(
+            folder, opened.config.seed, evaluator, folders[BASELINE], checkpoint
+        )
     if camera:
         camera.film([path for name, path in folders.items() if can_film(experiments.get(name, []))])
     return results
@@ -106,6 +160,7 @@ def analyze(
     """Score a run's units against recordings and nulls, as `motorloop analyze` does.
 
     It writes `analysis.json` and figures into the folder or, for one area, into `areas/NAME`.
+    It evaluates the run first, unless that is up to date.
 
     Args:
         run: A run's or a sweep's folder.
@@ -120,13 +175,15 @@ def analyze(
     from motorloop.analysis.run import analyze_folder
     from motorloop.reports.analysis_plots import save_figures
 
+    _bring_up_to_date(Path(run))
     return analyze_folder(Path(run), save_figures, emg, trials, obs, area)
 
 
 def report(run: str | Path) -> Path:
     """Write one self-contained page about a run or a sweep, as `motorloop report` does.
 
-    It analyses the run first, unless that is up to date. It needs no plugin.
+    It evaluates and analyses the run first, unless those are up to date. It needs no plugin; if
+    evaluating would, the page shows the last evaluation, and says which step that is from.
 
     Args:
         run: A run's or a sweep's folder.
@@ -136,6 +193,7 @@ def report(run: str | Path) -> Path:
     """
     from motorloop.reports.page import write_report
 
+    _bring_up_to_date(Path(run))
     return write_report(Path(run), analyze)
 
 
@@ -151,8 +209,11 @@ def export(run: str | Path, *, musim: str | Path, overwrite: bool = False) -> li
         The paths of the files.
     """
     from motorloop.musim.export import export_run
+    from motorloop.runs.rollouts import read_metrics
 
-    return export_run(Path(run), Path(musim), overwrite, Terminal().say)
+    written = export_run(Path(run), Path(musim), overwrite, Terminal().say)
+    Terminal().warn(read_metrics(RunFolder(Path(run)).evaluation).get("warnings", ()))
+    return written
 
 
 def load_run(path: str | Path) -> "Run":

@@ -1,7 +1,8 @@
 """`train` and `sweep`. JAX is imported only once the request has been checked."""
 
-import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,11 @@ from motorloop.config.loading import PATH_KEYS
 from motorloop.config.mappings import plain
 from motorloop.config.parsing import Flat, read_alternatives
 from motorloop.reports.terminal import Terminal
+from motorloop.runs.locking import locked
 from motorloop.training.display import Callback, Display
-from motorloop.training.grid import plan_grid, summarise_grid
+from motorloop.training.grid import plan_grid, settings_of
 from motorloop.training.plan import Plan, plan_run
+from motorloop.training.spread import write_sweep
 
 ProgressCallback = Callable[[dict[str, Any]], Any]
 
@@ -25,29 +28,70 @@ def _display(progress: ProgressCallback | None) -> Display:
     return Terminal() if progress is None else Callback(progress)
 
 
-def _train_all(plans: Sequence[Plan], display: Display, profile: bool = False) -> dict[Path, Any]:
-    """The final metrics of each run folder."""
+def _manifests(plans: Sequence[Plan]) -> dict[Path, bytes]:
+    files = (plan.folder.manifest for plan in plans)
+    return {file.parent: file.read_bytes() for file in files if file.exists()}
+
+
+def _train_all(
+    plans: Sequence[Plan],
+    root: Path,
+    display: Display,
+    profile: bool = False,
+    note: Callable[[], Any] = lambda: None,
+) -> dict[Path, Any]:
+    """The final metrics of each run folder. `root` is the run's folder, or the sweep's.
+
+    `note` is called before any training, and after each group of runs.
+    """
     from motorloop.training import devices
     from motorloop.training.batch import RunBatch, RunSpec
+    from motorloop.training.comparability import check_same_data
+    from motorloop.training.origins import read_data
+    from motorloop.training.resuming import find_resumption
 
     devices.cores_as_devices()
-    display.is_muted = not devices.is_leader()
-    for notice in dict.fromkeys(notice for plan in plans for notice in plan.request.notices):
-        display.say(notice)
-    alike: dict[str, list[RunSpec]] = {}
-    for plan in plans:
-        member = RunSpec(plan.config(devices.on_accelerator()), plan.folder)
-        alike.setdefault(member.likeness, []).append(member)
+    leads, path = devices.is_leader(), plans[0].request.path
+    display.is_muted = not leads
+    with locked(root) if leads else ExitStack():
+        for notice in dict.fromkeys(notice for plan in plans for notice in plan.request.notices):
+            display.say(notice)
+        found, runs = _manifests(plans), []
+        alike: dict[str, list[RunSpec]] = {}
+        for plan in plans:
+            config = plan.config(devices.on_accelerator())
+            member = RunSpec(config, plan.folder, find_resumption(plan.folder, plan.is_forced))
+            alike.setdefault(member.likeness, []).append(member)
+            runs.append((config, plan.folder))
+        check_same_data(runs, partial(read_data, say=lambda _: None, config_path=path))
 
-    # All are checked before any is trained.
-    batches = [RunBatch(members, prepare, display) for members in alike.values()]
-    results: dict[Path, Any] = {}
-    while batches:
-        batch = batches.pop(0)
-        paths = [member.folder.path for member in batch.members]
-        display.say(f"Writing to {', '.join(map(str, paths))}")
-        finished = batch.train(save_best_evaluation, profile)
-        results |= zip(paths, finished, strict=devices.is_leader())
+        # All are checked before any is trained.
+        batches = [
+            RunBatch(group, partial(prepare, path=path), display) for group in alike.values()
+        ]
+        results: dict[Path, Any] = {}
+        divergences: list[str] = []
+        while batches:
+            batch = batches.pop(0)
+            paths = [member.folder.path for member in batch.members]
+            display.say(f"Writing to {', '.join(map(str, paths))}")
+            with ExitStack() as stack:
+                for place in paths if leads else ():
+                    # A sweep's runs are locked in turn, since each lock is an open file.
+                    if place != root:
+                        stack.enter_context(locked(place))
+                if leads:
+                    now = _manifests([plan for plan in plans if plan.folder.path in paths])
+                    if taken := [place for place in paths if now.get(place) != found.get(place)]:
+                        raise MotorloopError(f"another process has trained into {taken[0]}")
+                    note()
+                    stack.callback(note)
+                finished = batch.train(save_best_evaluation, profile)
+            results |= zip(paths, finished, strict=leads)
+            divergences += batch.divergences.values()
+    # In a sweep, a setting that diverges beside others that do not is a result.
+    if len(divergences) == len(plans):
+        raise MotorloopError(f"training diverged. {divergences[0]}")
     return results
 
 
@@ -78,13 +122,16 @@ def train(
         The run folder.
 
     Raises:
-        MotorloopError: For a mistake in the config, the files or a part, before compiling.
+        MotorloopError: For a mistake in the config, the files or a part, before compiling; and
+            if training diverges.
     """
     display = _display(progress)
     plan = plan_run(config, as_flat(overrides), out, resume, read_request)
-    for metrics in _train_all([plan], display, profile).values():
+    for metrics in _train_all([plan], plan.folder.path, display, profile).values():
         if isinstance(display, Terminal):
             display.scores(metrics, plan.folder.evaluation)
+        else:
+            display.warn(metrics["warnings"])
     return plan.folder.path
 
 
@@ -123,10 +170,12 @@ def sweep(
     """
     display = _display(progress)
     points = plan_grid(config, _axes(grid), Path(out), resume, read_request)
-    results = _train_all([point.plan for point in points], display)
-    if results:
-        rows = summarise_grid(points, results)
-        (Path(out) / "sweep.json").write_text(json.dumps(rows, indent=2) + "\n", encoding="utf-8")
+    display.is_sweep = True
+    note = partial(write_sweep, Path(out), settings_of(points))
+    if _train_all([point.plan for point in points], Path(out), display, note=note):
+        rows = note()
         if isinstance(display, Terminal):
             display.spread(rows)
+        else:
+            display.warn(warning for row in rows for warning in row["warnings"])
     return [point.plan.folder.path for point in points]

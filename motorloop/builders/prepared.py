@@ -96,12 +96,21 @@ def _check_neurons(config: Config, setup: TrackingSetup) -> None:
         raise MotorloopError("penalties.neural is on, but no training condition has data.neurons")
 
 
-def read_inputs(config: Config, say: Callable[[str], None]) -> Draft:
-    model = load_body(config)
+def read_files(
+    config: Config, say: Callable[[str], None], model: LoadedModel | None = None
+) -> Prepared:
+    model = model or load_body(config)
     for notice in model.notices:
         say(notice)
     # Cached, so that a notice which holds for many files is said once.
-    prepared = _prepared(config, model, cache(lambda notice: say(notice)))
+    return _prepared(config, model, cache(lambda notice: say(notice)))
+
+
+def read_inputs(
+    config: Config, say: Callable[[str], None], prepared: Prepared | None = None
+) -> Draft:
+    """`prepared` stands in for the user's files."""
+    prepared = prepared or read_files(config, say)
     _check_names(config, prepared.model, prepared.movements)
     setup = make_setup(config, prepared.model, prepared.movements)
     _ = setup.senses

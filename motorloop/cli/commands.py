@@ -15,7 +15,7 @@ from mjx_envs.core.registry import load_plugin
 from motorloop.api import checking, runs, training
 from motorloop.config.loading import DEFAULT_CONFIG, shipped_configs
 from motorloop.reports.terminal import Terminal
-from motorloop.runs.folder import RunFolder
+from motorloop.runs.folder import CHECKPOINTS, RunFolder
 from motorloop.training.stopping import Interrupted
 from motorloop.version import __version__
 
@@ -90,11 +90,11 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     folder, terminal = RunFolder(arguments.run), Terminal()
     options = {name: getattr(arguments, name) for name in ("out", "experiment", "ablate", "video")}
     if arguments.view:
-        if any(options.values()):
+        if any(options.values()) or arguments.checkpoint != "best":
             raise MotorloopError("--view shows the run as it is and saves nothing; give it alone")
         runs.view(folder.path)
         return
-    results = runs.evaluate(folder.path, **options)
+    results = runs.evaluate(folder.path, checkpoint=arguments.checkpoint, **options)
     if arguments.experiment or arguments.ablate:
         terminal.experiments(results, arguments.out or folder.experiments)
     else:
@@ -127,7 +127,7 @@ def _add_run_commands(commands: Any) -> None:
         made.set_defaults(command=action)
         return made
 
-    evaluate = command("evaluate", _evaluate, "roll out a run's best checkpoint on every condition")
+    evaluate = command("evaluate", _evaluate, "roll out a run's controller on every condition")
     evaluate.add_argument(
         "--out", type=Path, metavar="DIR", help="default RUN/eval, or RUN/experiments"
     )
@@ -136,6 +136,9 @@ def _add_run_commands(commands: Any) -> None:
         "--ablate", nargs="+", action="extend", default=[], metavar="NAME",
         help="remove these senses or areas, or vision, proprioception or recurrent",
     )  # fmt: skip
+    evaluate.add_argument(
+        "--checkpoint", type=str.lower, choices=CHECKPOINTS, default="best", help="default best"
+    )
     evaluate.add_argument("--video", action="store_true", help="also write video.mp4")
     evaluate.add_argument(
         "--view", action="store_true", help="open MuJoCo's viewer, and follow the run as it trains"

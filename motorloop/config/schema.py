@@ -45,6 +45,7 @@ class TrainSettings(Settings):
 
     num_envs: int = Field(ge=1, le=2**20)
     max_steps: Steps
+    extend_to: Steps | None = None  # `train` turns it into max_steps and learner.decay_updates
     max_seconds: PositiveFloat | None = None
     log_every: Steps
     evaluate_every: Steps

@@ -26,7 +26,9 @@ SPREAD_TITLES = {
 def headline(row: dict[str, float]) -> str:
     """Of a row of the log; empty if it has no evaluation."""
     if "rmse_mm" in row:
-        return f"error {row['rmse_mm']:.2f} mm"
+        error = row.get("robust_rmse_mm", row["rmse_mm"])
+        aside = f" (worst condition {row['rmse_mm']:.2f} mm)" * (error != row["rmse_mm"])
+        return f"error {error:.2f} mm{aside}" if np.isfinite(error) else "diverged"
     return f"return {row['return']:.1f}, success {row['success']:.0%}" if "return" in row else ""
 
 

@@ -19,6 +19,7 @@ from motorloop.builders.task import BuiltTask
 from motorloop.evaluation import scores
 from motorloop.evaluation.evaluator import Assessment, Evaluator
 from motorloop.evaluation.replaying import replayed
+from motorloop.evaluation.robust import robust_error
 from motorloop.runs.log import finite_or_none
 from motorloop.runs.rollouts import Evaluation
 
@@ -145,7 +146,8 @@ class TrackingEvaluator(Evaluator):
         errors, first = worst_errors(outcomes), outcomes[0].arrays
         activity = {name: first[name] for name in ("hidden", "ctrl")}
         pictures = self.pictures(params, first["obs"], final=False)
-        return Assessment(errors, errors["rmse_mm"], activity, pictures)
+        loss = robust_error(one.scores["rmse_mm"] for one in outcomes if one.split == "train")
+        return Assessment(errors | {"robust_rmse_mm": loss}, loss, activity, pictures)
 
     def evaluate(self, params: Params, step: int, untrained: Callable[[], Params]) -> Evaluation:
         outcomes = self(params)

@@ -8,7 +8,9 @@ from typing import Any
 import matplotlib
 import numpy as np
 
+from mjx_envs.core.errors import MotorloopError
 from motorloop.config.schema import Config
+from motorloop.evaluation.caveats import warnings_of
 from motorloop.evaluation.experiments.reading import BASELINE
 from motorloop.evaluation.scores import (
     SCORE_TITLES,
@@ -90,7 +92,7 @@ def _experiment(folder: Path, best_step: int, drawn: bool) -> list[Html]:
     )
     parts = [tag("h3", folder.name), tag("p", described or "No intervention.")]
     if metrics["step"] != best_step:
-        parts.append(tag("p", f"From an earlier checkpoint, at step {metrics['step']:,}."))
+        parts.append(tag("p", f"From another checkpoint, at step {metrics['step']:,}."))
     before = mean_rmse_mm(metrics["baseline"])
     if "lesions" in metrics:
         effects = charts.lesion_effects(metrics["lesions"], before)
@@ -107,7 +109,7 @@ def _experiment(folder: Path, best_step: int, drawn: bool) -> list[Html]:
 
 
 def _summary(config: Config, metrics: dict[str, Any]) -> list[Html]:
-    best = f"the best checkpoint, at step {metrics['step']:,}"
+    best = f"the {metrics.get('checkpoint', 'best')} checkpoint, at step {metrics['step']:,}"
     return [
         tag("p", f"Trained with {config.learner.name}, seed {config.seed}; {best}."),
         _scores_table(metrics["conditions"], config.penalties.neural > 0),
@@ -193,7 +195,10 @@ def _run_sections(run: RunFolder, analyze: Analyze) -> dict[str, list[Html]]:
 def _sweep_sections(folder: Path, analyze: Analyze) -> dict[str, list[Html]]:
     settings = json.loads((folder / "sweep.json").read_bytes())
     runs = {name: RunFolder(folder / name) for row in settings for name in row["runs"]}
-    keys = [key for key in SPREAD_TITLES if key in settings[0]]
+    runs = {name: run for name, run in runs.items() if (run.evaluation / "metrics.json").is_file()}
+    if not runs:
+        raise MotorloopError(f"no run of the sweep in {folder} has a checkpoint to report on yet")
+    keys = [key for key in SPREAD_TITLES if any(key in row for row in settings)]
     tracks = "train_rmse_mm" in keys
     sources = [run.evaluation / "metrics.json" for run in runs.values()]
     analysis = _analysis(folder, sources, analyze) if tracks else {"skipped": {}}
@@ -202,7 +207,11 @@ def _sweep_sections(folder: Path, analyze: Analyze) -> dict[str, list[Html]]:
         return "{mean:.2f} ± {sd:.2f}".format(**found) if found else None
 
     rows = (
-        (row["setting"] or "all", len(row["runs"]), *(spread(row.get(key)) for key in keys))
+        (
+            row["setting"] or "all",
+            row.get("scored", len(row["runs"])),
+            *(spread(row.get(key)) for key in keys),
+        )
         for row in settings
     )
     scores = [
@@ -210,15 +219,26 @@ def _sweep_sections(folder: Path, analyze: Analyze) -> dict[str, list[Html]]:
         for key, title in TITLES.items()
         for headers, cells in spread_tables(analysis, key, title)
     ] + _pictures(folder / "analysis", "seeds")
+    begun = {row["setting"]: [name for name in row["runs"] if name in runs] for row in settings}
     return {
         "Tracking" if tracks else "Episodes": [
             table(["Setting", "Seeds", *(SPREAD_TITLES[key] for key in keys)], rows)
         ],
         "Learning": [_learning(runs)],
-        "Exploration": exploration.sections(runs, {r["setting"]: r["runs"] for r in settings}),
+        "Exploration": exploration.sections(runs, {key: own for key, own in begun.items() if own}),
         "Neurons": [tag("p", NULLS), *scores] if scores else [],
         "Left out": [tag("p", f"{what}: {why}") for what, why in analysis["skipped"].items()],
     }
+
+
+def _warnings(folder: Path, is_sweep: bool) -> list[Html]:
+    if is_sweep:
+        rows = json.loads((folder / "sweep.json").read_bytes())
+        found = [warning for row in rows for warning in row.get("warnings", ())]
+    else:
+        run = OpenedRun(folder)
+        found = warnings_of(run, read_metrics(run.folder.evaluation))
+    return [tag("p", tag("strong", warning)) for warning in found]
 
 
 def write_report(folder: Path, analyze: Analyze) -> Path:
@@ -231,5 +251,6 @@ def write_report(folder: Path, analyze: Analyze) -> Path:
             if is_sweep
             else _run_sections(RunFolder(folder), analyze)
         )
+    sections = {"Warnings": _warnings(folder, is_sweep)} | sections
     write_atomically(folder / "report.html", document(folder.resolve().name, sections))
     return folder / "report.html"

@@ -14,7 +14,6 @@ from rich.table import Table
 from motorloop.evaluation.scores import (
     SCORE_TITLES,
     SPREAD_TITLES,
-    headline,
     largest_shift_mm,
     mean_rmse_mm,
     spread_tables,
@@ -72,7 +71,7 @@ class Terminal(Display):
             task = bar.add_task("", total=last_step, completed=first_step)
 
             def show(step: int, row: dict[str, Any] | None) -> None:
-                error = row and headline(row)
+                error = row and self.progress_of(row)
                 bar.update(task, completed=step, description=error or None)
                 if error and not live:
                     self.say(
@@ -93,7 +92,9 @@ class Terminal(Display):
         )
         self._table(("condition", "split", *(SCORE_TITLES[key] for key in keys)), rows)
         figure = folder / ("tracking.png" if "rmse_mm" in keys else "episodes.png")
-        self.say(f"Best checkpoint: step {metrics['step']:,}. Figure: {figure}")
+        which = metrics.get("checkpoint", "best").capitalize()
+        self.say(f"{which} checkpoint: step {metrics['step']:,}. Figure: {figure}")
+        self.warn(metrics.get("warnings", ()))
 
     def recording(self, found: dict[str, Any]) -> None:
         rate = (
@@ -148,6 +149,7 @@ class Terminal(Display):
                 (name, *map(_number, (mean_rmse_mm(conditions), largest_shift_mm(conditions))))
             )
         self._table(("experiment", "mean RMSE (mm)", "largest shift from baseline (mm)"), rows)
+        self.warn(next(iter(results.values())).get("warnings", ()))
         self.say(f"Saved in {folder}")
 
     def analysis(self, result: dict[str, Any], folder: Path) -> None:
@@ -174,6 +176,7 @@ class Terminal(Display):
             self.say("* seen by the neural penalty")
         for what, why in result.get("skipped", {}).items():
             self.say(f"Left out: {what}: {why}")
+        self.warn(result.get("warnings", ()))
         self.say(f"Saved {folder / 'analysis.json'}, and figures in {folder / 'analysis'}")
 
     def spread(self, rows: Sequence[dict[str, Any]]) -> None:
@@ -183,12 +186,13 @@ class Terminal(Display):
             )
 
         self.say("Over seeds: mean ± SD (range)")
-        keys = [key for key in SPREAD_TITLES if key in rows[0]]
+        keys = [key for key in SPREAD_TITLES if any(key in row for row in rows)]
         cells = (
             (row["setting"] or "all", str(len(row["runs"])), *(cell(row.get(key)) for key in keys))
             for row in rows
         )
         self._table(("setting", "seeds", *map(SPREAD_TITLES.__getitem__, keys)), cells)
+        self.warn(warning for row in rows for warning in row.get("warnings", ()))
 
     def profile(self, compiling: float, training: float, shares: dict[str, float]) -> None:
         rows = [(name, f"{share * training:.1f}", f"{share:.1%}") for name, share in shares.items()]

@@ -2,23 +2,23 @@
 
 import json
 import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from mjx_envs.core.errors import MotorloopError
 from motorloop.config.loading import Request, to_yaml
+from motorloop.config.parsing import read_file
 from motorloop.config.schema import Config
+from motorloop.runs.locking import LOCK, locked
 from motorloop.runs.sources import source_hashes, warn_of_changes
 from motorloop.version import __version__
 
 FORMAT = 2
 RECORDED_PACKAGES = ("jax", "flax", "optax", "orbax-checkpoint", "mujoco", "mujoco-mjx", "numpy")
+CHECKPOINTS = ("best", "latest")  # those that can be evaluated
 
 
 def write_atomically(path: Path, text: str) -> None:
@@ -80,7 +80,8 @@ class RunFolder:
     def is_unused(self) -> bool:
         if not self.path.is_dir():
             return not self.path.exists()
-        return all(entry.name == ".lock" for entry in self.path.iterdir())
+        # A kill can come while the very first file is being written.
+        return all(entry.name in (LOCK, "run.json.tmp") for entry in self.path.iterdir())
 
     def check_format(self) -> dict[str, Any]:
         """Gives the manifest."""
@@ -100,30 +101,65 @@ class RunFolder:
     def read_config(self) -> Config:
         """A part whose code is not loaded keeps its name and fields, and fails only if used."""
         manifest = self.check_format()
+        self.check_config_is_whole()
         config = Request.read(self.config, {}, allow_absent=True).resolve(accelerator=False)
         warn_of_changes(config, manifest.get("parts", {}), self.path)
         return config
 
+    def check_config_is_whole(self) -> None:
+        """One that is cut short may still be valid, with defaults in place of what it has lost."""
+        if not (recorded := self.check_format().get("config")) or not self.config.is_file():
+            return
+        ending = read_file(self.config).get("train")
+        if not isinstance(ending, dict) or recorded["train"].keys() - ending.keys():
+            raise MotorloopError(
+                f"{self.config} is cut short. Restore it; {self.manifest.name} holds a copy, "
+                "under `config`."
+            )
+
+    def warnings(self) -> list[str]:
+        """About how its training ended."""
+        manifest = self.check_format()
+        if not manifest.get("finished", True):
+            return [
+                "Training was stopped or is still going; its last checkpoint is from step "
+                f"{manifest['saved_step'] or 0:,} of {manifest['config']['train']['max_steps']:,}."
+            ]
+        return [f"Training stopped because {cause}"] if (cause := manifest.get("diverged")) else []
+
     def write_config(self, config: Config) -> None:
         write_atomically(self.config, to_yaml(config))
 
-    def write_manifest(self, config: Config, device: str, backend: str) -> None:
+    def amend_manifest(self, **entries: Any) -> None:
+        manifest = self.check_format() if self.manifest.exists() else {}
+        write_atomically(self.manifest, json.dumps(manifest | entries, indent=2) + "\n")
+
+    def write_manifest(self, config: Config, device: str, backend: str, step: int = 0) -> None:
+        """As training starts or resumes. The top level is about this time, and `history` all."""
         versions = {name: version(name) for name in RECORDED_PACKAGES}
         versions |= {"motorloop": __version__, "python": platform.python_version()}
-        manifest = {"format": FORMAT, "device": device, "backend": backend, "versions": versions}
-        manifest["parts"] = source_hashes(config)
-        write_atomically(self.manifest, json.dumps(manifest, indent=2) + "\n")
+        machine = {"device": device, "backend": backend, "versions": versions}
+        before = self.check_format() if self.manifest.exists() else {}
+        # Format 1 has only the top level.
+        first = [{"step": 0} | {key: before.get(key) for key in machine}] if before else []
+        now = {
+            "step": step,
+            "max_steps": config.train.max_steps,
+            "decay_updates": getattr(config.learner, "decay_updates", None),
+        }
+        self.amend_manifest(
+            format=FORMAT,
+            **machine,
+            parts=source_hashes(config),
+            saved_step=step or None,
+            finished=False,
+            history=[*before.get("history", first), now | machine],
+            config=config.model_dump(mode="json"),
+        )
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> AbstractContextManager[None]:
         """Creates the folder, and keeps other processes from training into it."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
-        except filelock.Timeout as error:
-            raise MotorloopError(f"another process is training into {self.path}") from error
-        with lock:
-            yield
+        return locked(self.path)
 
 
 def read_sweep(folder: Path) -> dict[str, list[Path]]:

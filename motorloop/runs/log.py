@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import suppress
 from typing import Any
 
 import jax
@@ -16,9 +17,13 @@ def finite_or_none(value: float) -> float | None:
 
 
 def read_log(folder: RunFolder) -> list[dict[str, Any]]:
-    text = folder.metrics.read_text(encoding="utf-8") if folder.metrics.exists() else ""
-    # A kill can cut the last row short, before its newline.
-    return [json.loads(row) for row in text.split("\n")[:-1] if row.strip()]
+    """Without any row that a kill or a full disk has cut short."""
+    rows = []
+    for line in folder.metrics.read_bytes().splitlines() if folder.metrics.exists() else ():
+        with suppress(ValueError):
+            if isinstance(row := json.loads(line), dict) and isinstance(row.get("step"), int):
+                rows.append(row)
+    return rows
 
 
 class Log:

@@ -33,12 +33,16 @@ def stored_inputs(config: Config, folder: RunFolder) -> PreparedTask | None:
 class OpenedRun:
     """The code of a user's parts is needed only for `task` and what follows from it."""
 
-    def __init__(self, path: str | Path, *, stepping: bool = False):
+    def __init__(self, path: str | Path, *, stepping: bool = False, checkpoint: str = "best"):
         self.folder = RunFolder(Path(path))
         self.config = self.folder.read_config()
         self.checkpoints = Checkpoints(self.folder.checkpoints)
-        self.step = self.checkpoints.best.step or 0
+        self.checkpoint = checkpoint
         self._physics = None if stepping else NO_STEPPING
+
+    @cached_property
+    def step(self) -> int:
+        return self.checkpoints.step_of(self.checkpoint) or 0
 
     @cached_property
     def prepared(self) -> PreparedTask:
@@ -62,8 +66,8 @@ class OpenedRun:
 
     @cached_property
     def params(self) -> Params:
-        """Of the best checkpoint, which is from `step`."""
-        return self.checkpoints.best_policy(self.task.actor.param_shapes())
+        """Of the `checkpoint`, which is from `step`."""
+        return self.checkpoints.policy(self.checkpoint, self.task)
 
     @cached_property
     def _inputs(self) -> PreparedTask | None:

@@ -18,12 +18,15 @@ from motorloop.evaluation.choice import make_evaluator
 from motorloop.evaluation.evaluator import Evaluator
 from motorloop.runs.checkpoints import Checkpoints
 from motorloop.runs.folder import RunFolder
+from motorloop.runs.integrity import record_inputs
 from motorloop.runs.opening import stored_inputs
 from motorloop.training import devices
 from motorloop.training.display import Display
+from motorloop.training.divergence import cause_in_evaluation
 from motorloop.training.loop import Loop, Schedule
 from motorloop.training.profile import profile_shares
 from motorloop.training.recorder import RunRecorder
+from motorloop.training.resuming import Resumption
 from motorloop.training.stopping import Interrupted, StopSignal
 from motorloop.training.trainer import CompiledTrainer, Progress
 
@@ -38,17 +41,14 @@ Finish = Callable[[RunFolder, int, Evaluator], dict[str, Any]]
 class RunSpec(NamedTuple):
     config: Config
     folder: RunFolder
-
-    @property
-    def saved_step(self) -> int | None:
-        return Checkpoints(self.folder.checkpoints).latest.step
+    resumption: Resumption = Resumption()
 
     @property
     def likeness(self) -> str:
         """Equal for members that one compiled program can advance together."""
         settings = to_flat(self.config).items()
         fixed = {k: v for k, v in settings if k != "seed" and not self.config.is_traced(k)}
-        return repr((fixed, self.saved_step))
+        return repr((fixed, self.resumption.step))
 
 
 def make_trainer(configs: Sequence[Config], built: BuiltTask) -> CompiledTrainer:
@@ -87,7 +87,8 @@ class RunBatch:
         cache_on_disk()
         self.members = members
         self.display = display
-        self.config, folder = members[0]
+        self.config, folder, resumption = members[0]
+        self.divergences: dict[RunFolder, str] = {}
         if folder.config.exists():
             self.built = BuiltTask(self.config, stored_inputs(self.config, folder), folder.inputs)
             self.built.check()
@@ -98,7 +99,7 @@ class RunBatch:
         self.trainer = make_trainer([member.config for member in members], self.built)
         self.evaluator = make_evaluator(self.built)
         self.schedule = Schedule(self.config.budget, self.config.steps_per_iteration)
-        self.first_step = members[0].saved_step or 0
+        self.first_step = resumption.step
         if self.first_step > self.config.train.max_steps:
             raise MotorloopError(
                 f"{folder.path} is at step {self.first_step}, "
@@ -106,7 +107,10 @@ class RunBatch:
             )
 
     def train(self, finish: Finish, profile: bool = False) -> list[dict[str, Any]]:
-        """What `finish` gives for each member; nothing in a process that is not the leader."""
+        """What `finish` gives for each member; nothing in a process that is not the leader.
+
+        The caller holds the folders' locks. `divergences` then says which members failed, and how.
+        """
         display = self.display
         device = f"{self.trainer.mesh.size} × {jax.devices()[0].device_kind}"
         display.say(
@@ -123,8 +127,10 @@ class RunBatch:
                 _ = self.trainer.lowered_advance
                 compiling = pool.submit(lambda: self.trainer.compiled_advance)
                 members = self.members if devices.is_leader() else []
-                recorders = [self._open(member, device, stack) for member in members]
+                # First, so that a state which does not fit is refused before anything is written.
                 progress = self._first_progress()
+                devices.largest_over_processes(0)
+                recorders = [self._open(member, device, stack) for member in members]
                 if recorders:
                     _ = self.evaluator.compiled
                 compiling.result()
@@ -140,21 +146,38 @@ class RunBatch:
             if profile:
                 shares = profile_shares(self.trainer, progress, self.members[0].folder.profile)
                 display.profile(compile_seconds, loop.training_seconds, shares)
-            return [finish(folder, config.seed, self.evaluator) for config, folder in members]
+            results = []
+            for (config, folder, _), watch in zip(members, loop.watches, strict=False):
+                results.append(finish(folder, config.seed, self.evaluator))
+                cause = watch.cause or cause_in_evaluation(results[-1])
+                folder.amend_manifest(finished=True, diverged=cause or None)
+                if cause:
+                    self.divergences[folder] = f"{folder.path} stopped at step {step:,}: {cause}"
+            return results
 
     def _open(self, member: RunSpec, device: str, stack: ExitStack) -> RunRecorder:
-        folder = member.folder
-        stack.enter_context(folder.locked())
-        folder.write_manifest(member.config, device, self.built.engine.name)
+        config, folder, resumption = member
+        checkpoints = Checkpoints(folder.checkpoints)
+        for notice in resumption.notices:
+            self.display.say(notice)
+        if resumption.falls_back:
+            checkpoints.fall_back()
+        checkpoints.latest.tidy(resumption.step)
+        if resumption.drops_best:
+            checkpoints.best.clear()
+        folder.write_manifest(config, device, self.built.engine.name, resumption.step)
         if not folder.config.exists():
             self.built.save(folder.inputs)
-        folder.write_config(member.config)
-        return stack.enter_context(closing(RunRecorder(folder, member.config.seed, self.evaluator)))
+            record_inputs(folder, self.built.prepared)
+        folder.write_config(config)
+        return stack.enter_context(closing(RunRecorder(folder, config.seed, self.evaluator)))
 
     def _first_progress(self) -> Progress:
         if not self.first_step:
             return self.trainer.init()
-        slots = [Checkpoints(member.folder.checkpoints).latest for member in self.members]
-        return self.trainer.restore(
-            [slot.restore(self.trainer.member_shapes, self.built) for slot in slots]
-        )
+        states = []
+        for _, folder, resumption in self.members:
+            checkpoints = Checkpoints(folder.checkpoints)
+            slot = checkpoints.previous if resumption.falls_back else checkpoints.latest
+            states.append(slot.restore(self.trainer.member_shapes, self.built))
+        return self.trainer.restore(states)

@@ -1,11 +1,14 @@
 """How training tells of its progress. Imports no JAX."""
 
 import logging
+import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
+
+from motorloop.evaluation.scores import headline
 
 Row = dict[str, Any]
 
@@ -14,6 +17,7 @@ class Display(ABC):
     def __init__(self) -> None:
         self._started = time.monotonic()
         self.is_muted = False  # in all but one process of a distributed run
+        self.is_sweep = False
 
     def seconds(self) -> float:
         """Since the command began, which is before JAX is imported."""
@@ -21,6 +25,17 @@ class Display(ABC):
 
     @abstractmethod
     def say(self, text: str) -> None: ...
+
+    def warn(self, warnings: Iterable[str]) -> None:
+        for warning in warnings:
+            self.say(f"Warning: {warning}")
+
+    def progress_of(self, row: Row) -> str:
+        """Empty for a row without an evaluation. In a sweep it says which run the row is from."""
+        if not (score := headline(row)) or not self.is_sweep:
+            return score
+        setting = re.sub(r",?\bseed=\d+", "", row["run"].name).strip(",")
+        return f"{score}  seed {row['seed']}  {setting}".strip()
 
     def waiting(self, text: str) -> AbstractContextManager[None]:
         return nullcontext()

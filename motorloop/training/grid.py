@@ -1,11 +1,10 @@
-"""The points of a sweep, and their spread over seeds."""
+"""The points of a sweep."""
 
 import itertools
 import math
 import re
-import statistics
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +12,6 @@ from mjx_envs.core.errors import MotorloopError
 from motorloop.config.keys import flatten
 from motorloop.config.loading import Request
 from motorloop.config.parsing import Flat
-from motorloop.evaluation.scores import SPREAD_TITLES
 from motorloop.runs.folder import read_sweep
 from motorloop.training.plan import Plan, Reader, plan_run
 
@@ -70,32 +68,10 @@ def plan_grid(
     ]
 
 
-def _spread(runs: Sequence[Any], split: str, score: str) -> dict[str, float] | None:
-    """Of each run's worst condition in `split`; None if there is none, or a run diverged."""
-    errors = [
-        [scores[score] for scores in run["conditions"].values() if scores["split"] == split]
-        for run in runs
-    ]
-    if not all(errors) or any(None in run for run in errors):
-        return None
-    worst = list(map(max if score == "rmse_mm" else min, errors))
-    deviation = statistics.stdev(worst) if len(worst) > 1 else 0.0
-    return {"mean": statistics.mean(worst), "sd": deviation, "min": min(worst), "max": max(worst)}
-
-
-def summarise_grid(points: Sequence[Point], results: Mapping[Path, Any]) -> list[dict[str, Any]]:
-    """One row for each setting, over its seeds."""
+def settings_of(points: Sequence[Point]) -> dict[str, list[Path]]:
+    """The run folders of each setting, which differ in their seeds."""
     groups: dict[str, list[Path]] = {}
     for point in points:
         setting = " ".join(f"{key}={value}" for key, value in point.varied.items() if key != "seed")
         groups.setdefault(setting, []).append(point.plan.folder.path)
-    rows = []
-    for setting, paths in groups.items():
-        runs = [results[path] for path in paths]
-        row: dict[str, Any] = {"setting": setting, "runs": [path.name for path in paths]}
-        for key in SPREAD_TITLES:
-            split, score = key.split("_", 1)
-            if score in next(iter(runs[0]["conditions"].values())):
-                row[key] = _spread(runs, split, score)
-        rows.append(row)
-    return rows
+    return groups

@@ -1,5 +1,6 @@
 """Starts a run from the best controller of another, for studies of adaptation."""
 
+from pathlib import Path
 from typing import Any
 
 from agents.core.trees import to_named
@@ -10,16 +11,31 @@ from motorloop.builders.task import BuiltTask
 from motorloop.config.schema import Config
 from motorloop.config.validation import to_flat
 from motorloop.runs.opening import NO_STEPPING, OpenedRun
+from motorloop.training.origins import run_of
 
 
-def with_start(config: Config, inputs: PreparedTask) -> PreparedTask:
-    """The weights come with the scaling of the senses, which they were trained under."""
+def _source(name: str, config_path: Path | None) -> tuple[OpenedRun, Any, tuple[str, ...]]:
+    """A run, the weights to take from it, and the conditions whose neurons those have seen."""
+    if (own := run_of(config_path)) and own.read_config().controller.start_from == name:
+        # An adapted run is being repeated, and it has a copy of what it began with.
+        run = OpenedRun(own.path)
+        return run, run.task.start, run.prepared.start_saw
+    run = OpenedRun(name)
+    seen = run.prepared.seen_by_neural_penalty(run.config)
+    return run, run.params, seen
+
+
+def with_start(config: Config, inputs: PreparedTask, path: Path | None = None) -> PreparedTask:
+    """The weights come with the scaling of the senses, which they were trained under.
+
+    `path` is the config's.
+    """
     source = config.controller.start_from
     if source is None:
         return inputs
     try:
-        run = OpenedRun(source)
-        theirs, actor, params = run.prepared, run.task.actor, run.params
+        run, params, seen = _source(source, path)
+        theirs, actor = run.prepared, run.task.actor
     except MotorloopError as error:
         raise MotorloopError(f"controller.start_from: {error}") from error
     if actor.controller is not actor:
@@ -44,5 +60,4 @@ def with_start(config: Config, inputs: PreparedTask) -> PreparedTask:
                 f"{before!s:.200}, where this run has {now!s:.200}"
             )
     calibration = inputs.calibration._replace(obs=theirs.calibration.obs)
-    seen = theirs.seen_by_neural_penalty(run.config)
     return inputs._replace(calibration=calibration, start=to_named(params), start_saw=seen)

@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from motorloop.config.schema import TrainSettings
 from motorloop.training import devices
+from motorloop.training.divergence import Watch
 from motorloop.training.stopping import StopSignal
 from motorloop.training.trainer import CompiledTrainer, Progress
 
@@ -66,10 +67,15 @@ class Loop:
     seconds: Callable[[], float]
     show: Callable[[int, dict[str, float] | None], None]
     training_seconds: float = 0.0
+    watches: list[Watch] = field(default_factory=list)  # one for each member
 
     def run(self, progress: Progress, step: int) -> tuple[Progress, int]:
-        """Train from `step` until the budget is spent or a stop is asked for; then save."""
+        """Train from `step` until the budget is spent or a stop is asked for; then save.
+
+        It also ends once every member has diverged, and a member that has is saved no more.
+        """
         schedule, limit = self.schedule, self.schedule.settings.max_seconds
+        self.watches = [Watch(row) for row in self.trainer.metrics(progress)]
         if step == 0:
             self._log(progress, step, evaluating=True)
         pace, ending = 1, step >= schedule.last_step
@@ -88,8 +94,9 @@ class Loop:
             ending = bool(self.stop.received or out_of_time) or step >= schedule.last_step
             # Logged before it is saved, so that a checkpoint's own row is never missing.
             if ending or schedule.logs(step):
-                evaluating = schedule.evaluates(step) or (ending and not self.stop.received)
-                self._log(progress, step, evaluating)
+                is_last = step >= schedule.last_step or (ending and not self.stop.received)
+                self._log(progress, step, schedule.evaluates(step) or is_last)
+                ending = ending or all(watch.cause for watch in self.watches)
             if ending or schedule.saves(step):
                 self._save(progress, step)
             self.show(step, None)
@@ -98,6 +105,8 @@ class Loop:
     def _log(self, progress: Progress, step: int, evaluating: bool) -> None:
         rows = self.trainer.metrics(progress)
         policies = self.trainer.policies(progress) if evaluating else []
+        for index, watch in enumerate(self.watches):
+            watch.look(rows[index], policies[index] if evaluating else None)
         for index, recorder in enumerate(self.recorders):
             row = rows[index] if step else {}
             if evaluating:
@@ -107,4 +116,5 @@ class Loop:
     def _save(self, progress: Progress, step: int) -> None:
         whole = devices.to_host(progress)
         for index, recorder in enumerate(self.recorders):
-            recorder.save(step, self.trainer.member(whole, index))
+            if not self.watches[index].cause:
+                recorder.save(step, self.trainer.member(whole, index))

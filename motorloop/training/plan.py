@@ -10,8 +10,9 @@ from mjx_envs.core.errors import MotorloopError
 from motorloop.config.loading import DEFAULT_CONFIG, MAPPING, Request, to_yaml
 from motorloop.config.parsing import Flat
 from motorloop.config.schema import Config
-from motorloop.config.validation import to_flat
+from motorloop.config.validation import to_flat, validate
 from motorloop.runs.folder import RunFolder
+from motorloop.runs.locking import LOCK
 
 RUNS = Path("runs")
 Reader = Callable[[Any, Flat], Request]  # of a config and its overrides
@@ -19,7 +20,26 @@ Reader = Callable[[Any, Flat], Request]  # of a config and its overrides
 FREE_ON_RESUME = (
     "train.max_steps", "train.max_seconds", "train.log_every", "train.evaluate_every",
     "train.save_every", "train.devices", "train.force", "physics.backend", "data.root",
+    "train.extend_to", "learner.decay_updates",
 )  # fmt: skip
+
+
+def _extended(config: Config) -> Config:
+    """With `train.extend_to` as its budget, and the learning rate's decay stretched to match."""
+    if (steps := config.train.extend_to) is None:
+        return config
+    flat = to_flat(config)
+    if steps < config.train.max_steps:
+        raise MotorloopError(
+            f"train.extend_to={steps} is less than train.max_steps={config.train.max_steps}"
+        )
+    if decay := flat.get("learner.decay_updates"):
+        flat["learner.decay_updates"] = decay * steps // config.train.max_steps
+    return validate(flat | {"train.max_steps": steps, "train.extend_to": None})
+
+
+def _recorded_config(folder: RunFolder) -> dict[str, Any] | None:
+    return folder.check_format().get("config") if folder.manifest.exists() else None
 
 
 @dataclass(frozen=True)
@@ -28,14 +48,24 @@ class Plan:
 
     request: Request
     folder: RunFolder
+    resume: bool = False
+
+    @property
+    def is_forced(self) -> bool:
+        """By an override, and not by a config that once had to pass a check."""
+        return self.request.overrides.get("train.force") is True
 
     def config(self, accelerator: bool) -> Config:
-        from motorloop.builders.body import resolve
+        from motorloop.training.origins import resolve_for
 
-        config = resolve(self.request, accelerator)
+        check_destination(self.folder, self.resume)  # again, now that it is locked
+        config = _extended(resolve_for(self.folder, self.request, accelerator))
         to_yaml(config)  # refuses one that could not be read back
-        if self.folder.config.exists():
-            before, now = to_flat(self.folder.read_config()), to_flat(config)
+        trained = self.folder.read_config() if self.folder.config.exists() else None
+        if recorded := _recorded_config(self.folder):  # which an edit of config.yaml leaves alone
+            trained = Request.of(self.folder.config, recorded, {}, (), True).resolve(False)
+        if trained:
+            before, now = to_flat(trained), to_flat(config)
             changes = [
                 f"{key} from {before.get(key)} to {now[key]}"
                 for key in now
@@ -55,7 +85,9 @@ def default_folder(name: str, resume: bool) -> Path:
     path = RUNS / name
     for number in itertools.count(2):
         following = RUNS / f"{name}-{number}"
-        if RunFolder(following if resume else path).is_unused():
+        # A job that has only just begun has written nothing but its lock.
+        is_free = RunFolder(path).is_unused() and not (path / LOCK).exists()
+        if RunFolder(following).is_unused() if resume else is_free:
             break
         path = following
     return path
@@ -80,5 +112,8 @@ def plan_run(
     folder = RunFolder(default_folder(name.stem, resume) if out is None else Path(out))
     check_destination(folder, resume)
     if config is None and folder.config.exists():
+        folder.check_config_is_whole()
         source = folder.config
-    return Plan(read(source, overrides), folder)
+    elif config is None:
+        source = _recorded_config(folder) or source  # it was killed as it began
+    return Plan(read(source, overrides), folder, resume)

@@ -25,9 +25,11 @@ class RunRecorder:
         self.evaluator = evaluator
         self.checkpoints = Checkpoints(folder.checkpoints)
         resumed_at = self.checkpoints.latest.step
-        if resumed_at is None:
-            self.checkpoints.best.clear()
         self.best_loss = self.checkpoints.best_loss()
+        if self.best_loss is not None and "format" not in self.checkpoints.best.arrays():
+            # Format 1 chose on another figure.
+            params = self.checkpoints.best_policy(evaluator.actor.param_shapes())
+            self.best_loss = evaluator.assess(params).loss
         self._log = Log(folder, resumed_at)
 
     def evaluate(self, step: int, params: Any) -> dict[str, float]:
@@ -37,7 +39,8 @@ class RunRecorder:
         is_outdated = (self.checkpoints.best.step or 0) < self.evaluator.actor.competes_from(params)
         if self.best_loss is None or is_outdated or loss < self.best_loss:
             self.checkpoints.save_best(step, params, loss)
-            self.best_loss = loss
+            # The first is read back, so that a folder which cannot keep one is found at once.
+            self.best_loss = self.checkpoints.best_loss() if self.best_loss is None else loss
         weights = {_tag(name): values for name, values in to_named(params).items()}
         self._log.histograms(step, weights | {"activity": activity})
         for name, picture in pictures.items():
@@ -53,6 +56,7 @@ class RunRecorder:
 
     def save(self, step: int, progress: Progress) -> None:
         self.checkpoints.latest.save(step, progress)
+        self.folder.amend_manifest(saved_step=step)
 
     def close(self) -> None:
         self._log.close()
