@@ -6,6 +6,9 @@ The names in `__all__`, here and in `motorloop.analysis`, are the whole public P
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from motorloop import clashes as clashes  # first, to check what the next imports will find
+
+# isort: split
 from agents.learners.learner import Job, Learner
 from agents.networks.areas import Area, Areas, Connection
 from agents.networks.network import Network

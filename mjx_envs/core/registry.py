@@ -74,5 +74,10 @@ def load_plugin(path: str | Path) -> None:
     try:
         spec.loader.exec_module(module)
     except Exception as error:
-        raise MotorloopError(f"the plugin {path} failed: {cause_of(error, file)}") from error
+        lost = str(error.name).partition(".")[0] if isinstance(error, ImportError) else ""
+        clash = f". Motorloop has a package called `{lost}` too, so rename the one beside it."
+        advice = clash * (lost in OUR_PACKAGES and any(file.parent.glob(f"{lost}*")))
+        raise MotorloopError(
+            f"the plugin {path} failed: {cause_of(error, file)}{advice}"
+        ) from error
     _PLUGINS[file] = module

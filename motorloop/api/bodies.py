@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from motorloop.api.configs import Overrides, Source, as_flat, prepare, read_request
+from motorloop.builders.forking import fork_error, is_forked, note_use
 from motorloop.config.loading import DEFAULT_CONFIG
 from motorloop.reports.terminal import Terminal
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 
 def _built(config: Source, overrides: Overrides, gradients: bool | None) -> "BuiltTask":
+    if is_forked():
+        raise fork_error()
     request = read_request(config, as_flat(overrides))
     request.resolve(accelerator=False)  # so that a mistake does not wait for JAX
 
@@ -21,10 +24,11 @@ def _built(config: Source, overrides: Overrides, gradients: bool | None) -> "Bui
     from motorloop.builders.compilation import cache_on_disk
     from motorloop.builders.task import BuiltTask
 
+    note_use()
     cache_on_disk()
     resolved = resolve(request, accelerator=False)
     physics = None if gradients is None else (resolved.physics.backend, gradients)
-    return BuiltTask(resolved, prepare(resolved, Terminal().say), physics=physics)
+    return BuiltTask(resolved, prepare(resolved, Terminal().say, request.path), physics=physics)
 
 
 def make_body(
@@ -51,7 +55,8 @@ def make_body(
 def make_env(config: Source = DEFAULT_CONFIG, overrides: Overrides = ()) -> "gymnasium.Env":
     """A config's training task, with its noise, as one Gymnasium environment.
 
-    It steps one body for each call from Python, so it is far slower than `make_body`.
+    It steps one body for each call from Python, so it is far slower than `make_body`. For
+    several processes, give `AsyncVectorEnv` the option `context="spawn"`.
 
     Args:
         config: As in `train`.
@@ -60,6 +65,10 @@ def make_env(config: Source = DEFAULT_CONFIG, overrides: Overrides = ()) -> "gym
     Returns:
         The environment. The `info` of each step has the terms of the reward.
     """
+    if is_forked():
+        from motorloop.builders.gym import ForkedEnv
+
+        return ForkedEnv()
     env = _built(config, overrides, None).env
 
     from motorloop.builders.gym import MuscleGymEnv, PatternGymEnv

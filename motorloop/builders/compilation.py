@@ -6,11 +6,17 @@ from typing import Any
 import jax
 from platformdirs import user_cache_path
 
+CACHE_BYTES = 2**31
+
 
 def cache_on_disk() -> None:
     """A folder that the user chose, with JAX_COMPILATION_CACHE_DIR, is left as it is."""
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", str(user_cache_path("motorloop") / "jax"))
+    if jax.config.values["jax_compilation_cache_dir"] is not None:
+        return
+    # JAX can limit only a folder in which it has noted the last use of every program.
+    jax.config.update("jax_compilation_cache_dir", str(user_cache_path("motorloop") / "programs"))
+    if jax.config.values["jax_compilation_cache_max_size"] < 0:
+        jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
 
 
 def compile_program(

@@ -11,6 +11,17 @@ import numpy as np
 
 from mjx_envs.core.env import ActionSet, Env, Timestep
 from mjx_envs.core.errors import MotorloopError
+from motorloop.builders.forking import fork_error, is_forked
+
+
+class ForkedEnv(gymnasium.Env):
+    """Fails when it is used, since only then does a vector of them pass an error to its parent."""
+
+    def _refuse(self, *_: Any, **__: Any) -> Any:
+        raise fork_error()
+
+    reset = step = _refuse
+    observation_space = action_space = property(_refuse)
 
 
 class GymEnv(gymnasium.Env, ABC):
@@ -24,11 +35,15 @@ class GymEnv(gymnasium.Env, ABC):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
+        if is_forked():
+            raise fork_error()
         super().reset(seed=seed)
         self._state, timestep = self._reset(self._key())
         return self._seen(jax.device_get(timestep))
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        if is_forked():
+            raise fork_error()
         if self._state is None:
             raise gymnasium.error.ResetNeeded("call reset() before the first step of an episode")
         state, timestep = self._step(self._state, self._accept(action)[None], self._key())

@@ -1,21 +1,46 @@
-"""The host's memory. A container's limit can be far below that of its machine."""
+"""The host's memory. A container's or a job's limit can be far below that of its machine."""
 
-from pathlib import Path
+import os
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
 
 import psutil
 
 from mjx_envs.core.errors import MotorloopError
 
-CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
+CGROUPS = Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
 
 
 class DoesNotFit(MotorloopError):
     """A run needs more memory, or other devices, than there are."""
 
 
+def _cgroup_limits() -> Iterator[int]:
+    """Of this process's group and of all above it, in either version of cgroups."""
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        own = PurePosixPath(group.lstrip("/"))
+        name = "memory.limit_in_bytes" if controllers else "memory.max"
+        for path in (CGROUPS / controllers / place / name for place in (own, *own.parents)):
+            if os.access(path, os.R_OK) and (limit := path.read_text().strip()).isdigit():
+                yield int(limit)
+
+
+def _slurm_limits() -> Iterator[int]:
+    """Some clusters enforce these by watching the job, without a cgroup. 0 means the whole node."""
+    per_node, per_cpu, cpus = (
+        int(value) if (value := os.environ.get(f"SLURM_{name}", "")).isdigit() else 0
+        for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")
+    )
+    if megabytes := per_node or per_cpu * cpus:
+        yield megabytes * 2**20
+
+
 def total_bytes() -> int:
-    limit = CGROUP_LIMIT.read_text().strip() if CGROUP_LIMIT.exists() else "max"
-    return min(psutil.virtual_memory().total, int(limit) if limit.isdigit() else 2**63)
+    return min([psutil.virtual_memory().total, *_cgroup_limits(), *_slurm_limits()])
 
 
 def free_bytes() -> int:
