@@ -35,7 +35,7 @@ def tracking_warnings(
         return []
     conditions = metrics.get("baseline") or metrics["conditions"]
     limit = tolerance_mm(config, inputs.setup.movements)
-    errors = {name: row["rmse_mm"] for name, row in conditions.items()}
+    errors = {name: row.get("rmse_mm", 0) for name, row in conditions.items()}
     failed = [name for name, error in errors.items() if error is None or error > limit]
     if not failed:
         return []

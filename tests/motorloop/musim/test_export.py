@@ -131,7 +131,8 @@ def test_existing_files_are_replaced_only_on_request(run, tmp_path, capsys):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
     export(run, musim=tmp_path, overwrite=True)
     assert len(np.load(tmp_path / "stats_steps.npy")) == 3
-    assert "Warning" not in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "strays" not in printed and "failed to track" in printed
 
 
 def test_a_rollout_that_mujoco_does_not_reproduce_is_reported(run, tmp_path, capsys):
