@@ -142,15 +142,19 @@ class RunFolder:
         before = self.check_format() if self.manifest.exists() else {}
         # Format 1 has only the top level.
         first = [{"step": 0} | {key: before.get(key) for key in machine}] if before else []
+        # A resume with nothing left to train leaves the weights to the code that made them.
+        trains = step + config.steps_per_iteration <= config.budget.max_steps
+        parts = source_hashes(config) if trains else before.get("parts", {})
         now = {
             "step": step,
+            "parts": parts,
             "max_steps": config.train.max_steps,
             "decay_updates": getattr(config.learner, "decay_updates", None),
         }
         self.amend_manifest(
             format=FORMAT,
             **machine,
-            parts=source_hashes(config),
+            parts=parts,
             saved_step=step or None,
             finished=False,
             history=[*before.get("history", first), now | machine],

@@ -158,6 +158,7 @@ def test_a_plugin_resumes_a_run_and_a_changed_one_warns(own, tmp_path):
     command("train", own[0] / "config.yaml", "--out", tmp_path / "whole", *more)
     assert_same_state(run, tmp_path / "whole")
     changed.write_text(PLUGIN.replace("0.01 *", "0.02 *"))
+    command("train", "--out", run, "--resume", "--plugin", changed)  # with nothing left to train
     said = command("analyze", run, "--plugin", changed)
     assert "code of network Pair has changed" in said and "sense Stretch" not in said
     assert json.loads((run / "analysis.json").read_text())["fixed_points"]
