@@ -20,6 +20,7 @@ from motorloop.evaluation import scores
 from motorloop.evaluation.batches import MOST_STEPS, Batch, plan_batches
 from motorloop.evaluation.evaluator import Assessment, Evaluator
 from motorloop.evaluation.replaying import Replayer
+from motorloop.evaluation.robust import robust_error
 from motorloop.evaluation.rolling import Roller
 from motorloop.evaluation.sampling import some
 from motorloop.runs.log import finite_or_none
@@ -204,7 +205,8 @@ class TrackingEvaluator(Evaluator):
         errors, first = worst_errors(outcomes), outcomes[0].arrays
         activity = {name: first[name] for name in ("hidden", "ctrl")}
         pictures = self.pictures(params, first["obs"], final=False)
-        return Assessment(errors, errors["rmse_mm"], activity, pictures)
+        loss = robust_error(one.scores["rmse_mm"] for one in outcomes if one.split == "train")
+        return Assessment(errors | {"robust_rmse_mm": loss}, loss, activity, pictures)
 
     def evaluate(
         self, params: Params, step: int, untrained: Callable[[], Params], folder: Path | None = None

@@ -93,6 +93,8 @@ class ExperimentRunner:
             if None in lesions:
                 outcomes = (one for (own,) in self._outcomes(name, [lesions[None]]) for one in own)
                 folder = folders[name] if folders else None
+                if folder:  # so that a kill cannot leave old scores beside new rollouts
+                    (folder / "metrics.json").unlink(missing_ok=True)
                 found = evaluation_of(opened.task, backend, outcomes, about, folder)
                 baseline = baseline or {"baseline": found.metrics["conditions"]}
             else:

@@ -12,7 +12,7 @@ from motorloop.config.loading import to_yaml
 
 
 def resolve(config, *overrides):
-    request = read_request(config, as_flat(overrides))
+    request = read_request(config, as_flat(overrides, config))
     return request.resolve(accelerator=False), "\n".join(request.notices)
 
 
