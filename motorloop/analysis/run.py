@@ -27,7 +27,7 @@ OF_POPULATION = ("pca", "jpca", "tangling", "fixed_points", "goal_decoding")
 ANALYSES = (*SCORES, *OF_POPULATION)
 
 
-def _wanted(only: str | Sequence[str]) -> Collection[str]:
+def wanted_analyses(only: str | Sequence[str]) -> Collection[str]:
     names = [spelled(name, ANALYSES) for name in ([only] if isinstance(only, str) else only)]
     if unknown := [name for name in names if name not in ANALYSES]:
         raise MotorloopError(unknown_name("analysis", str(unknown[0]), ANALYSES))
@@ -148,11 +148,10 @@ def analyze_folder(
     trials: str | Path | None,
     obs: ArrayLike | None,
     area: str | None,
-    only: str | Sequence[str] = (),
+    wanted: Collection[str] = ANALYSES,
     say: Callable[[str], None] = lambda line: None,
 ) -> dict[str, Any]:
     """Of a run or a sweep. `draw` is given each result, and the folder that it was saved in."""
-    wanted = _wanted(only)
     cache_on_disk()
     emg_file, trials_file = (None if f is None else Path(f).expanduser() for f in (emg, trials))
     held = None if obs is None else finite("obs", obs)

@@ -175,12 +175,13 @@ def analyze(
     Returns:
         What `analysis.json` holds.
     """
-    from motorloop.analysis.run import analyze_folder
+    from motorloop.analysis.run import analyze_folder, wanted_analyses
     from motorloop.reports.analysis_plots import save_figures
 
+    wanted = wanted_analyses(only)
     _bring_up_to_date(Path(run))
     return analyze_folder(
-        Path(run), save_figures, emg, trials, obs, area, only, Terminal(stderr=True).say
+        Path(run), save_figures, emg, trials, obs, area, wanted, Terminal(stderr=True).say
     )
 
 
