@@ -20,13 +20,12 @@ def loss(weights, key):
     return costs.mean(), 1000 * jnp.linalg.norm(errors[-1], axis=-1).mean()
 
 
-def train(updates=300, seed=0):
+def train(updates=500, seed=0):
     first = 0.2 * jax.random.normal(jax.random.key(seed), (body.obs_size, 32))
-    weights, gradient = (
-        [first, jnp.zeros((32, body.action_size))],
-        jax.jit(jax.grad(loss, has_aux=True)),
-    )
-    adam = optax.chain(optax.clip_by_global_norm(1), optax.adam(3e-3))
+    weights = [first, jnp.zeros((32, body.action_size))]
+    gradient = jax.jit(jax.grad(loss, has_aux=True))
+    rate = optax.cosine_decay_schedule(5e-3, updates)
+    adam = optax.chain(optax.clip_by_global_norm(1), optax.adam(rate))
     moments = adam.init(weights)
     for key in jax.random.split(jax.random.key(seed + 1), updates):
         slopes, miss = gradient(weights, key)

@@ -1,0 +1,64 @@
+seed: 0
+task:
+  name: maze
+  actuators: 3
+  arrivals: 2
+  arrive_every: 160
+  noise: 0.1
+  episode_steps: 5
+controller:
+  name: recurrent
+  units: 256
+  start_from: null
+  initial_command: 0.2
+  cell: rnn
+  recurrent_gain: 0.5
+penalties:
+  tracking: 1.0
+  dynamics: 0.0
+  rates: 0.0
+  weights: 0.0
+  neural: 0.0
+  terms: []
+learner:
+  name: lifelong_actor_critic
+  learning_rate: 0.0015
+  decay_updates: null
+  final_rate: 0.1
+  max_gradient_norm: 1.0
+  features: coupled
+  order: 1
+  feature_units: 128
+  optimiser: adam
+  critic_learning_rate: 0.01
+  feature_learning_rate: 0.001
+  discount: 0.99
+  batch: 1
+  trace: 0.7
+  traces: eligibility
+  reset: nothing
+  embeddings: learned
+  embeddings_from: null
+  dimensions: 2
+  sharpness: 32.0
+  embedding_decay: 2.0
+  representation_weight: 0.0
+  representation_learning_rate: 0.0001
+  adaptation_steps: 80
+  adaptation_batch: 32
+  adaptation_epochs: 2
+  adaptation_learning_rate: 0.003
+  stop_after_adapting: false
+  deviation: 0.3
+  learn_deviation: false
+  kl_weight: 0.003
+train:
+  num_envs: 8
+  max_steps: 320
+  extend_to: null
+  max_seconds: null
+  log_every: 160
+  evaluate_every: 160
+  save_every: 80000
+  devices: null
+  force: false
