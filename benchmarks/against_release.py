@@ -1,18 +1,23 @@
 """Trains with this checkout and with an earlier one, side by side, and gives the ratio of times.
 
-Both run at once, on one core each, and are timed in CPU seconds over the same steps of training.
+Both train at once on the same core, so that whatever else slows it slows them alike, and each is
+timed by its own CPU seconds. Each core takes a config of its own.
 With --whole, they take turns at whole runs on all cores, from a cold compilation cache.
 """
 
 import argparse
 import json
+import math
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
+from queue import SimpleQueue
 
 import harness
 import numpy as np
@@ -28,6 +33,7 @@ SHORTER_START = {
     "arm_stimulation": ["learner.adaptation_steps=1600", "learner.adaptation_epochs=1"],
 }
 LOG_EVERY = {"maze": 16_000, "myo": 320, "reacher_pixels": 160, "arm_pixels": 160}
+WARM_UP = 1200  # steps
 
 
 def words_for(config: str, data: Path) -> list[str]:
@@ -35,44 +41,63 @@ def words_for(config: str, data: Path) -> list[str]:
     return ["train", config, *[f"data.root={data / str(folder)}"] * bool(folder)]
 
 
-def launch(checkout: Path, words: list[str], out: Path) -> subprocess.Popen:
-    settings = {"JAX_COMPILATION_CACHE_DIR": f"{out}.cache", "PYTHONPATH": str(checkout)}
+def launch(
+    checkout: Path, words: list[str], out: Path, cache: Path | None = None
+) -> subprocess.Popen:
+    settings = {
+        "JAX_COMPILATION_CACHE_DIR": str(cache or f"{out}.cache"),
+        "PYTHONPATH": str(checkout),
+    }
     command = [sys.executable, "-m", "motorloop", *words, "--out", str(out)]
     return subprocess.Popen(
         command, cwd=checkout, env=os.environ | settings, stdout=subprocess.DEVNULL
     )
 
 
-def steps_per_second(checkouts: list[Path], words: list[str], seconds: float) -> list[float]:
+def logged_step(run: Path) -> int:
+    log = run / "metrics.jsonl"
+    rows = log.read_text().split("\n")[:-1] if log.exists() else []
+    return json.loads(rows[-1])["step"] if rows else 0
+
+
+def steps_per_second(
+    checkouts: list[Path], words: list[str], seconds: float, core: int, cache: Path | None
+) -> list[float]:
     config = words[1]
     period = LOG_EVERY.get(config, LOG_EVERY.get(config.partition("_")[0], 2400))
     words = [*words, *SHORTER_START.get(config, []), f"train.log_every={period}", "train.devices=1"]
     words += [f"train.{key}=1000000000" for key in ("max_steps", "evaluate_every", "save_every")]
     with tempfile.TemporaryDirectory() as scratch:
         runs = [Path(scratch) / str(index) for index in range(2)]
-        processes = [launch(c, words, run) for c, run in zip(checkouts, runs, strict=True)]
-        for process, core in zip(processes, psutil.Process().cpu_affinity(), strict=False):
-            psutil.Process(process.pid).cpu_affinity([core])
-        clocks: list[dict[int, float]] = [{}, {}]  # CPU seconds by step
+        started = [launch(c, words, run, cache) for c, run in zip(checkouts, runs, strict=True)]
+        processes = {run: psutil.Process(p.pid) for run, p in zip(runs, started, strict=True)}
+        clocks: dict[Path, dict[int, float]] = {run: {} for run in runs}  # CPU seconds by step
         try:
-            while not all(
-                len(c) > 4 and max(c.values()) - min(c.values()) > seconds for c in clocks
-            ):
-                for index, (process, run) in enumerate(zip(processes, runs, strict=True)):
-                    if process.poll() is not None:
-                        sys.exit(f"{config} stopped in {checkouts[index]}")
-                    log = run / "metrics.jsonl"
-                    if log.exists() and (rows := log.read_text().split("\n")[:-1]):
-                        spent = sum(psutil.Process(process.pid).cpu_times()[:2])
-                        clocks[index].setdefault(json.loads(rows[-1])["step"], spent)
-                time.sleep(0.05)
+            for process in processes.values():
+                process.cpu_affinity([core])
+            # The first to be past its warm-up waits for the other.
+            waiting, end = set(runs), math.inf
+            while time.monotonic() < end or min(map(len, clocks.values())) < 4:
+                if any(process.poll() is not None for process in started):
+                    sys.exit(f"{config} stopped")
+                for run, process in processes.items():
+                    step = logged_step(run)
+                    if not waiting:
+                        clocks[run].setdefault(step, sum(process.cpu_times()[:2]))
+                    elif run in waiting and step >= max(2 * period, WARM_UP):
+                        process.suspend()
+                        waiting.remove(run)
+                if not waiting and end == math.inf:
+                    end = time.monotonic() + seconds
+                    for process in processes.values():
+                        process.resume()
+                time.sleep(0.02)
         finally:
-            for process in processes:
+            for process in started:
                 process.kill()
                 process.wait()
-    steps = sorted(clocks[0].keys() & clocks[1].keys())
-    steps = steps[len(steps) // 4 :]
-    return [1 / np.polyfit(steps, [clock[step] for step in steps], 1)[0] for clock in clocks]
+    # Each first entry was read partway through a log period.
+    return [np.polyfit([*c.values()][1:], [*c][1:], 1)[0] for c in clocks.values()]
 
 
 def whole_run(checkout: Path, words: list[str]) -> list[float]:
@@ -93,28 +118,38 @@ def main() -> None:
     parser.add_argument("configs", nargs="*", help="by default, all that it ships")
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--seconds", type=float, default=10, help="of training, for each config")
+    parser.add_argument("--cache", type=Path, help="keeps the compiled programs for another time")
     parser.add_argument("--whole", type=int, nargs="+", metavar="SEED")
     options = parser.parse_args()
     checkouts = [options.release.resolve(), harness.REPOSITORY]
     shipped = sorted(path.stem for path in (checkouts[0] / "configs").glob("*.yaml"))
     usable = [name for name in shipped if find_spec("myo_sim") or not name.startswith("myo")]
-    rows = []
-    for config in options.configs or usable:
+    configs, cores = options.configs or usable, SimpleQueue()
+    for core in psutil.Process().cpu_affinity():
+        cores.put(core)
+
+    def throughput(config: str) -> list[str]:
+        words, core = words_for(config, options.data.resolve()), cores.get()
+        try:
+            before, now = steps_per_second(checkouts, words, options.seconds, core, options.cache)
+        finally:
+            cores.put(core)
+        print(config, f"{now / before:.2f}", file=sys.stderr)
+        return [f"`{config}`", f"{before:,.0f}", f"{now:,.0f}", f"{now / before:.2f}"]
+
+    def whole(config: str) -> Iterator[list[str]]:
         words = words_for(config, options.data.resolve())
-        if options.whole:
-            runs = [[whole_run(c, [*words, f"seed={s}"]) for c in checkouts] for s in options.whole]
-            for column, name in enumerate(("Seconds to 1 mm", "Whole run (s)", "Worst (mm)")):
-                before, now = np.array(runs)[..., column].T
-                cells = (
-                    harness.span(before),
-                    harness.span(now),
-                    f"{now.mean() / before.mean():.2f}",
-                )
-                rows.append([f"`{config}`: {name}", *cells])
-        else:
-            before, now = steps_per_second(checkouts, words, options.seconds)
-            rows.append([f"`{config}`", f"{before:,.0f}", f"{now:,.0f}", f"{now / before:.2f}"])
-        print(rows[-1], file=sys.stderr)
+        runs = [[whole_run(c, [*words, f"seed={s}"]) for c in checkouts] for s in options.whole]
+        for column, name in enumerate(("Seconds to 1 mm", "Whole run (s)", "Worst (mm)")):
+            before, now = np.array(runs)[..., column].T
+            ratio = f"{now.mean() / before.mean():.2f}"
+            yield [f"`{config}`: {name}", harness.span(before), harness.span(now), ratio]
+
+    if options.whole:
+        rows = [row for config in configs for row in whole(config)]
+    else:
+        with ThreadPoolExecutor(cores.qsize()) as pool:
+            rows = list(pool.map(throughput, configs))
     title = "" if options.whole else "Control steps a CPU second"
     harness.print_table([title, "Release", "Now", "Ratio"], rows)
 
