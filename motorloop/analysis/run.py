@@ -28,7 +28,7 @@ ANALYSES = (*SCORES, *OF_POPULATION)
 
 
 def wanted_analyses(only: str | Sequence[str]) -> Collection[str]:
-    names = [spelled(name, ANALYSES) for name in ([only] if isinstance(only, str) else only)]
+    names = [spelled(name, ANALYSES) for name in ([only] if isinstance(only, str) else only or ())]
     if unknown := [name for name in names if name not in ANALYSES]:
         raise MotorloopError(unknown_name("analysis", str(unknown[0]), ANALYSES))
     return names or ANALYSES

@@ -23,13 +23,15 @@ if TYPE_CHECKING:
 
 
 def _save(
-    evaluation: "Evaluation", folder: Path, built: "BuiltTask", checkpoint: str
+    evaluation: "Evaluation", folder: Path, built: "BuiltTask", checkpoint: str, run: RunFolder
 ) -> dict[str, Any]:
     from motorloop.evaluation.caveats import tracking_warnings
     from motorloop.reports.figures import draw_evaluation
+    from motorloop.runs.integrity import edit_warnings
     from motorloop.runs.rollouts import write_evaluation
 
     warnings = tracking_warnings(built.config, built.prepared, evaluation.metrics)
+    warnings += edit_warnings(run, run.read_config())
     evaluation.metrics.update(checkpoint=checkpoint, warnings=warnings)
     write_evaluation(evaluation, folder)
     draw_evaluation(evaluation, folder, built.config.task.drawn_walls)
@@ -51,7 +53,7 @@ def save_best_evaluation(
     # So that a kill cannot leave the old scores beside new rollouts.
     (out / "metrics.json").unlink(missing_ok=True)
     evaluation = evaluator.evaluate(params, step, lambda: checkpoints.untrained(actor, seed), out)
-    return _save(evaluation, out, evaluator.built, checkpoint)
+    return _save(evaluation, out, evaluator.built, checkpoint, run)
 
 
 def _bring_up_to_date(path: Path) -> None:
@@ -128,7 +130,7 @@ def evaluate(
         for notice in runner.notices():
             Terminal().say(notice)
         results = {
-            name: _save(found, folders[name], opened.task, checkpoint)
+            name: _save(found, folders[name], opened.task, checkpoint, folder)
             for name, found in runner.run(folders)
         }
     else:

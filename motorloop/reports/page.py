@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,11 @@ def _analysis(
     saved = (RunFolder(folder).areas / area if area else folder) / "analysis.json"
     present = all(path.is_file() for path in (saved, *sources))
     if present and saved.stat().st_mtime >= max(path.stat().st_mtime for path in sources):
-        return json.loads(saved.read_bytes())
+        with suppress(ValueError):  # one that is cut short is made again
+            found = json.loads(saved.read_bytes())
+            # Copying a run can leave its files' times in any order.
+            if "step" not in found or found["step"] == json.loads(sources[0].read_bytes())["step"]:
+                return found
     return analyze(folder, area=area)
 
 

@@ -73,6 +73,8 @@ class Checkpoints:
         return from_named(arrays, actor.param_shapes())
 
     def save_best(self, step: int, params: Any, loss: float) -> None:
+        if self.best.step == step:  # from before a resume, which need not have gone the same way
+            self.best.clear()
         self.best.save(step, {"policy": params, "loss": np.float64(loss)})
 
     def best_policy(self, template: Any) -> Any:

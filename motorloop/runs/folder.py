@@ -18,6 +18,7 @@ from motorloop.version import __version__
 
 FORMAT = 2
 RECORDED_PACKAGES = ("jax", "flax", "optax", "orbax-checkpoint", "mujoco", "mujoco-mjx", "numpy")
+BUDGET = ("num_envs", "max_steps", "log_every", "evaluate_every", "save_every")  # ends any config
 CHECKPOINTS = ("best", "latest")  # those that can be evaluated
 
 
@@ -89,8 +90,10 @@ class RunFolder:
             manifest = json.loads(self.manifest.read_bytes())
             found = int(manifest["format"])
         except (OSError, ValueError, KeyError, TypeError) as error:
+            advice = f'; if that is damaged, put {{"format": {FORMAT}}} in it to open the run'
             raise MotorloopError(
                 f"{self.path} is not a run folder: it has no readable {self.manifest.name}"
+                + advice * self.checkpoints.is_dir()
             ) from error
         if found > FORMAT:
             raise MotorloopError(
@@ -108,14 +111,15 @@ class RunFolder:
 
     def check_config_is_whole(self) -> None:
         """One that is cut short may still be valid, with defaults in place of what it has lost."""
-        if not (recorded := self.check_format().get("config")) or not self.config.is_file():
-            return
+        recorded = self.check_format().get("config")
+        copy = f"; {self.manifest.name} holds a copy, under `config`" if recorded else ""
+        if not self.config.is_file():
+            raise MotorloopError(f"{self.config} is missing. Restore it{copy}.")
         ending = read_file(self.config).get("train")
-        if not isinstance(ending, dict) or recorded["train"].keys() - ending.keys():
-            raise MotorloopError(
-                f"{self.config} is cut short. Restore it; {self.manifest.name} holds a copy, "
-                "under `config`."
-            )
+        if not isinstance(ending, dict) or {*(recorded["train"] if recorded else BUDGET)} - {
+            *ending
+        }:
+            raise MotorloopError(f"{self.config} is cut short. Restore it{copy}.")
 
     def warnings(self) -> list[str]:
         """About how its training ended."""

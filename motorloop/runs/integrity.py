@@ -10,6 +10,7 @@ from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Movements
 from mjx_envs.core.trials import SIGNALS
 from motorloop.builders.prepared import PreparedTask
+from motorloop.config.schema import Config
 from motorloop.runs.folder import RunFolder
 
 
@@ -41,11 +42,27 @@ def record_inputs(folder: RunFolder, inputs: PreparedTask | None) -> None:
     )
 
 
+def _changed_inputs(folder: RunFolder) -> list[Path]:
+    digests = {folder.inputs / n: x for n, x in folder.check_format().get("inputs", {}).items()}
+    return [path for path, x in digests.items() if not path.is_file() or _file_hash(path) != x]
+
+
 def check_inputs(folder: RunFolder) -> None:
-    for name, digest in folder.check_format().get("inputs", {}).items():
-        path = folder.inputs / name
-        if not path.is_file() or _file_hash(path) != digest:
-            raise MotorloopError(
-                f"{path} is missing or has changed since the run began, so training would not go "
-                "on with the same model and data. Restore it from a copy, or choose another --out."
-            )
+    if changed := _changed_inputs(folder):
+        raise MotorloopError(
+            f"{changed[0]} is missing or has changed since the run began, so training would not go "
+            "on with the same model and data. Restore it from a copy, or choose another --out."
+        )
+
+
+def edit_warnings(folder: RunFolder, config: Config) -> list[str]:
+    """An edit may be meant, but the scores are then not those of the run as it was trained."""
+    edited = [path.relative_to(folder.path).as_posix() for path in _changed_inputs(folder)]
+    trained, now = folder.check_format().get("config", {}), config.model_dump(mode="json")
+    for section in ("model", "task", "controller"):
+        for key, value in trained.get(section, {}).items():
+            # Paths are made absolute as they are read, so they move with the folder.
+            if key != "start_from" and now.get(section, {}).get(key) != value:
+                edited.append(f"{section}.{key} in {folder.config.name}")
+    warning = f"These scores follow edits that were made after training: {', '.join(edited):.300}."
+    return [warning] if edited else []

@@ -103,7 +103,8 @@ class RunBatch:
         if self.first_step > self.config.train.max_steps:
             raise MotorloopError(
                 f"{folder.path} is at step {self.first_step}, "
-                f"past train.max_steps={self.config.train.max_steps}"
+                f"past train.max_steps={self.config.train.max_steps}; raise that, or resume "
+                "without a config to keep the run's own"
             )
 
     def train(self, finish: Finish, profile: bool = False) -> list[dict[str, Any]]:
@@ -168,6 +169,7 @@ class RunBatch:
         folder.write_manifest(config, device, self.built.engine.name, resumption.step)
         if not folder.config.exists():
             self.built.save(folder.inputs)
+        if not folder.config.exists() or "inputs" not in folder.check_format():  # as in format 1
             record_inputs(folder, self.built.prepared)
         folder.write_config(config)
         return stack.enter_context(closing(RunRecorder(folder, config.seed, self.evaluator)))

@@ -74,7 +74,8 @@ class Plan:
             if changes:
                 raise MotorloopError(
                     f"resuming {self.folder.path} would change {', '.join(changes)}. "
-                    "Resume without a config to keep the run's own; "
+                    "Resume without a config to keep the run's own, and undo any edit of its "
+                    "config.yaml, whose original is in run.json; "
                     f"only these may change: {', '.join(FREE_ON_RESUME)}."
                 )
         return config
