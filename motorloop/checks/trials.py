@@ -15,7 +15,7 @@ from motorloop.data.preparation.wording import by_reason, some
 
 # A bad trial is this many times worse than the usual one.
 UNUSUAL = 3.0
-FEW_FRAMES, MOSTLY_GAPS = 10, 0.5
+FEW_FRAMES, MOSTLY_GAPS, SLOWER_CLOCK = 10, 0.5, 100
 MOST_EXCLUDED = 200  # entries in a printed line
 MOST_SPIKES = 10
 
@@ -51,8 +51,14 @@ def scant_trials(setup: TrackingSetup) -> dict[str, str]:
     lengths = np.array([len(condition.markers.values) for condition in conditions])
     gaps = [np.isnan(condition.markers.values).any(-1).mean() for condition in conditions]
     usual_length, usual_gaps, scant = -_usual(-lengths), _usual(gaps), {}
+    usual_rate = -_usual([-condition.markers.rate for condition in conditions])
     for condition, length, share in zip(conditions, lengths, gaps, strict=True):
-        if length < min(FEW_FRAMES, usual_length / UNUSUAL):
+        if (rate := condition.markers.rate) * SLOWER_CLOCK < usual_rate:
+            scant[condition.name] = (
+                f"its rate is {rate:.3g} Hz, and the usual trial's {usual_rate:.3g} Hz. If its "
+                "times are in milliseconds, call their column `time (ms)`."
+            )
+        elif length < min(FEW_FRAMES, usual_length / UNUSUAL):
             scant[condition.name] = f"it has {length} frames, and the usual trial {usual_length}."
         elif share > max(MOSTLY_GAPS, UNUSUAL * usual_gaps):
             scant[condition.name] = f"{share:.0%} of it is gaps."

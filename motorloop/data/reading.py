@@ -83,7 +83,8 @@ def _format_of(request: Request) -> Format:
     if found is None:
         raise MotorloopError(
             f"is in none of these formats: {', '.join(format.name for format in FORMATS)}. "
-            "Save text, or a workbook's sheet, as CSV in UTF-8."
+            "Save text, or a workbook's sheet, as CSV in UTF-8. Excel's Unicode Text is UTF-16, "
+            "which is not read."
         )
     if found not in named:
         raise MotorloopError(

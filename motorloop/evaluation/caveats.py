@@ -8,6 +8,7 @@ import numpy as np
 from mjx_envs.core.movements import Movements
 from motorloop.builders.prepared import PreparedTask
 from motorloop.config.schema import Config
+from motorloop.runs.integrity import edit_warnings
 from motorloop.runs.opening import OpenedRun
 
 # Holding still in the middle of a movement errs by the whole of its spread.
@@ -52,6 +53,7 @@ def warnings_of(run: OpenedRun, metrics: Mapping[str, Any]) -> list[str]:
     """For the run's saved evaluation, which may be older than its checkpoint."""
     inputs = run.prepared if run.config.task.is_scored_in_mm else None
     found = tracking_warnings(run.config, inputs, metrics) + run.folder.warnings()
+    found += edit_warnings(run.folder, run.config)
     checkpoint = metrics.get("checkpoint", "best")
     if (step := run.checkpoints.step_of(checkpoint)) not in (None, metrics["step"]):
         found.append(

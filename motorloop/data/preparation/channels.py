@@ -12,7 +12,15 @@ from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Signal
 from motorloop.config.data import Channels, RecordedData
 from motorloop.data.formats.common.spikes import Spikes
-from motorloop.data.preparation.clips import Clip, Say, Screening, about, gaps
+from motorloop.data.preparation.clips import (
+    MOST_NOTICES,
+    Clip,
+    Say,
+    Screening,
+    about,
+    gaps,
+    names_beyond,
+)
 from motorloop.data.preparation.files import find_files, pair
 from motorloop.data.preparation.series import SLACK, Series, clock, columns, evenly
 from motorloop.data.preparation.wording import some
@@ -86,13 +94,17 @@ class Source:
         self.series: dict[str, Series | FiringRates] = {}
         select, smoothing = self.settings.select, self.settings.smoothing
         self.faults: dict[str, MotorloopError] = {}  # by the file of movement
+        first: Path | None = None
+        unused: set[str] = set()
         for name in counted(self.paths, f"Reading {self.key}", say):
             path = self.paths[name]
             try:
                 found = read_lazily(
                     path, "signals", select=select, smoothing=smoothing, channels=self.names
                 )
-                self.names = self.names or found.names
+                self.names, first = self.names or found.names, first or path
+                if not self.settings.channels:
+                    unused.add(names_beyond(found.names, self.names, first))
                 with about(path):
                     self.series[name] = (
                         FiringRates(found, self.names, self.settings, self.key, data.max_gap, say)
@@ -101,6 +113,8 @@ class Source:
                     )
             except MotorloopError as error:
                 self.faults[name] = error
+        for notice in sorted(unused - {""})[:MOST_NOTICES]:
+            say(f"{self.key}: {notice}")
 
     def _paired(self, data: RecordedData, files: dict[str, Path]) -> dict[str, Path]:
         """Among all the files, so that the split cannot change a pair."""

@@ -85,6 +85,8 @@ def cut_clips(
     cut, unusable, spikes = dict[str, Series](), dict[str, str](), dict[str, list[Spike]]()
     notices: dict[str, list[str]] = {}
     retimed: list[str] = []
+    first: Recording | None = None  # whose names were taken, unless the config lists them
+    are_listed = getattr(data, "joints", getattr(data, "markers", ()))
     for file in counted(of_file, "Reading the files", say):
         path = selection.files[file]
         try:
@@ -92,6 +94,11 @@ def cut_clips(
             for notice in recording.notices:
                 notices.setdefault(notice, []).append(path.name)
             whole, found = _cleaned(data, recording, tracked, retimed.append)
+            first = first or recording
+            if not are_listed and (
+                notice := names_beyond(recording.names, first.names, first.path)
+            ):
+                notices.setdefault(notice, []).append(path.name)
         except MotorloopError as error:
             unusable |= {wanted.name: _reason(error, path) for wanted in of_file[file]}
             continue
@@ -114,6 +121,17 @@ def cut_clips(
         say(f"data.despike made gaps of {count:,} spike(s), in {some(spikes)}.")
     _report_gaps(clips, tracked.labels, data.max_gap, say)
     return clips, Screening(selection, unusable, {} if data.despike else spikes)
+
+
+def names_beyond(names: Sequence[str], taken: Sequence[str], first: Path) -> str:
+    """A notice of any names that go unused because the first file lacks them."""
+    known = set(map(str.lower, taken))
+    extra = [name for name in names if name.lower() not in known]
+    if not extra:
+        return ""
+    return (
+        f"{some(extra)} cannot be used, as {first.name} has no such name. Exclude it if it is bad."
+    )
 
 
 def _reason(error: MotorloopError, path: Path) -> str:

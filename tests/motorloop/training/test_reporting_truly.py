@@ -55,7 +55,9 @@ def test_one_bad_trial_in_twelve_decides_neither_the_best_checkpoint_nor_the_lin
 
 
 def test_few_conditions_or_an_ordinary_worst_are_chosen_on_the_worst():
-    assert robust_error([0.3] * 8 + [290]) == 290
+    assert robust_error([0.3] * 8 + [290]) == 0.3
+    assert robust_error([0.3] * 3 + [5]) == 5 and robust_error([0.3, 290]) == 290
+    assert robust_error([0.3] * 3 + [np.nan]) == np.inf
     assert robust_error([0.3] * 12 + [1.1]) == 1.1
     assert robust_error([0.3] * 10 + [290] * 2) == 290
     assert robust_error([np.nan] * 12) == np.inf

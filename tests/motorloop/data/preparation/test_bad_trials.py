@@ -211,3 +211,13 @@ def test_trials_with_bad_signals_are_listed_together_too(lab):
     exclude = read_overrides([line_in(str(refusal.value))])["data.exclude"]
     kept = lab.conditions(emg="emg*.csv", exclude=exclude)
     assert {c.name: c.emg.values.max() for c in kept} == pytest.approx({"trial1": 0.5, "trial4": 1})
+
+
+def test_a_clock_in_milliseconds_and_a_name_that_the_first_file_lacks_are_named(lab):
+    lab.markers(WORLD[:, :1], "trial1", names=["elbow"])
+    sound_trials(lab, (2, 3))
+    lab.markers(WORLD, "trial4", rate=RATE / 1000)
+    lab.prepare()
+    said = "\n".join(lab.said)
+    assert re.search(r"trial4: its rate is .*milliseconds", said)
+    assert re.search(r"trial2.*wrist cannot be used, as trial1.npz has no such name", said)
