@@ -16,7 +16,7 @@ STORED = "fused_stored"
 # Added under square roots, so that they and their derivatives are finite at zero.
 TINY = 1e-20
 
-LEVI_CIVITA = np.cross(np.eye(3)[:, None], np.eye(3))
+LEVI_CIVITA = np.cross(np.eye(3)[:, None], np.eye(3)).astype(np.float32)
 
 
 def keep(x: jax.Array) -> jax.Array:

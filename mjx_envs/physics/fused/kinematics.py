@@ -11,7 +11,8 @@ from mjx_envs.physics.fused.algebra import keep, mix, product, scaled, transpose
 from mjx_envs.physics.fused.contraction import contract
 from mjx_envs.physics.fused.skeleton import WORLD, Skeleton
 
-IDENTITY = np.eye(4)
+# JAX holds a float64 array to the precision it was first traced in; float32 serves both.
+IDENTITY = np.eye(4, dtype=np.float32)
 TURN = np.outer(IDENTITY[0], IDENTITY[1]) - np.outer(IDENTITY[1], IDENTITY[0])
 SLIDE = np.outer(IDENTITY[3], IDENTITY[2])
 ORIGIN_ROW = IDENTITY[3, :, None, None]

@@ -74,6 +74,17 @@ def test_gradients_of_a_model_with_every_feature():
         assert_gradient_matches(random_model(12, bodies=3, **features), tolerance=1e-5)
 
 
+def test_double_precision_gradients_follow_single_ones_in_one_process():
+    model = random_model(3, bodies=1)
+    state = [np.asarray(x, float) for x in random_state(model, np.random.default_rng(0))[:3]]
+    inputs, traces = [*state, np.zeros((ENVS, model.nu)), np.zeros((ENVS, 6))], []
+    for double in (False, True):
+        with jax.enable_x64(double):
+            outcome = fused_outcome(model)
+            traces.append(jax.make_jaxpr(jax.grad(lambda *x, f=outcome: f(*x).sum()))(*inputs))
+    assert [trace.out_avals[0].dtype for trace in traces] == [np.float32, np.float64]
+
+
 def test_gradients_are_finite_at_rest_at_zero_lengths_and_at_limits():
     # At qpos 0: `joined` has no length, `through` passes through the sphere's centre, `grazing`
     # starts on the cylinder's surface, `axial` on its axis, and the hinge is on its limit.
