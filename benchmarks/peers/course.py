@@ -18,7 +18,7 @@ from motorloop.config.loading import Request
 from motorloop.evaluation.scores import rmse_mm
 
 if TYPE_CHECKING:
-    from mjx_envs.tasks.tracking.settings import TaskSettings
+    from mjx_envs.tasks.tracking.settings import TrackingSettings
     from motorloop.builders.prepared import PreparedTask
 
 CONFIG = "monkey_cycling"
@@ -29,7 +29,7 @@ SENSES = ["muscle_length", "muscle_velocity", "difference", "condition"]
 Policy = Callable[[np.ndarray], np.ndarray]
 
 
-def check_supported(settings: "TaskSettings", inputs: "PreparedTask") -> None:
+def check_supported(settings: "TrackingSettings", inputs: "PreparedTask") -> None:
     """Numbers follow the config, but a change of form must not quietly become another task."""
     setup = inputs.setup
     senses = [
@@ -52,7 +52,7 @@ def check_supported(settings: "TaskSettings", inputs: "PreparedTask") -> None:
 class Arm:
     """One episode of `TrackingTask` at a time, with no JAX in its steps."""
 
-    def __init__(self, settings: "TaskSettings", inputs: "PreparedTask"):
+    def __init__(self, settings: "TrackingSettings", inputs: "PreparedTask"):
         # Imported late, off the clock: these modules load JAX, which a PyTorch peer would not.
         from mjx_envs.physics.general import without
         from mjx_envs.tasks.tracking.observer import OBSERVATION_LIMIT

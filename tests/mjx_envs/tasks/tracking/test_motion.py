@@ -8,7 +8,7 @@ from mjx_envs.core import counting
 from mjx_envs.core.movements import Condition, Movements, Signal
 from mjx_envs.tasks.tracking import motion
 from mjx_envs.tasks.tracking.motion import fit_motions
-from mjx_envs.tasks.tracking.settings import TaskSettings
+from mjx_envs.tasks.tracking.settings import TrackingSettings
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 
 MODEL = mujoco.MjModel.from_xml_string("""
@@ -34,7 +34,7 @@ def fitted(trials, dense=True, playback=1.0, as_angles=False, **options):
     )
     levers = np.array([0.3]) if as_angles else None
     movements = Movements(("tip",), np.ones((1, 3), bool), conditions, levers)
-    settings = TaskSettings(loop=False, playback=playback)
+    settings = TrackingSettings(loop=False, playback=playback)
     return fit_motions(TrackingSetup(MODEL, movements, settings), settings, dense, **options)
 
 
