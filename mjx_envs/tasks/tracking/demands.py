@@ -6,6 +6,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.effort import moment_arms, settled_forces
 from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.bodies.points import Point
 from mjx_envs.tasks.tracking.setup import control_range
@@ -58,17 +59,10 @@ class Demands:
         data.qpos, data.qvel = qpos, qvel
         mujoco.mj_fwdPosition(model, data)
         mujoco.mj_fwdVelocity(model, data)
-        inertia, moments = np.zeros((model.nv, model.nv)), np.zeros((model.nu, model.nv))
+        inertia, moments = np.zeros((model.nv, model.nv)), moment_arms(model, data)
         for row, unit in zip(inertia, np.eye(model.nv), strict=True):
             mujoco.mj_mulM(model, data, row, unit)
-        mujoco.mju_sparse2dense(
-            moments,
-            data.actuator_moment,
-            data.moment_rownnz,
-            data.moment_rowadr,
-            data.moment_colind,
-        )
-        least, most = (self._forces(ctrl) for ctrl in self.ctrl_range.T)
+        least, most = (settled_forces(model, data, ctrl) for ctrl in self.ctrl_range.T)
         whole = inertia @ qacc + data.qfrc_bias - data.qfrc_passive - least @ moments
         needed = linkage.independent(qpos, whole[None])[0]
         given = linkage.independent(qpos, (most - least)[:, None] * moments)
@@ -92,10 +86,3 @@ class Demands:
         best = lsq_linear(effect @ given.T / size, effect @ needed / size, (0, 1), method="bvls")
         lacking = -size * best.fun
         return Torques(needed, root @ directions @ lacking, size, float(np.linalg.norm(lacking)))
-
-    def _forces(self, ctrl: np.ndarray) -> np.ndarray:
-        """Once each activation has settled at its command."""
-        self.data.ctrl = ctrl
-        self.data.act = np.repeat(ctrl, self.model.actuator_actnum)
-        mujoco.mj_fwdActuation(self.model, self.data)
-        return self.data.actuator_force.copy()

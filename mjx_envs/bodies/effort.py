@@ -1,0 +1,64 @@
+"""The least activation with which a body's muscles give some torques."""
+
+import mujoco
+import numpy as np
+
+# Against an error of the torques, relative to the strongest combination of muscles.
+EFFORT_WEIGHT = 1e-4
+
+
+def is_muscle(model: mujoco.MjModel) -> np.ndarray:
+    return model.actuator_gaintype == mujoco.mjtGain.mjGAIN_MUSCLE
+
+
+def moment_arms(model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
+    """[nu, nv], at the pose that `data` has been brought to."""
+    moments = np.zeros((model.nu, model.nv))
+    sparse = (data.actuator_moment, data.moment_rownnz, data.moment_rowadr, data.moment_colind)
+    mujoco.mju_sparse2dense(moments, *sparse)
+    return moments
+
+
+def settled_forces(model: mujoco.MjModel, data: mujoco.MjData, ctrl: np.ndarray) -> np.ndarray:
+    """Once each activation has settled at its command."""
+    data.ctrl, data.act = ctrl, np.repeat(ctrl, model.actuator_actnum)
+    mujoco.mj_fwdActuation(model, data)
+    return data.actuator_force.copy()
+
+
+def least_effort(gains: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The a in [0, 1] of least ‖a‖² among those that bring `gains` @ a nearest to `wanted`."""
+    from scipy.optimize import lsq_linear
+
+    count, strongest = gains.shape[1], np.linalg.norm(gains, 2) if gains.size else 0
+    if not strongest:
+        return np.zeros(count)
+    rows = np.vstack([gains / strongest, EFFORT_WEIGHT * np.eye(count)])
+    goal = np.append(wanted / strongest, np.zeros(count))
+    # The solver's tolerance is absolute, and the effort's share of the cost is tiny.
+    return lsq_linear(rows / EFFORT_WEIGHT, goal / EFFORT_WEIGHT, (0, 1), method="bvls").x
+
+
+class Effort:
+    def __init__(self, model: mujoco.MjModel):
+        self.model, self.data = model, mujoco.MjData(model)
+        self.muscles = is_muscle(model)
+
+    def least_like(self, qpos: np.ndarray, qvel: np.ndarray, activation: np.ndarray) -> np.ndarray:
+        """[nu]: the least-squares activations that give the same joint torques as `activation`.
+
+        An actuator that is not a muscle keeps its own.
+        """
+        model, data, muscles = self.model, self.data, self.muscles
+        data.qpos, data.qvel = qpos, qvel
+        mujoco.mj_fwdPosition(model, data)
+        mujoco.mj_fwdVelocity(model, data)
+        passive, full = (settled_forces(model, data, np.full(model.nu, a)) for a in (0.0, 1.0))
+        gains = ((full - passive)[:, None] * moment_arms(model, data))[muscles].T
+        # Each joint counts alike, whether it is a shoulder or a finger.
+        gains /= np.linalg.norm(gains, axis=1, keepdims=True) + 1e-9 * np.abs(gains).max(
+            initial=1e-9
+        )
+        least = np.array(activation, float)
+        least[muscles] = least_effort(gains, gains @ least[muscles])
+        return least
