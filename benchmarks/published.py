@@ -13,6 +13,14 @@ MODELS = ("nusim", "RNN", "emg", "kin")
 CLOCK_REFERENCE = 900  # samples
 NEURONS = Path("nusim_neural_data/neural_activity.pkl")
 
+Traces = dict[str, np.ndarray]
+
+
+def usable(model: Traces, recording: Traces) -> tuple[Traces, Traces]:
+    """The RNN's `test_0` was published as a constant, so a score of it would mean nothing."""
+    names = [name for name in recording if np.ptp(model[name], axis=0).any()]
+    return {name: model[name] for name in names}, {name: recording[name] for name in names}
+
 
 def ridge_rows(
     published: Path, neurons: Path, splits: tuple[str, ...] = ("train", "test")
@@ -22,10 +30,7 @@ def ridge_rows(
     models = {model: read_conditions(published / f"{model}_train.pkl") for model in MODELS}
     samples = {name: len(values) for name, values in recording.items()}
     models["clock"] = clock_null(samples, reference=CLOCK_REFERENCE)
-    return {
-        label: ridge({name: model[name] for name in recording}, recording)
-        for label, model in models.items()
-    }
+    return {label: ridge(*usable(model, recording)) for label, model in models.items()}
 
 
 def print_row(cells: Iterable[str]) -> None:
@@ -37,8 +42,8 @@ def print_table(title: str, rows: dict[str, dict[str, float]]) -> None:
     print_row(header)
     print_row("---" for _ in header)
     for label, row in rows.items():
-        scores = list(row.values())
-        print_row([label, *(f"{score:.3f}" for score in [*scores, np.mean(scores)])])
+        scores = [row.get(name, np.nan) for name in rows["clock"]]
+        print_row([label, *("" if np.isnan(x) else f"{x:.3f}" for x in [*scores, np.mean(scores)])])
     print()
 
 
