@@ -12,6 +12,8 @@ class Signal:
 
     values: np.ndarray  # [samples, ...]
     rate: float  # Hz
+    names: tuple[str, ...] = ()  # of the channels, where the file gives them
+    peaks: np.ndarray | None = None  # [channels]; what a value of 1 was in the file, where kept
 
     @property
     def period(self) -> float:

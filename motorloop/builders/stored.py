@@ -40,6 +40,11 @@ def save_inputs(inputs: PreparedTask, folder: Path) -> None:
         for kind in SIGNALS:
             if (signal := getattr(condition, kind)) is not None:
                 arrays |= {f"{kind}.{index}": signal.values, f"{kind}.{index}.rate": signal.rate}
+                # All conditions have the same channels, so these are stored once.
+                if signal.names:
+                    arrays[f"{kind}.names"] = signal.names
+                if signal.peaks is not None:
+                    arrays[f"{kind}.peaks"] = signal.peaks
     for part in CALIBRATION_PARTS:
         if (fields := getattr(inputs.calibration, part)) is not None:
             arrays |= {f"{part}.{name}": values for name, values in fields._asdict().items()}
@@ -60,10 +65,16 @@ def load_inputs(config: Config, folder: Path) -> PreparedTask:
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
         raise MotorloopError(f"cannot read {folder / 'task.npz'}: {error}") from error
 
+    channels = {
+        kind: (tuple(map(str, arrays.get(f"{kind}.names", ()))), arrays.get(f"{kind}.peaks"))
+        for kind in SIGNALS
+    }
+
     def signals(index: int) -> dict[str, Any]:
         keys = {kind: f"{kind}.{index}" for kind in SIGNALS if f"{kind}.{index}" in arrays}
         return {
-            kind: Signal(arrays[key], float(arrays[f"{key}.rate"])) for kind, key in keys.items()
+            kind: Signal(arrays[key], float(arrays[f"{key}.rate"]), *channels[kind])
+            for kind, key in keys.items()
         }
 
     labels = zip(arrays["condition_names"].tolist(), arrays["splits"].tolist(), strict=True)

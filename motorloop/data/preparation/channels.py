@@ -188,9 +188,14 @@ class Source:
         if not training:
             raise MotorloopError(f"{self.key}: no training condition has a file of it.")
         peak = np.max([np.abs(values).max(0) for values in training], 0)
+        peak = np.where(peak > 0, peak, 1)
         for values in sampled.values():  # in place, since they may be most of the memory in use
-            values /= np.where(peak > 0, peak, 1)
-        return {c.name: Signal(sampled[c.name], c.series.rate) for c in clips if c.name in sampled}
+            values /= peak
+        return {
+            clip.name: Signal(sampled[clip.name], clip.series.rate, tuple(self.names), peak)
+            for clip in clips
+            if clip.name in sampled
+        }
 
     def sampled(self, clip: Clip, lead: float | None) -> np.ndarray:
         """At the clip's samples. A stimulus starts `lead` early, and is zero outside its file."""

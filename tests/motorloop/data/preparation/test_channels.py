@@ -30,6 +30,8 @@ def test_neurons_align_by_time_with_their_lag_and_the_training_peak_as_scale(lab
     expected /= expected.max(0)
     np.testing.assert_allclose(train.neurons.values, expected, atol=1e-3)
     np.testing.assert_allclose(test.neurons.values, expected * [2, 1], atol=2e-3)
+    assert test.neurons.names == ("quiet", "loud")
+    np.testing.assert_allclose(test.neurons.peaks, [1.49, 105], rtol=1e-3)
 
 
 def test_raw_emg_becomes_its_envelope(lab):
