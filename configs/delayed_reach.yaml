@@ -1,34 +1,31 @@
 # The built-in arm sees a goal, waits for a go cue, and reaches, while it is pushed at random.
+preset: physiological
 data:
   source: centre_out
   dwell: 0.4
   train_degrees: [0, 30, 60, 90, 120, 150, 180, 210, 240, 270, 300, 330]
   test_degrees: [45, 200]
+  test_sizes: [0.5, 1.25]
 task:
   loop: false
   wait: [0.2, 0.8]
   push_chance: 0.5
   error_bound: 0.08
-  delay: 0.07  # vision
-  senses:
-    - {name: muscle_length, delay: 0.02}
-    - {name: muscle_velocity, delay: 0.02}
-    - position
-    - goal
-    - go
-penalties:
-  rates: 3e-4
+  senses: [spindle_ia, spindle_ii, tendon_organ, position, goal, go]
+  vary:
+    time: [1, 1]
+    size: [0.4, 1.35]
+    turn_degrees: 15
 learner:
   name: bptt
-  learning_rate: 5e-4
-  decay_updates: 1000
+  decay_updates: 1500
   final_rate: 0.03
 train:
   num_envs: 16
-  max_steps: 1_024_000
-  evaluate_every: 50_000
+  max_steps: 1_536_000
+  evaluate_every: 150_000
 accelerator:
   train:
     num_envs: 1024
-    max_steps: 65_536_000
-    evaluate_every: 3_200_000
+    max_steps: 98_304_000
+    evaluate_every: 9_600_000

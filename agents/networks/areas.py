@@ -10,8 +10,6 @@ from mjx_envs.core.errors import MotorloopError, unknown_name
 from mjx_envs.core.settings import Latency, Settings, listed
 
 ALL, SENSES, READ_OUT = "all", "senses", "read_out"
-# The rectifier is softplus(SHARPNESS·x) / SHARPNESS, so that a silent unit keeps a gradient.
-SHARPNESS = 4.0
 Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
 
@@ -149,6 +147,8 @@ class Areas(Network):
         import jax
         import jax.numpy as jnp
 
+        from agents.networks.recurrence import rectified
+
         weights, after = self.weights(params), {}
         is_noisy = any(area.noise for area in self.areas)
         noise = jax.random.normal(key, (self.units,)) if is_noisy else jnp.zeros(self.units)
@@ -162,7 +162,7 @@ class Areas(Network):
             kept = math.exp(-self.spec.period / area.time_constant)
             potential = kept * own["potential"] + (1 - kept) * drive
             potential += area.noise * math.sqrt(1 - kept**2) * noise[self.regions[area.name]]
-            rate = jnp.tanh(jax.nn.softplus(SHARPNESS * potential) / SHARPNESS)
+            rate = rectified(potential)
             rates = jnp.concatenate([rate[None], own["rates"][:-1]])
             after[area.name] = {"potential": potential, "rates": rates}
         return after, jnp.concatenate([own["rates"][0] for own in after.values()])

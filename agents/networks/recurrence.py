@@ -9,6 +9,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+# The rectifier is softplus(SHARPNESS·x) / SHARPNESS, so that a silent unit keeps a gradient.
+SHARPNESS = 4.0
 # (drive, feedback, previous state) -> state
 Cell = Callable[[jax.Array, jax.Array, jax.Array], jax.Array]
 
@@ -19,12 +21,15 @@ class Weights(nn.Module):
     units: int
     gates: int
     gain: float
+    has_input_layer: bool = True
 
     @nn.compact
     def __call__(self, inputs: int) -> None:
         width, deviation = self.gates * self.units, self.gain / math.sqrt(self.units)
         self.param("recurrent", nn.initializers.normal(deviation), (self.units, width))
-        nn.Dense(width, name="drive")(nn.Dense(self.units, name="sense")(jnp.zeros(inputs)))
+        seen = jnp.zeros(inputs)
+        seen = nn.Dense(self.units, name="sense")(seen) if self.has_input_layer else seen
+        nn.Dense(width, name="drive")(seen)
 
 
 def rnn(drive: jax.Array, feedback: jax.Array, previous: jax.Array) -> jax.Array:
@@ -36,6 +41,16 @@ def gru(drive: jax.Array, feedback: jax.Array, previous: jax.Array) -> jax.Array
     reset_back, update_back, candidate_back = jnp.split(feedback, 3, -1)
     reset, update = jax.nn.sigmoid(reset_in + reset_back), jax.nn.sigmoid(update_in + update_back)
     return (1 - update) * jnp.tanh(candidate_in + reset * candidate_back) + update * previous
+
+
+def rectified(drive: jax.Array) -> jax.Array:
+    """A rate between 0 and 1."""
+    return jnp.tanh(jax.nn.softplus(SHARPNESS * drive) / SHARPNESS)
+
+
+def leaky(kept: Any, drive: jax.Array, feedback: jax.Array, previous: jax.Array) -> jax.Array:
+    """τ dh/dt = −h + rectified(input), solved for a steady input; `kept` is exp(−step / τ)."""
+    return kept * previous + (1 - kept) * rectified(drive + feedback)
 
 
 CELLS = {"rnn": rnn, "gru": gru}

@@ -1,10 +1,19 @@
-"""µSim's network: x = tanh(W_in o + b), then a tanh RNN or a GRU."""
+"""One recurrent layer: µSim's tanh RNN or GRU after an input layer, or leaky rectified units."""
 
-from typing import Any, Literal
+from functools import partial
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import NonNegativeFloat
+from pydantic import BeforeValidator, Field, NonNegativeFloat
 
 from agents.networks.network import Network, Unrolled, Width
+from mjx_envs.core.settings import listed
+
+NOISE_SECONDS = 0.01  # `noise` is for draws this far apart
+TimeConstants = Annotated[
+    tuple[Annotated[float, Field(gt=0, le=60)], ...],
+    BeforeValidator(listed),
+    Field(min_length=1, max_length=2),
+]
 
 
 def _affine(layer: Any, inputs: Any) -> Any:
@@ -12,51 +21,69 @@ def _affine(layer: Any, inputs: Any) -> Any:
 
 
 class Recurrent(Network):
-    cell: Literal["rnn", "gru"] = "rnn"
+    cell: Literal["rnn", "gru", "leaky"] = "rnn"
     units: Width = 256
     recurrent_gain: NonNegativeFloat = 0.5
+    time_constant: TimeConstants = (0.05,)  # of leaky units: one, or the ends of a range
+    noise: NonNegativeFloat = 0.0
 
     def init(self, key: Any, inputs: int) -> Any:
         from agents.networks.recurrence import Weights
 
         gates = 3 if self.cell == "gru" else 1
-        return Weights(self.units, gates, self.recurrent_gain).init(key, inputs)["params"]
+        weights = Weights(self.units, gates, self.recurrent_gain, self.cell != "leaky")
+        return weights.init(key, inputs)["params"]
 
     def step(self, params: Any, state: Any, obs: Any, key: Any) -> tuple[Any, Any]:
-        state = self._advance(params, state, self._input_layer(params, obs))
+        drive, _ = self._drive(params, obs, key)
+        state = self._cell(drive, state @ params["recurrent"], state)
         return state, state
 
     def unroll(self, params: Any, state: Any, obs: Any, first: Any, keys: Any) -> Unrolled:
         import jax.numpy as jnp
 
-        from agents.networks.recurrence import CELLS, recur
+        from agents.networks.recurrence import recur
 
-        inputs = self._input_layer(params, obs)
+        # Only the recurrence is sequential: the other layers take all steps in one product.
+        drive, inputs = self._drive(params, obs, keys[0, 0])
         if len(obs) == 1:
             previous = jnp.where(first[..., None], 0, state)
-            states = self._advance(params, previous[0], inputs[0])[None]
+            states = self._cell(drive[0], previous[0] @ params["recurrent"], previous[0])[None]
         else:
-            # Only the recurrence is sequential: the other layers take all steps in one product.
-            drive = _affine(params["drive"], inputs)
-            previous, states = recur(CELLS[self.cell], params["recurrent"], first, drive, state)
+            previous, states = recur(self._cell, params["recurrent"], first, drive, state)
         return Unrolled(previous, states, states, inputs)
+
+    def without_noise(self) -> Self:
+        return self.model_copy(update={"noise": 0.0})
 
     def weight_size(self, params: Any) -> Any:
         """The recurrent weights are left to `penalties.dynamics`."""
-        return sum((params[layer]["kernel"] ** 2).sum() for layer in ("sense", "drive"))
+        layers = (params[layer] for layer in ("sense", "drive") if layer in params)
+        return sum((layer["kernel"] ** 2).sum() for layer in layers)
 
     def sensitivity(self, params: Any, activity: Any) -> Any:
-        if self.cell == "gru":
+        if self.cell != "rnn":
             return None
         return ((1 - activity**2) ** 2 * (params["recurrent"] ** 2).sum(0)).sum(-1)
 
-    def _input_layer(self, params: Any, obs: Any) -> Any:
-        import jax.numpy as jnp
+    @property
+    def _cell(self) -> Any:
+        import numpy as np
 
-        return jnp.tanh(_affine(params["sense"], obs))
+        from agents.networks.recurrence import CELLS, leaky
 
-    def _advance(self, params: Any, previous: Any, inputs: Any) -> Any:
-        from agents.networks.recurrence import CELLS
+        if self.cell != "leaky":
+            return CELLS[self.cell]
+        seconds = np.geomspace(self.time_constant[0], self.time_constant[-1], self.units)
+        return partial(leaky, np.exp(-self.spec.period / seconds).astype(np.float32))
 
-        drive = _affine(params["drive"], inputs)
-        return CELLS[self.cell](drive, previous @ params["recurrent"], previous)
+    def _drive(self, params: Any, obs: Any, key: Any) -> tuple[Any, Any]:
+        """What the units are given from outside, and the rates of any input layer."""
+        import jax
+
+        inputs = jax.numpy.tanh(_affine(params["sense"], obs)) if "sense" in params else None
+        drive = _affine(params["drive"], obs if inputs is None else inputs)
+        if self.noise:
+            deviation = self.noise * (NOISE_SECONDS / self.spec.period) ** 0.5
+            drive += deviation * jax.random.normal(key, drive.shape)
+        return drive, inputs

@@ -1,9 +1,11 @@
-"""µSim's four penalties on the controller, each a mean per step."""
+"""The built-in penalties on the controller, each a mean per step. The first four are µSim's."""
 
 import jax
 import jax.numpy as jnp
 
 from agents.terms.window import Window
+
+CHANGE_SECONDS = 0.01  # changes are counted over this long, whatever a command lasts
 
 
 def dynamics(window: Window) -> jax.Array:
@@ -33,3 +35,16 @@ def weights(window: Window) -> jax.Array:
 def neural(window: Window) -> jax.Array:
     """Mean squared error between the first N units and the N neurons."""
     return window.mean((window.activity[:, : window.neurons.shape[-1]] - window.neurons) ** 2)
+
+
+def command_change(window: Window) -> jax.Array:
+    """The mean squared change of the commands, weighed against what the movements need."""
+    # Actions span 2, from −1 to 1.
+    scale = window._controller.spec.command_scale / 2 * CHANGE_SECONDS / window.period
+    return window.mean((scale * window.diff(window.action)) ** 2)
+
+
+def unit_change(window: Window) -> jax.Array:
+    """‖hₜ − hₜ₋₁‖²."""
+    change = window.diff(window.activity) * CHANGE_SECONDS / window.period
+    return window.mean(jnp.sum(change**2, -1))

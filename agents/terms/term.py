@@ -11,7 +11,7 @@ from mjx_envs.core.part import FunctionPart, by_name
 from mjx_envs.core.registry import is_built_in
 from mjx_envs.core.settings import Settings
 
-PENALTIES = ("dynamics", "rates", "weights", "neural")
+PENALTIES = ("dynamics", "rates", "weights", "neural", "command_change", "unit_change")
 
 
 class Term(FunctionPart):
@@ -66,6 +66,8 @@ class PenaltySettings(Settings):
     rates: NonNegativeFloat = 0.0
     weights: NonNegativeFloat = 0.0
     neural: NonNegativeFloat = 0.0
+    command_change: NonNegativeFloat = 0.0
+    unit_change: NonNegativeFloat = 0.0
     terms: Annotated[tuple[Annotated[Term, by_name(Term)], ...], BeforeValidator(_one_or_many)] = (
         Field(default=(), max_length=64)
     )

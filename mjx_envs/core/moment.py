@@ -24,6 +24,7 @@ class Reference(NamedTuple):
     angles: "Array"  # [nq], or empty where markers are tracked
     levers: "Array"  # as `angles`; zero in a gap, and for a joint that is not tracked
     preview: "Array"  # [moments × what is tracked]; the change that is to come
+    usual_length: "Array"  # [nu]; each muscle's mean over the training movements
     time: "Array"
     events: dict[str, "Array"]
 

@@ -29,6 +29,7 @@ class Condition:
     emg: Signal | None = None  # [samples, channels], each on one scale for all conditions
     # [samples, nq]; NaN for a joint that is not tracked. Where given, `markers` follow from these.
     angles: Signal | None = None
+    onset: float = 0.0  # seconds into the recording at which the body starts to move
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,13 @@ class DenseStarts(NamedTuple):
     counts: Any  # [training trials]
 
 
+class Shifts(NamedTuple):
+    """What moving a trial's start by a metre along each axis does, to first order."""
+
+    pose: Any  # [training trials, 3, nq]
+    marker: Any  # [training trials, 3, markers, 3]
+
+
 class Trials(NamedTuple):
     """Training trials come first."""
 
@@ -49,3 +56,5 @@ class Trials(NamedTuple):
     events: dict[str, Any]  # each [trials], in physics steps from the start of the hold
     starts: Any = None  # `Starts`, once inverse kinematics has found them
     dense_starts: Any = None  # `DenseStarts`, if a training trial is long
+    shifts: Any = None  # `Shifts`, if training varies the starts
+    usual_length: Any = None  # [nu], once inverse kinematics has found it

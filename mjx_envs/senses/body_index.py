@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.fibres import fibres_of
 from mjx_envs.bodies.points import Point, find_point, names
 from mjx_envs.core.errors import MotorloopError, unknown_name
 from mjx_envs.core.moment import Moment
@@ -36,6 +37,7 @@ class BodyIndex:
         self.notices: list[str] = []
         self.markers = list(movements.marker_names)
         self.muscles = names(model, mujoco.mjtObj.mjOBJ_ACTUATOR)
+        self.fibres = fibres_of(model)
         self.joints = names(model, mujoco.mjtObj.mjOBJ_JOINT)
         self.marker_points = [find_point(model, name) for name in self.markers]
         self.points = list(self.marker_points)  # all that the physics must read
@@ -47,6 +49,14 @@ class BodyIndex:
         if movements.levers is not None:
             self.tracked = np.flatnonzero(movements.levers)
             self.error_names = self.coordinates(model.jnt_qposadr, model.nq)
+
+    def activations(self, moment: Moment) -> jax.Array:
+        """One value for each actuator: its activation or, where it has none, its command."""
+        model = self.model
+        if model.na == 0:
+            return moment.ctrl
+        index = np.maximum(model.actuator_actadr + model.actuator_actnum - 1, 0)
+        return jnp.where(model.actuator_actadr >= 0, moment.act[..., index], moment.ctrl)
 
     def point(self, name: str) -> int:
         """The row of a site or a body in `Moment.point` and `Moment.point_velocity`."""
@@ -67,6 +77,12 @@ class BodyIndex:
                 pairs.append((moment.point[row], moment.point_velocity[row]))
         positions, velocities = zip(*pairs, strict=True)
         return jnp.concatenate(positions), jnp.concatenate(velocities)
+
+    @property
+    def moving_marker(self) -> str:
+        """The first that is not fixed to the world, if there is one."""
+        moves = [self.model.body_weldid[point.body] > 0 for point in self.marker_points]
+        return self.markers[int(np.argmax(moves))]
 
     def handle(self, name: str) -> Handle:
         """A site, or else a body, which is pushed at its centre of mass."""

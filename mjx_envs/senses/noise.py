@@ -5,19 +5,27 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from mjx_envs.core.env import Env, Timestep, Wrapper
 from mjx_envs.core.settings import is_off
 from mjx_envs.senses.channel import Channel
 
+# `signal_noise` is for draws this far apart. Muscles average more of them away at shorter steps.
+SIGNAL_NOISE_SECONDS = 0.01
+
 
 class Noise(Wrapper):
-    """`sensory` is a deviation per scaled observation; `motor` a share of the control range."""
+    """`sensory` is a deviation per scaled observation, and `motor` a share of the control range.
 
-    def __init__(self, env: Env, sensory: jax.Array, motor: float):
+    `signal` is a share of the command itself, whose zero is the action `silent`.
+    """
+
+    def __init__(
+        self, env: Env, sensory: jax.Array, motor: float, signal: float = 0.0, silent: Any = -1.0
+    ):
         super().__init__(env)
-        self.sensory = sensory
-        self.motor = motor
+        self.sensory, self.motor, self.signal, self.silent = sensory, motor, signal, silent
 
     def reset(self, key: jax.Array, num_envs: int) -> tuple[Any, Timestep]:
         env_key, sensory_key = jax.random.split(key)
@@ -28,6 +36,10 @@ class Noise(Wrapper):
         env_key, sensory_key, motor_key = jax.random.split(key, 3)
         # Actions span 2, from −1 to 1.
         shaken = action + 2 * self.motor * jax.random.normal(motor_key, action.shape)
+        if not is_off(self.signal):
+            share = self.signal * (SIGNAL_NOISE_SECONDS / self.spec.period) ** 0.5
+            draws = jax.random.normal(jax.random.fold_in(motor_key, 1), action.shape)
+            shaken += share * (action - self.silent) * draws
         state, timestep = self.env.step(state, shaken, env_key)
         return state, self._blur(timestep, sensory_key)
 
@@ -36,13 +48,14 @@ class Noise(Wrapper):
         return timestep._replace(obs=timestep.obs + noise)
 
 
-def with_noise(env: Env, channels: Sequence[Channel], sensory: float, motor: float) -> Env:
-    """`sensory` is for each sense, but the camera, that has no level of its own."""
+def with_noise(env: Env, channels: Sequence[Channel], task: Any, ctrl_range: np.ndarray) -> Env:
+    """`task.sensory_noise` is for each sense, but the camera, that has no level of its own."""
     levels = []
     for sense in (channel.sense for channel in channels):
-        usual = sensory if sense.has_usual_noise else 0
+        usual = task.sensory_noise if sense.has_usual_noise else 0
         levels.append(usual if sense.noise is None else sense.noise)
-    if all(map(is_off, [*levels, motor])):
+    if all(map(is_off, [*levels, task.motor_noise, task.signal_noise])):
         return env
-    per_sense = zip(channels, levels, strict=True)
-    return Noise(env, jnp.concatenate([jnp.full(len(c.names), x) for c, x in per_sense]), motor)
+    per_sense, (low, high) = zip(channels, levels, strict=True), ctrl_range.T
+    sensory = jnp.concatenate([jnp.full(len(channel.names), x) for channel, x in per_sense])
+    return Noise(env, sensory, task.motor_noise, task.signal_noise, (low + high) / (low - high))

@@ -54,7 +54,7 @@ class Search(Wrapper):
         miss = jnp.linalg.norm(moment.error[:, 0], axis=-1)
         found = (miss <= settings.success_radius) & ~seen.first
         added = sum(rewards.added_terms(moment, settings).values())
-        reward = found + ~seen.first * (added - rewards.effort(moment.ctrl, settings))
+        reward = found + ~seen.first * (added - self.task.effort(moment))
         metrics = {name: x for name, x in seen.metrics.items() if name != "reward/tracking"}
         metrics |= {
             "task/reward": reward.mean(),

@@ -15,7 +15,7 @@ from mjx_envs.tasks.tracking import sampler
 from mjx_envs.tasks.tracking.calibration import Calibration
 from mjx_envs.tasks.tracking.env import TrackingState, TrackingTask
 from mjx_envs.tasks.tracking.rig import Rig
-from mjx_envs.tasks.tracking.setup import TrackingSetup, activations
+from mjx_envs.tasks.tracking.setup import TrackingSetup
 
 # An axis along which the electrodes move the markers less than this share of the most is dropped.
 LEAST_EFFECT = 1e-3
@@ -146,5 +146,5 @@ class Stimulated(Wrapper):
         if not self.electrodes.sees_activation:
             return state, seen
         strongest = np.where(self.electrodes.strongest > 0, self.electrodes.strongest, 1)
-        active = activations(self.task.setup.model, seen.moment.act, seen.moment.ctrl)
+        active = self.task.setup.body_index.activations(seen.moment)
         return state, seen._replace(obs=jnp.concatenate([seen.obs, 2 * active / strongest - 1], -1))

@@ -1,7 +1,6 @@
 """Loads the model that a config names, and sizes the task to it."""
 
 from pathlib import Path
-from typing import Any
 
 import mujoco
 
@@ -11,12 +10,24 @@ from mjx_envs.bodies.model import LoadedModel, load_model
 from mjx_envs.bodies.points import Point
 from mjx_envs.core.errors import MotorloopError
 from motorloop.config.loading import RECORDED_SOURCES, Request
+from motorloop.config.parsing import Flat
+from motorloop.config.presets import PHYSIOLOGICAL
 from motorloop.config.schema import Config
 from motorloop.config.validation import to_flat, validate
 
 BUILTIN_PREFIX = "builtin:"
 LARGEST_LIMB = 0.6  # m; a whole body is tracked as finely as its limbs
 SMALL_LIMB = 0.05  # m; below this, a limb swings fast enough to need more commands
+MACAQUE_LIMB, HEAVIEST_LIMB = 0.3, 5.0  # m, kg
+LOAD_PER_KG = 2.5  # N; about a quarter of the limb's weight
+PHYSIOLOGICAL_KEYS = (
+    "proprioceptive_delay",
+    "command_delay",
+    "reflex_delay",
+    "tolerance",
+    "vary.shift",
+    "vary.load",
+)
 
 
 def existing_file(config: Config, key: str, name: str) -> Path:
@@ -46,29 +57,51 @@ def limb_size(model: mujoco.MjModel) -> float:
     return min(Linkage(model, points).size, LARGEST_LIMB)
 
 
-def _body_defaults(config: Config) -> dict[str, Any]:
+def _rounded(value: float) -> float:
+    return float(f"{value:.2g}")
+
+
+def _body_defaults(config: Config, keys: set[str]) -> Flat:
+    """Values for `keys`. Nerves are longer in a longer limb, but also faster."""
     model = load_body(config).model
-    size = limb_size(model)
-    shares = (0.06, 0.012, 0.05, 0.4, 0.03)
-    wide, narrow, sensed, bound, radius = (float(f"{size * x:.2g}") for x in shares)
+    size, timestep = limb_size(model), model.opt.timestep
     period = (0.005 if size < SMALL_LIMB else 0.01) * config.task.commands_per_action
-    return {
-        "reward_widths": [wide, narrow],
-        "difference_width": sensed,
-        "error_bound": bound,
-        "action_repeat": min(max(1, round(period / model.opt.timestep)), 1000),
-        "success_radius": radius,
+    repeat = min(max(1, round(period / timestep)), 1000)
+    period = timestep * (repeat if "task.action_repeat" in keys else config.task.action_repeat)
+    mass = min(model.body_mass[model.body_weldid > 0].sum(), HEAVIEST_LIMB)
+
+    def delay(in_a_macaque: float) -> float:
+        commands = in_a_macaque * (size / MACAQUE_LIMB) ** 0.5 / period
+        return round(period * max(1, round(commands)), 9)
+
+    sized = {
+        "reward_widths": [_rounded(0.06 * size), _rounded(0.012 * size)],
+        "difference_width": _rounded(0.05 * size),
+        "error_bound": _rounded(0.4 * size),
+        "action_repeat": repeat,
+        "success_radius": _rounded(0.03 * size),
+        "proprioceptive_delay": delay(0.02),
+        "command_delay": delay(0.01),
+        "reflex_delay": delay(0.01),
+        "tolerance": _rounded(0.004 * size),
+        "vary.shift": _rounded(0.02 * size),
+        "vary.load": _rounded(LOAD_PER_KG * mass),
     }
+    return {key: sized[key.removeprefix("task.")] for key in keys}
+
+
+def keys_to_size(request: Request, config: Config) -> set[str]:
+    """Those that the body decides. A run's own config has them all, and needs no model for this."""
+    if not config.task.needs_body:
+        return set()
+    keys = config.task.sized_keys * (config.data.source in RECORDED_SOURCES)
+    if request.preset == PHYSIOLOGICAL:
+        keys = (*config.task.sized_keys, *PHYSIOLOGICAL_KEYS)
+    return {f"task.{key}" for key in keys} - request.given_keys
 
 
 def resolve(request: Request, accelerator: bool) -> Config:
-    """The whole config. For a lab's own recordings, some of its defaults depend on the body."""
+    """The whole config, some of whose defaults may depend on the body."""
     config = request.resolve(accelerator)
-    if not config.task.needs_body or config.data.source not in RECORDED_SOURCES:
-        return config
-    # A run's own config has them all, and must not need the original model.
-    unset = [key for key in config.task.sized_keys if f"task.{key}" not in request.given_keys]
-    if not unset:
-        return config
-    defaults = _body_defaults(config)
-    return validate(to_flat(config) | {f"task.{key}": defaults[key] for key in unset})
+    unset = keys_to_size(request, config)
+    return validate(to_flat(config) | _body_defaults(config, unset)) if unset else config

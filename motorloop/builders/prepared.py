@@ -20,10 +20,19 @@ from mjx_envs.tasks.tracking.calibration import (
 )
 from mjx_envs.tasks.tracking.motion import Motion, fit_motions
 from mjx_envs.tasks.tracking.setup import TrackingSetup
+from mjx_envs.tasks.tracking.usual import find_usual
 from motorloop.builders.body import existing_file, load_body
 from motorloop.builders.notices import without_repeats
-from motorloop.config.data import AngleData, CyclingData, MarkerData, MusimData, RecordedData
+from motorloop.config.data import (
+    AngleData,
+    CyclingData,
+    HatsopoulosData,
+    MarkerData,
+    MusimData,
+    RecordedData,
+)
 from motorloop.config.schema import Config
+from motorloop.data.hatsopoulos import read_hatsopoulos
 from motorloop.data.musim import read_musim
 from motorloop.data.preparation.recorded import Prepared
 from motorloop.data.preparation.selection import CATCH_TRIALS
@@ -74,6 +83,9 @@ def _prepared(config: Config, model: LoadedModel, say: Callable[[str], None]) ->
 
         return prepare_angles(data, model, lead, say, reserved)
     arguments = data.model_dump(exclude={"source", "root"})
+    if isinstance(data, HatsopoulosData):
+        arguments["file"] = existing_file(config, "data.file", data.file)
+        return Prepared(model, read_hatsopoulos(**arguments))
     if not isinstance(data, MusimData):
         generate = synthetic.cycling if isinstance(data, CyclingData) else synthetic.centre_out
         return Prepared(model, generate(**arguments))
@@ -129,6 +141,7 @@ def read_inputs(
 
 
 def calibrated(config: Config, draft: Draft, audit: dict[str, Any] | None = None) -> PreparedTask:
-    starts = choose_starts(draft.setup, config.task, draft.motions)
-    calibration = calibrate(draft.setup, starts, choose_dense_starts(draft.setup, draft.motions))
+    setup, motions = draft.setup, draft.motions
+    starts = choose_starts(setup, config.task, motions), choose_dense_starts(setup, motions)
+    calibration = calibrate(setup, *starts, find_usual(setup, motions))
     return PreparedTask(draft.prepared.model, draft.setup, calibration, audit=audit)

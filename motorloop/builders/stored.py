@@ -12,6 +12,7 @@ from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Condition, Movements, Signal
 from mjx_envs.core.trials import SIGNALS, DenseStarts, Starts
 from mjx_envs.tasks.tracking.calibration import Calibration, Scaling
+from mjx_envs.tasks.tracking.usual import Usual
 from motorloop.builders.prepared import PreparedTask, make_setup
 from motorloop.config.schema import Config
 
@@ -20,6 +21,7 @@ CALIBRATION_PARTS: dict[str, Any] = {
     "obs": Scaling,
     "state": Scaling,
     "dense_starts": DenseStarts,
+    "usual": Usual,
 }
 START_PREFIX = "start."
 
@@ -33,6 +35,7 @@ def save_inputs(inputs: PreparedTask, folder: Path) -> None:
         "recorded_axes": movements.recorded_axes,
         "condition_names": [condition.name for condition in movements.conditions],
         "splits": [condition.split for condition in movements.conditions],
+        "onsets": [condition.onset for condition in movements.conditions],
     }
     if movements.levers is not None:
         arrays["levers"] = movements.levers
@@ -66,14 +69,18 @@ def load_inputs(config: Config, folder: Path) -> PreparedTask:
             kind: Signal(arrays[key], float(arrays[f"{key}.rate"])) for kind, key in keys.items()
         }
 
-    labels = zip(arrays["condition_names"].tolist(), arrays["splits"].tolist(), strict=True)
-    conditions = tuple(Condition(*label, **signals(index)) for index, label in enumerate(labels))
+    names, splits = arrays["condition_names"].tolist(), arrays["splits"].tolist()
+    onsets = arrays.get("onsets", np.zeros(len(names))).tolist()
+    conditions = tuple(
+        Condition(name, splits[index], onset=onsets[index], **signals(index))
+        for index, name in enumerate(names)
+    )
     markers = tuple(arrays["marker_names"].tolist())
     movements = Movements(markers, arrays["recorded_axes"], conditions, arrays.get("levers"))
     parts: dict[str, Any] = {
         name: kind(*(arrays[f"{name}.{field}"] for field in kind._fields))
         for name, kind in CALIBRATION_PARTS.items()
-        if kind is not DenseStarts or f"{name}.clock" in arrays
+        if name not in Calibration._field_defaults or f"{name}.{kind._fields[0]}" in arrays
     }
     calibration = Calibration(**parts, leverage=arrays["leverage"])
     weights = {

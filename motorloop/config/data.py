@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, field_validator
 
-from mjx_envs.core.settings import Settings, Vector, listed, spelled
+from mjx_envs.core.settings import Seconds, Settings, Vector, listed, spelled
 
 UNMEASURED_AXIS = "none"
 
@@ -28,26 +28,36 @@ class Data(Settings, ABC):
     root: str = "."
 
 
-class SyntheticData(Data, ABC):
+class PlanarData(Data, ABC):
     marker: str = "hand"
     center: Vector = (0.0, 0.25, 0.0)
     axes: tuple[Vector, Vector] = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0))
 
 
-class CyclingData(SyntheticData):
+class CyclingData(PlanarData):
     source: Literal["cycling"] = "cycling"
     radius: PositiveFloat = 0.04
     train_hz: tuple[PositiveFloat, ...] = (0.75, 1.0, 1.25, 1.5)
     test_hz: tuple[PositiveFloat, ...] = (0.9, 1.4)
 
 
-class CentreOutData(SyntheticData):
+class CentreOutData(PlanarData):
     source: Literal["centre_out"] = "centre_out"
     distance: PositiveFloat = 0.06
     duration: PositiveFloat = 0.5
     dwell: NonNegativeFloat = 0.3
     train_degrees: tuple[float, ...] = (0, 45, 90, 135, 180, 225, 270, 315)
     test_degrees: tuple[float, ...] = (20, 200)
+    test_sizes: Annotated[tuple[PositiveFloat, ...], BeforeValidator(listed)] = ()
+
+
+class HatsopoulosData(PlanarData):
+    """The file's positions are scaled to ±1, so their size has no default."""
+
+    source: Literal["hatsopoulos"] = "hatsopoulos"
+    file: str = "data_output_aligntomovementonset_minT-800_maxT400_FRsmoothSD25ms.npy"
+    scale: float = Field(gt=0, le=100)
+    dwell: Seconds = 0.3
 
 
 class MusimData(Data):
@@ -188,5 +198,6 @@ class AngleData(RecordedData):
 
 
 AnyData = Annotated[
-    CyclingData | CentreOutData | MusimData | MarkerData | AngleData, Field(discriminator="source")
+    CyclingData | CentreOutData | HatsopoulosData | MusimData | MarkerData | AngleData,
+    Field(discriminator="source"),
 ]

@@ -11,7 +11,7 @@ from motorloop.config.carrying import carried
 from motorloop.config.keys import ACCELERATOR, KINDS, chosen_kinds, flatten, kinds_of, schema_for
 from motorloop.config.mappings import plain
 from motorloop.config.parsing import Flat, read_file, write_tree
-from motorloop.config.presets import chosen_preset, recipe, without_preset
+from motorloop.config.presets import PRESETS, chosen_preset, recipe, unsuited, without_preset
 from motorloop.config.schema import BODY_SECTIONS, Config
 from motorloop.config.validation import validate
 
@@ -75,15 +75,33 @@ def _layered(file: Flat, overrides: Flat) -> Flat:
     return given
 
 
-def _source_defaults(given: Flat) -> Flat:
+def _target_senses(given: Flat) -> list[str]:
     """A lab's recordings are one-off movements, which only the coming target tells apart."""
     if given["data.source"] not in RECORDED_SOURCES:
-        return {}
+        is_trial = given.get("task.wait") is not None
+        return ["position", "goal", "go"] if is_trial else ["difference", "condition"]
     error = "angle_error" if given["data.source"] == "angles" else "difference"
-    senses = ["muscle_length", "muscle_velocity", error, "preview"]
-    if any(key.startswith("data.stimulus") and value for key, value in given.items()):
-        senses.append("stimulus")
+    has_stimulus = any(key.startswith("data.stimulus") and value for key, value in given.items())
+    return [error, "preview", *["stimulus"] * has_stimulus]
+
+
+def _source_defaults(given: Flat) -> Flat:
+    if given["data.source"] not in RECORDED_SOURCES:
+        return {"task.loop": False} if given["data.source"] == "hatsopoulos" else {}
+    senses = ["muscle_length", "muscle_velocity", *_target_senses(given)]
     return {"task.loop": False, "task.senses": senses}
+
+
+def _preset_for(tree: Flat, overrides: Flat) -> str | None:
+    """A file's preset is set aside if an override picks a task that it does not suit."""
+    name, own = chosen_preset(tree, overrides), (KINDS | chosen_kinds(tree))["task.name"]
+    task = chosen_kinds(overrides).get("task.name", own)
+    kind = kinds_of("task").get(str(task))
+    if name is None or kind is None or (reason := unsuited(name, kind)) is None:
+        return name
+    if task != own and chosen_preset(overrides) is None:
+        return None
+    raise MotorloopError(f"{reason}, which {task} is not")
 
 
 @dataclass(frozen=True)
@@ -95,6 +113,7 @@ class Request:
     overrides: Flat
     notices: tuple[str, ...] = ()
     allow_absent: bool = False
+    preset: str | None = None
 
     @classmethod
     def read(
@@ -116,18 +135,18 @@ class Request:
         allow_absent: bool = False,
     ) -> "Request":
         """Checks the result at once, so that a mistake does not wait for JAX to start."""
-        name = chosen_preset(tree, overrides)
+        preset = _preset_for(tree, overrides)
         tree, overrides = without_preset(tree), without_preset(overrides)
-        preset = recipe(name, chosen_kinds(tree) | chosen_kinds(overrides))
-        kinds = KINDS | chosen_kinds(preset) | chosen_kinds(tree)
+        picked = chosen_kinds(PRESETS[preset]) if preset else {}
+        kinds = KINDS | picked | chosen_kinds(tree)
         try:
-            file = rooted({"data.root": "."} | preset | flatten(tree, kinds), path.parent)
+            file = rooted({"data.root": "."} | picked | flatten(tree, kinds), path.parent)
         except MotorloopError as error:
             raise MotorloopError(f"{path}: {error}") from error
         changed: Flat = {}
         for key, value in overrides.items():
             changed |= flatten({key: value}, kinds | chosen_kinds(overrides))
-        request = cls(path, file, rooted(changed, Path.cwd()), notices, allow_absent)
+        request = cls(path, file, rooted(changed, Path.cwd()), notices, allow_absent, preset)
         for accelerator in (False, True):
             request._sized_for(accelerator)
         return replace(request, notices=(*notices, *request._set_aside()))
@@ -221,7 +240,8 @@ class Request:
         try:
             schema = schema_for(given, self.allow_absent)
             defaults = _learner_defaults(schema["learner"], accelerator, schema["task"])
-            return validate(defaults | _source_defaults(given) | given, self.allow_absent)
+            defaults |= _source_defaults(given) | recipe(self.preset, schema, _target_senses(given))
+            return validate(defaults | given, self.allow_absent)
         except MotorloopError as error:
             source = f"{self.path.name} with its overrides" if self.overrides else self.path
             raise MotorloopError(f"{source}: {error}") from error

@@ -5,10 +5,17 @@ from typing import Any
 
 from mjx_envs.core.errors import MotorloopError, unknown_name
 from mjx_envs.core.settings import spelled
-from motorloop.config.keys import KINDS, kinds_of
+from motorloop.config.keys import Schema, dotted_keys
 from motorloop.config.parsing import Flat
 
-PRESET = "preset"
+PRESET, PHYSIOLOGICAL = "preset", "physiological"
+_RELAXED: Flat = {
+    "task.effort_on": "activation",
+    "task.effort_cost": 1,
+    "controller.initial_command": 0.04,
+    "learner.target_entropy": -3.5,
+}
+# `builders/body.py` adds the keys of `physiological` that depend on the size of the body.
 PRESETS: dict[str, Flat] = {
     "fast": {
         "learner.name": "bptt",
@@ -16,7 +23,25 @@ PRESETS: dict[str, Flat] = {
         "task.effort_cost": 1,
         "penalties.rates": 1e-3,
     },
+    "relaxed": _RELAXED,
+    PHYSIOLOGICAL: _RELAXED
+    | {
+        "controller.cell": "leaky",
+        "controller.units": 128,
+        "controller.time_constant": [0.02, 0.08],
+        "controller.recurrent_gain": 1,
+        "controller.noise": 0.05,
+        "task.delay": 0.07,
+        "task.signal_noise": 0.1,
+        "task.reflex_gain": 1,
+        "task.vary.time": [0.85, 1.15],
+        "task.vary.size": [0.9, 1.1],
+        "penalties.rates": 1e-3,
+        "penalties.command_change": 10,
+        "penalties.unit_change": 0.1,
+    },
 }
+RECEPTORS = ("spindle_ia", "spindle_ii", "tendon_organ")
 
 
 def _is_preset(key: Any) -> bool:
@@ -37,13 +62,26 @@ def chosen_preset(*layers: Mapping[str, Any]) -> str | None:
     return name
 
 
-def recipe(name: str | None, kinds: Flat) -> Flat:
-    """Its keys, less those for a kind of part in whose place the user's `kinds` put another."""
+def unsuited(name: str, task: Any) -> str | None:
+    """Why the preset is not for that class of task, if it is not."""
+    if not task.needs_body:
+        return f"preset={name} is for tasks with a body"
+    is_about_tracking = "task.effort_on" in PRESETS[name]
+    if is_about_tracking and not task.is_scored_in_mm:
+        return f"preset={name} is for tasks that track a movement"
+    return None
+
+
+def recipe(name: str | None, schema: Schema, senses: list[str]) -> Flat:
+    """Those of its keys that the config's own kinds of network and learner have.
+
+    `senses` are those that tell of the target, to which receptors are added.
+    """
     if name is None:
         return {}
-    task = (KINDS | kinds)["task.name"]
-    if not getattr(kinds_of("task").get(str(task)), "needs_body", True):
-        raise MotorloopError(f"preset={name} is for tasks with a body, which {task} is not")
-    keys = PRESETS[name]
-    replaced = {key.partition(".")[0] for key in kinds if keys.get(key, kinds[key]) != kinds[key]}
-    return {key: value for key, value in keys.items() if key.partition(".")[0] not in replaced}
+    sections = set(schema)
+    if not schema["learner"].has_controller:
+        sections -= {"controller", "penalties"}
+    known = {key for section in sections for key in dotted_keys(schema[section], section)}
+    keys = PRESETS[name] | ({"task.senses": [*RECEPTORS, *senses]} if name == PHYSIOLOGICAL else {})
+    return {key: value for key, value in keys.items() if key in known}

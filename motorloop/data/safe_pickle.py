@@ -47,8 +47,8 @@ _ADMITTED_NAMES = {
 _ADVICE = "only numbers, strings, numeric NumPy arrays, lists, tuples and dicts are read"
 
 
-def load_pickle(path: Path) -> Any:
-    """The file's contents. Arrays are read-only, and NumPy scalars become Python numbers."""
+def load_pickle(path: Path, start: int = 0) -> Any:
+    """From byte `start`. Arrays are read-only, and NumPy scalars become Python numbers."""
     try:
         size = path.stat().st_size
         if size > MAX_FILE_BYTES:
@@ -56,7 +56,7 @@ def load_pickle(path: Path) -> Any:
                 f"{path}: refused, because it has {size:,} bytes, "
                 f"and the limit is {MAX_FILE_BYTES:,}."
             )
-        return parse_pickle(path.read_bytes(), str(path))
+        return parse_pickle(path.read_bytes()[start:], str(path))
     except OSError as error:
         raise MotorloopError(f"{path}: cannot be read: {error.strerror}.") from None
 
@@ -87,6 +87,13 @@ class _Unbuilt:
     """An array (None at first) or a dtype, which a later BUILD opcode completes."""
 
     value: Any = None
+
+
+@dataclass
+class _Boxed:
+    """A dict that `np.save` wrapped in an array of one object."""
+
+    contents: dict[Any, Any]
 
 
 class _Reader:
@@ -166,14 +173,16 @@ class _Reader:
             case "encode", (str(text), "latin1"):
                 self._spend(len(text))
                 return text.encode("latin1")
+            case "dtype", ("O4" | "O8", _, _):
+                return _Unbuilt(np.dtype(object))
             case "dtype", (str(code), _, _):
                 if not re.fullmatch(r"[biufc]\d\d?", code):
                     raise _Refused(f"it holds NumPy data of type '{code:.20}'; {_ADVICE}")
                 return _Unbuilt(np.dtype(code))
             case "_reconstruct", (_Name("ndarray"), _, _):
                 return _Unbuilt()
-            case "scalar", (_Unbuilt(np.dtype() as dtype), bytes(data)):
-                return np.frombuffer(data, dtype).item()
+            case "scalar", (dtype, bytes(data)):
+                return _view(data, dtype, (), "C").item()
             case "_frombuffer", (data, dtype, shape, order):
                 return _view(data, dtype, shape, order)
             case "_frombuffer", (data, dtype, shape, "K", axes):
@@ -195,6 +204,8 @@ class _Reader:
                 return type(value)(self._expand(item, depth + 1) for item in value)
             case dict():
                 return {key: self._expand(item, depth + 1) for key, item in value.items()}
+            case _Unbuilt(_Boxed(contents)):
+                return self._expand(contents, depth + 1)
             case _Unbuilt(np.ndarray() as array) | (np.ndarray() as array):
                 self._spend(array.size * np.dtype(float).itemsize)
                 return array
@@ -224,6 +235,8 @@ def _complete(target: Any, state: Any) -> None:
     match target, state:
         case _Unbuilt(np.dtype() as dtype), (3, str(byte_order), None, None, None, _, _, _):
             target.value = dtype.newbyteorder(byte_order)  # type: ignore[arg-type]
+        case _Unbuilt(None), (1, (), _Unbuilt(np.dtypes.ObjectDType()), _, [dict() as contents]):
+            target.value = _Boxed(contents)
         case _Unbuilt(None), (1, shape, dtype, bool(is_fortran), data):
             target.value = _view(data, dtype, shape, "F" if is_fortran else "C")
         case _:
@@ -233,6 +246,8 @@ def _complete(target: Any, state: Any) -> None:
 def _view(data: Any, dtype: Any, shape: Any, order: Any) -> np.ndarray:
     """An array over bytes that the file really holds, so that a shape alone claims no memory."""
     match data, dtype:
+        case _, _Unbuilt(np.dtypes.ObjectDType()):
+            raise _Refused(f"it holds NumPy data of type 'O8'; {_ADVICE}")
         case bytes() | bytearray(), _Unbuilt(np.dtype() as element):
             return np.frombuffer(memoryview(data).toreadonly(), element).reshape(shape, order=order)
     raise _Refused("it builds an array in a way that NumPy does not")

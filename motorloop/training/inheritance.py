@@ -59,5 +59,6 @@ def with_start(config: Config, inputs: PreparedTask, path: Path | None = None) -
                 f"controller.start_from: {source} has other {what}: "
                 f"{before!s:.200}, where this run has {now!s:.200}"
             )
-    calibration = inputs.calibration._replace(obs=theirs.calibration.obs)
+    usual = theirs.calibration.usual or inputs.calibration.usual
+    calibration = inputs.calibration._replace(obs=theirs.calibration.obs, usual=usual)
     return inputs._replace(calibration=calibration, start=to_named(params), start_saw=seen)

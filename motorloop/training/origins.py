@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from mjx_envs.core.errors import MotorloopError
-from motorloop.builders.body import BUILTIN_PREFIX, resolve
+from motorloop.builders.body import BUILTIN_PREFIX, keys_to_size, resolve
 from motorloop.builders.prepared import read_files
 from motorloop.builders.stored import load_inputs
-from motorloop.config.data import MusimData, RecordedData
+from motorloop.config.data import HatsopoulosData, MusimData, RecordedData
 from motorloop.config.loading import Request
 from motorloop.config.schema import Config
 from motorloop.config.validation import to_flat, validate
@@ -51,7 +51,7 @@ def resolve_for(folder: RunFolder, request: Request, accelerator: bool) -> Confi
         run = folder if folder.config.exists() else _source_of(config)
         if run is None or _model_keys(theirs := run.read_config()) != _model_keys(config):
             raise
-    unset = {f"task.{key}" for key in config.task.sized_keys} - request.given_keys
+    unset = keys_to_size(request, config)
     return validate(to_flat(config) | {k: v for k, v in to_flat(theirs).items() if k in unset})
 
 
@@ -73,7 +73,7 @@ def _from_run(config: Config, run: RunFolder, say: Say) -> Prepared | None:
 
 def read_data(config: Config, say: Say, config_path: Path | None = None) -> Prepared:
     """A run's own config means that run's copies. Any other means the files that it names."""
-    has_files = isinstance(config.data, RecordedData | MusimData)
+    has_files = isinstance(config.data, RecordedData | MusimData | HatsopoulosData)
     if not has_files and config.model.path.startswith(BUILTIN_PREFIX):
         return read_files(config, say)
     if (run := run_of(config_path)) and (found := _from_run(config, run, say)):

@@ -15,6 +15,8 @@ from mjx_envs.senses.channel import Channel
 from mjx_envs.tasks.tracking.motion import PHASES, Motion
 from mjx_envs.tasks.tracking.settings import TaskSettings
 from mjx_envs.tasks.tracking.setup import TrackingSetup, first_values, moment_of
+from mjx_envs.tasks.tracking.usual import Usual
+from mjx_envs.tasks.tracking.variation import shifts_at
 
 LEVERAGE_POSES = 8
 SCALED_TRIALS = 256  # more would hardly move the scales
@@ -38,6 +40,7 @@ class Calibration(NamedTuple):
     state: Scaling
     leverage: np.ndarray  # [nu, nu]
     dense_starts: DenseStarts | None = None
+    usual: Usual | None = None  # format 1 has none, and no setting that needs it
 
 
 def choose_starts(
@@ -102,8 +105,23 @@ def _allowing_free_joints(model: mujoco.MjModel, state: Scaling) -> Scaling:
     return state._replace(scale=np.maximum(state.scale, least))
 
 
+def calibrated_trials(
+    setup: TrackingSetup, starts: Starts, dense_starts: DenseStarts | None, usual: Usual | None
+) -> Trials:
+    poses = starts.qpos[: setup.playback.training_count, 0]
+    return setup.playback.trials._replace(
+        starts=starts,
+        dense_starts=dense_starts,
+        shifts=shifts_at(setup.body_index, poses) if setup.variation.settings.shift else None,
+        usual_length=None if usual is None else usual.muscle_length,
+    )
+
+
 def calibrate(
-    setup: TrackingSetup, starts: Starts, dense_starts: DenseStarts | None = None
+    setup: TrackingSetup,
+    starts: Starts,
+    dense_starts: DenseStarts | None = None,
+    usual: Usual | None = None,
 ) -> Calibration:
     """Scale the senses over the training conditions alone."""
     model, count = setup.model, setup.playback.training_count
@@ -122,16 +140,19 @@ def calibrate(
 
     @jax.jit
     def sense(trials: Trials, body: PhysicsState, ctrl: Any, condition: Any, clock: Any) -> Any:
-        reference = setup.playback.at(trials, condition, clock)
+        varied = setup.variation.draw(jax.random.PRNGKey(0), trials, condition)
+        reference = setup.playback.at(trials, condition, clock, varied=varied)
         moments = moment_of(body, physics.read(body, ctrl), ctrl, reference)
         return [first_values(group, moments) for group in (setup.senses, setup.simulator_state)]
 
     body = PhysicsState(*jax.device_put([qpos, qvel, act, np.zeros_like(qvel)]))
-    obs, state = sense(setup.playback.trials, body, ctrl, condition, starts.clock[trials].ravel())
+    tables = calibrated_trials(setup, starts, None, usual)
+    obs, state = sense(tables, body, ctrl, condition, starts.clock[trials].ravel())
     return Calibration(
         starts,
         _scaling(setup.senses, obs),
         _allowing_free_joints(model, _scaling(setup.simulator_state, state)),
         leverage(model, setup.body_index.marker_points, qpos[:: -(-len(qpos) // LEVERAGE_POSES)]),
         dense_starts,
+        usual,
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from mjx_envs.bodies.effort import moment_arms, settled_forces
+from mjx_envs.bodies.effort import least_effort, moment_arms, settled_forces
 from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.bodies.points import Point
 from mjx_envs.tasks.tracking.setup import control_range
@@ -55,6 +55,26 @@ class Demands:
         """At the best activations. Torque that would not move what is tracked does not count."""
         from scipy.optimize import lsq_linear
 
+        needed, given, effect, causes = self._balance(qpos, qvel, qacc)
+        size = float(np.linalg.norm(effect @ needed))
+        if not size:
+            return Torques(needed, np.zeros_like(needed), 0.0, 0.0)
+        best = lsq_linear(effect @ given.T / size, effect @ needed / size, (0, 1), method="bvls")
+        lacking = -size * best.fun
+        return Torques(needed, causes @ lacking, size, float(np.linalg.norm(lacking)))
+
+    def least_effort(self, qpos: np.ndarray, qvel: np.ndarray, qacc: np.ndarray) -> np.ndarray:
+        """[nu]: the least activations that move what is tracked as it moves here."""
+        needed, given, effect, _ = self._balance(qpos, qvel, qacc)
+        return least_effort(effect @ given.T, effect @ needed)[: self.model.nu]
+
+    def _balance(
+        self, qpos: np.ndarray, qvel: np.ndarray, qacc: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """The torques that are needed, and those that each actuator and then each limit can give.
+
+        The last two map torques to the motion of what is tracked, and back.
+        """
         model, data, linkage = self.model, self.data, self.linkage
         data.qpos, data.qvel = qpos, qvel
         mujoco.mj_fwdPosition(model, data)
@@ -79,10 +99,4 @@ class Demands:
         )
         directions, gains, _ = np.linalg.svd(np.linalg.solve(root, tracked.T), full_matrices=False)
         directions = directions[:, gains > 1e-6 * gains.max(initial=0)]
-        effect = directions.T @ np.linalg.inv(root)
-        size = float(np.linalg.norm(effect @ needed))
-        if not size:
-            return Torques(needed, np.zeros_like(needed), 0.0, 0.0)
-        best = lsq_linear(effect @ given.T / size, effect @ needed / size, (0, 1), method="bvls")
-        lacking = -size * best.fun
-        return Torques(needed, root @ directions @ lacking, size, float(np.linalg.norm(lacking)))
+        return needed, given, directions.T @ np.linalg.inv(root), root @ directions

@@ -14,9 +14,11 @@ from mjx_envs.physics.forces import Forces, step_with_forces
 from mjx_envs.senses.noise import with_noise
 from mjx_envs.tasks.tracking import rewards, sampler
 from mjx_envs.tasks.tracking.observer import OBSERVATION_LIMIT, Observer
+from mjx_envs.tasks.tracking.pathway import InFlight
 from mjx_envs.tasks.tracking.rig import Rig
-from mjx_envs.tasks.tracking.setup import activations, first_values, moment_of, to_ctrl
+from mjx_envs.tasks.tracking.setup import first_values, moment_of, to_ctrl
 from mjx_envs.tasks.tracking.timing import Push
+from mjx_envs.tasks.tracking.variation import Varied
 
 # Far beyond any real joint speed, yet small enough to square in float32.
 DIVERGED_SPEED = 1e5
@@ -35,6 +37,8 @@ class Episodes(NamedTuple):
     age: jax.Array  # physics steps since the episode began
     push: Push | None = None
     target: jax.Array | None = None  # [envs, markers, 3]; still, in place of the movement
+    in_flight: InFlight | None = None
+    varied: Varied | None = None
 
     def body(self, lag: int = 0) -> PhysicsState:
         return jax.tree.map(lambda past: past[:, -1 - lag], self.past)
@@ -80,21 +84,23 @@ class TrackingTask:
         period = setup.body_index.period
         kinds = [channel.sense.name for channel in setup.senses for _ in channel.names]
         pixels = [index for index, kind in enumerate(kinds) if kind == "camera"]
+        usual = self.calibration.usual
         self.spec = EnvSpec(
             image=ImageSpec(settings.camera.shape, pixels[0]) if pixels else ImageSpec(),
             obs_size=len(setup.obs_names),
             obs_names=tuple(setup.obs_names),
-            state_size=len(self.calibration.state.center) + setup.model.nu,
+            state_size=len(self.calibration.state.center)
+            + setup.model.nu * (1 + bool(setup.pathway.commands)),
             action_size=setup.model.nu,
             action_leverage=self.calibration.leverage,
             episode_steps=max(1, round(settings.episode_seconds / period)),
             period=period,
+            command_scale=1.0 if usual is None else USUAL_ACTIVATION / float(usual.activation),
         )
 
     def noisy(self, env: Env) -> Env:
         """`env`, which is this task or wraps it, with the noise that training has."""
-        settings = self.settings
-        return with_noise(env, self.setup.senses, settings.sensory_noise, settings.motor_noise)
+        return with_noise(env, self.setup.senses, self.settings, self.setup.ctrl_range)
 
     def to_ctrl(self, action: jax.Array) -> jax.Array:
         return to_ctrl(action, self.setup.ctrl_range)
@@ -127,7 +133,18 @@ class TrackingTask:
             lambda now: jnp.repeat(now[:, None], self.memory, 1),
             (body, jnp.zeros((len(clock), model.nu))),
         )
-        return Episodes(past, past_ctrl, condition, clock, jnp.zeros_like(clock))
+        lines = self.setup.pathway.empty(len(clock))
+        return Episodes(past, past_ctrl, condition, clock, jnp.zeros_like(clock), in_flight=lines)
+
+    def _as_varied(self, episodes: Episodes, varied: Varied) -> Episodes:
+        """Moves each new episode from its place in the recording to that in its variation."""
+        condition, body = episodes.condition, episodes.body()
+        qpos = varied.pose(self._start(condition, jnp.zeros_like(condition))[0], body.qpos)
+        qvel = body.qvel * (varied.size / varied.slowing)[:, None]
+        move = self.setup.playback.events(self.trials, condition)["move"]
+        since = episodes.clock - move
+        clock = move + jnp.where(since > 0, jnp.round(since * varied.slowing).astype(int), since)
+        return self._begin_at(condition, qpos, qvel, clock)._replace(varied=varied)
 
     def begin_trials(self, openings: Any = None) -> Episodes:
         """The episodes of an evaluation: all, or those of some rows of `setup.openings`."""
@@ -145,6 +162,8 @@ class TrackingTask:
         parts = [] if added is None else [added]
         if self.settings.has_forces:
             constant = jnp.array(self.settings.load)[None, None]
+            if episodes.varied is not None:
+                constant += episodes.varied.load
             if episodes.push is not None:
                 since = episodes.age + np.arange(self.repeat)[:, None] - episodes.push.onset
                 pushing = (since >= 0) & (since < self.setup.timing.push_steps)
@@ -161,7 +180,7 @@ class TrackingTask:
     def advance(
         self, episodes: Episodes, ctrl: jax.Array, forces: Forces | None = None
     ) -> Episodes:
-        """Apply one command, whatever comes of it."""
+        """Apply `ctrl` to the muscles for the length of one command, whatever comes of it."""
         with jax.named_scope("physics"):
             if handles := self.setup.handles:
                 applied = self._forces(episodes, forces)
@@ -179,7 +198,11 @@ class TrackingTask:
         with jax.named_scope("physics"):
             readout = self.physics.read(body, ctrl)
         reference = self.setup.playback.at(
-            self.trials, episodes.condition, episodes.clock - lag, episodes.age - lag
+            self.trials,
+            episodes.condition,
+            episodes.clock - lag,
+            episodes.age - lag,
+            episodes.varied,
         )
         if (target := episodes.target) is not None:
             reference = reference._replace(target=target, target_velocity=jnp.zeros_like(target))
@@ -212,7 +235,8 @@ class TrackingTask:
     def step(
         self, state: TrackingState, action: jax.Array, key: jax.Array
     ) -> tuple[TrackingState, Timestep]:
-        moved = self.advance(state.episodes, self.to_ctrl(action))
+        lines, ctrl = self.setup.pathway.send(state.episodes.in_flight, self.to_ctrl(action))
+        moved = self.advance(state.episodes._replace(in_flight=lines), ctrl)
         body = moved.body()
         values = jnp.concatenate([body.qpos, body.qvel, body.act], -1)
         diverged = ~jnp.all(jnp.abs(values) < DIVERGED_SPEED, -1) & ~state.ended
@@ -233,7 +257,7 @@ class TrackingTask:
             "position": moment.marker.reshape(envs, -1),
             "goal": moment.target.reshape(envs, -1),
             "qpos": moment.qpos,
-            "activation": activations(self.setup.model, moment.act, moment.ctrl),
+            "activation": self.setup.body_index.activations(moment),
             "success": (miss <= self.settings.success_radius) & (state.steps_left <= 0),
         }
 
@@ -244,30 +268,45 @@ class TrackingTask:
         key, goal_key = jax.random.split(key) if self.goals else (key, key)
         dealt, condition = sampler.deal(current, starting, settings.conditions == "need")
         chance, place = jax.random.uniform(key, (2, envs))
+        varied = self.setup.variation.draw(jax.random.fold_in(key, 4), self.trials, condition)
+        events = self.setup.playback.events(self.trials, condition, varied)
         if settings.wait is None:
-            episodes = self._begin_anywhere(condition, chance < settings.random_start, place)
+            moving = chance < settings.random_start
+            if varied is not None and settings.vary.turn_degrees:
+                moving &= varied.is_recorded  # no pose is known along a turned path
+            episodes = self._begin_anywhere(condition, moving, place)
         else:
-            clock = timing.draw_clock(jax.random.fold_in(key, 1), envs, settings.wait)
+            clock = timing.draw_clock(jax.random.fold_in(key, 1), events["go"], settings.wait)
             episodes = self.begin(condition, jnp.zeros_like(condition))._replace(clock=clock)
+        if varied is not None:
+            episodes = self._as_varied(episodes, varied)
         steps_left = jnp.full(envs, self.spec.episode_steps, jnp.int32)
         if self.goals:
             episodes = episodes._replace(target=self.goals(goal_key, envs)[:, None])
         elif not settings.loop:
-            end = jnp.asarray(self.trials.events["end"])[condition]
-            steps_left = jnp.clip((end - episodes.clock) // self.repeat, 1, steps_left)
+            steps_left = jnp.clip((events["end"] - episodes.clock) // self.repeat, 1, steps_left)
         if settings.push_chance:
             push = timing.draw_push(jax.random.fold_in(key, 2), steps_left * self.repeat)
             episodes = episodes._replace(push=push)
         return TrackingState(episodes, steps_left, jnp.zeros(envs), jnp.zeros_like(starting), dealt)
 
-    def _simulator_state(self, moment: Moment) -> jax.Array:
+    def _simulator_state(self, moment: Moment, lines: Any) -> jax.Array:
         setup, calibration = self.setup, self.calibration
         values = jnp.concatenate(first_values(setup.simulator_state, moment), -1)
         low, high = setup.ctrl_range.T
-        active = (activations(setup.model, moment.act, moment.ctrl) - low) / (high - low)
-        stretched = 2 * (active - USUAL_ACTIVATION) @ calibration.leverage
-        state = jnp.concatenate([calibration.state.apply(values), stretched], -1)
+        levels = [setup.body_index.activations(moment)]
+        levels += [lines.commands.mean(1)] if setup.pathway.commands else []
+        shares = ((level - low) / (high - low) for level in levels)
+        stretched = [2 * (share - USUAL_ACTIVATION) @ calibration.leverage for share in shares]
+        state = jnp.concatenate([calibration.state.apply(values), *stretched], -1)
         return jnp.clip(state, -OBSERVATION_LIMIT, OBSERVATION_LIMIT)
+
+    def effort(self, moment: Moment) -> jax.Array:
+        """Activation is weighed against what the movements need, so one cost suits any body."""
+        used = moment.ctrl
+        if self.settings.effort_on == "activation":
+            used = self.setup.body_index.activations(moment) * self.spec.command_scale
+        return self.settings.effort_cost * jnp.mean(used**2, -1)
 
     def _judge(
         self, state: TrackingState, key: jax.Array, first: jax.Array, diverged: jax.Array
@@ -278,11 +317,12 @@ class TrackingTask:
         beyond = [rewards.out_of_bounds(moments[lag], episodes.age - lag, settings) for lag in lags]
         failing = (jnp.stack(beyond) | diverged) & ~first
         added = rewards.added_terms(present, settings)
-        terms = rewards.reward_terms([moments[lag] for lag in lags], failing, settings) | added
+        effort, scored = self.effort(present), [moments[lag] for lag in lags]
+        terms = rewards.reward_terms(scored, failing, effort, settings) | added
         distance = rewards.mean_distance(present)
         costs = {
-            "tracking": distance / settings.reward_widths[0],
-            "effort": rewards.effort(present.ctrl, settings),
+            "tracking": rewards.tolerated(distance, settings) / settings.reward_widths[0],
+            "effort": effort,
             **{name: -term for name, term in added.items()},
         }
         terms, costs = (
@@ -297,7 +337,7 @@ class TrackingTask:
         )
         timestep = Timestep(
             obs=obs,
-            state=self._simulator_state(present),
+            state=self._simulator_state(present, episodes.in_flight),
             reward=reward,
             costs=costs,
             first=first,
@@ -316,5 +356,5 @@ class TrackingTask:
             moment=present,
         )
         updated = sampler.record(state.sampler, last, episodes.condition, returns)
-        after = state._replace(returns=returns, ended=last, sampler=updated, senses=senses)
-        return after, timestep
+        felt = episodes._replace(in_flight=self.setup.pathway.feel(episodes.in_flight, present))
+        return TrackingState(felt, state.steps_left, returns, last, updated, senses), timestep

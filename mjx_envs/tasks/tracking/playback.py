@@ -11,6 +11,7 @@ from mjx_envs.core.moment import Reference
 from mjx_envs.core.movements import Movements, Signal
 from mjx_envs.core.trials import SIGNALS, Track, Trials
 from mjx_envs.tasks.tracking.settings import TaskSettings
+from mjx_envs.tasks.tracking.variation import Varied
 
 EVALUATED_CYCLES = 4
 ALIGNMENT = 64  # bytes
@@ -64,6 +65,11 @@ def read_track(
     return before + fraction * (after - before), known_before & (known_after | (fraction == 0))
 
 
+def _sample(track: Track, condition: jax.Array, row: int) -> jax.Array:
+    values, _, first, lengths, *_ = map(jnp.asarray, track)
+    return values[first[condition] + (row if row >= 0 else lengths[condition] + row)]
+
+
 class Playback:
     """Each condition is held at its first sample, then played once or in a loop."""
 
@@ -75,7 +81,6 @@ class Playback:
         self.repeat = settings.action_repeat
         self.hold_steps = round(settings.hold / timestep)
         self.cue_steps = round(settings.cue / timestep)
-        self.go_clock = self.hold_steps - round(settings.reaction / timestep)
         self.training_count = len(movements.training)
         self.levers = np.zeros(0) if movements.levers is None else movements.levers
         self.preview_steps = [round(seconds / timestep) for seconds in settings.preview]
@@ -86,39 +91,69 @@ class Playback:
         )
         self.movement_steps = seconds / recorded_seconds_per_step
         end = self.hold_steps + np.round(self.movement_steps).astype(np.int32)
-        scalars = seconds if settings.condition_scalar == "duration" else range(len(conditions))
+        onsets = np.array([condition.onset for condition in conditions]) / recorded_seconds_per_step
+        move = self.hold_steps + np.round(onsets).astype(np.int32)
+        self.is_told_duration = settings.condition_scalar == "duration"
+        scalars = seconds if self.is_told_duration else range(len(conditions))
         self.trials = Trials(
             **{
                 kind: make_track([getattr(c, kind) for c in conditions], recorded_seconds_per_step)
                 for kind in SIGNALS
             },
             condition=np.array(scalars, np.float32),
-            events={
-                "go": np.full_like(end, self.go_clock),
-                "move": np.full_like(end, self.hold_steps),
-                "end": end,
-            },
+            events={"go": move - round(settings.reaction / timestep), "move": move, "end": end},
         )
         self.markers = self.trials.markers
         self.goals = self.markers.values[self.markers.first + self.markers.lengths - 1]
 
+    def events(
+        self, trials: Trials, condition: jax.Array, varied: Varied | None = None
+    ) -> dict[str, jax.Array]:
+        """On the clock. Time is stretched about the moment at which the body starts to move."""
+        events = {name: jnp.asarray(steps)[condition] for name, steps in trials.events.items()}
+        if varied is not None:
+            lasting = (events["end"] - events["move"]) * varied.slowing
+            events["end"] = events["move"] + jnp.round(lasting).astype(jnp.int32)
+        return events
+
     def at(
-        self, trials: Trials, condition: jax.Array, clock: jax.Array, age: jax.Array | None = None
+        self,
+        trials: Trials,
+        condition: jax.Array,
+        clock: jax.Array,
+        age: jax.Array | None = None,
+        varied: Varied | None = None,
     ) -> Reference:
         """Over the environments. `trials` are `self.trials`, as a compiled program is given them.
 
         `clock` counts physics steps from the start of the hold, and `age` of the episode.
         """
-        events = {name: jnp.asarray(steps)[condition] for name, steps in trials.events.items()}
-        played = clock - events["move"]
+        events = self.events(trials, condition, varied)
+
+        def played(ahead: int = 0) -> jax.Array:
+            moving = clock + ahead - events["move"]
+            moving = moving if varied is None else moving / varied.slowing
+            return moving + (events["move"] - self.hold_steps)
 
         def read(track: Track, ahead: int = 0) -> tuple[jax.Array, jax.Array]:
-            return read_track(track, condition, played + ahead, self.loop)
+            values, known = read_track(track, condition, played(ahead), self.loop)
+            if varied is not None and values.size and track is trials.markers:
+                return varied.markers(_sample(track, condition, 0), values), known
+            if varied is not None and values.size and track is trials.angles:
+                return varied.pose(_sample(track, condition, 0), values), known
+            return values, known
 
-        path, _, first, length, *_ = map(jnp.asarray, trials.markers)
-        reach = path[first[condition] + length[condition] - 1] - path[first[condition]]
+        start, goal = (_sample(trials.markers, condition, row) for row in (0, -1))
+        reach = (goal if varied is None else varied.markers(start, goal)) - start
         target, recorded = read(trials.markers)
         neurons, neurons_known = read(trials.neurons)
+        has_neurons = neurons_known.all(-1) & (played() >= 0)
+        if not self.loop:
+            has_neurons &= played(-self.repeat) < jnp.asarray(trials.neurons.steps)[condition]
+        scalar = jnp.asarray(trials.condition)[condition]
+        if varied is not None:
+            has_neurons &= varied.is_recorded
+            scalar *= varied.slowing if self.is_told_duration else 1
         angles, angles_known = read(trials.angles)
         stimulus, _ = read_track(trials.stimulus, condition, clock, loop=False)
         stimulus_is_over = clock >= jnp.asarray(trials.stimulus.steps)[condition]
@@ -128,22 +163,24 @@ class Playback:
         since_start = {"cue": jnp.full_like(clock, self.cue_steps)} | {
             name: steps - clock + lived for name, steps in events.items()
         }
+        usual = jnp.zeros(1) if trials.usual_length is None else trials.usual_length
         return Reference(
             target=target,
             target_velocity=(read(trials.markers, self.repeat)[0] - target)
             / (self.repeat * self.timestep),
             recorded=recorded.all(-1),
-            holding=played < 0,
+            holding=played() < 0,
             stimulus=jnp.where(stimulus_is_over[:, None], 0, stimulus),
             neurons=neurons,
-            has_neurons=neurons_known.all(-1) & (played >= 0),
+            has_neurons=has_neurons,
             emg=read(trials.emg)[0],
-            scalar=jnp.asarray(trials.condition)[condition],
+            scalar=scalar,
             goal=reach if age is None else reach * (age >= self.cue_steps)[:, None, None],
             go=clock >= events["go"],
             angles=angles,
             levers=angles_known * self.levers.astype(np.float32),
             preview=jnp.stack(coming, 1).reshape(len(clock), -1),
+            usual_length=jnp.tile(usual, (len(clock), 1)),
             time=lived * self.timestep,
             events={name: steps * self.timestep for name, steps in since_start.items()},
         )

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 
 from mjx_envs.core.moment import Moment
 from mjx_envs.core.part import calling, fault
+from mjx_envs.core.settings import is_off
 from mjx_envs.tasks.tracking.settings import TaskSettings
 
 MUSIM_FAILURE_REWARD = -25.0
@@ -24,8 +25,11 @@ def mean_distance(moment: Moment) -> jax.Array:
     return jnp.sum(marker_distances(moment) * recorded, -1) / jnp.maximum(recorded.sum(-1), 1)
 
 
-def effort(ctrl: jax.Array, settings: TaskSettings) -> jax.Array:
-    return settings.effort_cost * jnp.mean(ctrl**2, -1)
+def tolerated(distance: jax.Array, settings: TaskSettings) -> jax.Array:
+    """√(d² + tolerance²) − tolerance, which is nearly flat within the tolerance."""
+    if is_off(settings.tolerance):
+        return distance
+    return jnp.sqrt(distance**2 + settings.tolerance**2 + DISTANCE_SOFTENING) - settings.tolerance
 
 
 def added_terms(moments: Moment, settings: TaskSettings) -> dict[str, jax.Array]:
@@ -52,7 +56,7 @@ def out_of_bounds(moment: Moment, age: jax.Array, settings: TaskSettings) -> jax
 
 
 def reward_terms(
-    moments: Sequence[Moment], failing: jax.Array, settings: TaskSettings
+    moments: Sequence[Moment], failing: jax.Array, effort: jax.Array, settings: TaskSettings
 ) -> dict[str, jax.Array]:
     """Named terms that add up to the reward of one control step.
 
@@ -70,6 +74,6 @@ def reward_terms(
             "effort": -settings.effort_cost * jnp.abs(ctrl).sum(-1) * alive.sum(0),
             "failure": MUSIM_FAILURE_REWARD * failing.any(0),
         }
-    distance = mean_distance(moments[-1])
+    distance = tolerated(mean_distance(moments[-1]), settings)
     kernels = [jnp.exp(-distance / width) for width in settings.reward_widths]
-    return {"tracking": jnp.mean(jnp.stack(kernels), 0), "effort": -effort(ctrl, settings)}
+    return {"tracking": jnp.mean(jnp.stack(kernels), 0), "effort": -effort}

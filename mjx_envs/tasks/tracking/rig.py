@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from mjx_envs.core.trials import Trials
 from mjx_envs.physics.base import Physics
-from mjx_envs.tasks.tracking.calibration import Calibration
+from mjx_envs.tasks.tracking.calibration import Calibration, calibrated_trials
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 
 
@@ -17,6 +17,4 @@ class Rig(NamedTuple):
 
 
 def trials_of(setup: TrackingSetup, calibration: Calibration) -> Trials:
-    return setup.playback.trials._replace(
-        starts=calibration.starts, dense_starts=calibration.dense_starts
-    )
+    return calibrated_trials(setup, calibration.starts, calibration.dense_starts, calibration.usual)

@@ -10,7 +10,6 @@ import jax.numpy as jnp
 from mjx_envs.core.moment import Moment
 from mjx_envs.physics.forces import Forces
 from mjx_envs.tasks.tracking.env import Episodes, TrackingTask
-from mjx_envs.tasks.tracking.setup import activations
 
 # (obs, hidden, this step's `Changes.units`) -> (action, activity, next hidden), over a batch.
 Act = Callable[[jax.Array, jax.Array, Any], tuple[jax.Array, jax.Array, jax.Array]]
@@ -24,6 +23,7 @@ class Changes(NamedTuple):
     sense_gain: jax.Array | None = None  # [time, inputs]
     sense_offset: jax.Array | None = None  # [time, inputs], after the gain
     muscle_gain: jax.Array | None = None  # [time, nu], on the command
+    reflex_gain: jax.Array | None = None  # [time], on the stretch reflex
     units: Any = None  # for the controller
     forces: Forces | None = None  # [time, substeps, 1, handles, 3]
     body: jax.Array | None = None  # [time]; which of the tasks
@@ -87,14 +87,18 @@ def roll_on(
         obs = obs if now.sense_gain is None else obs * now.sense_gain
         obs = obs if now.sense_offset is None else obs + now.sense_offset
         action, activity, hidden = act(obs, hidden, now.units)
-        ctrl = task.to_ctrl(action)
+        command, reflex = task.to_ctrl(action), 1.0 if now.reflex_gain is None else now.reflex_gain
+        lines, ctrl = setup.pathway.send(
+            setup.pathway.feel(episodes.in_flight, moment), command, reflex
+        )
+        episodes = episodes._replace(in_flight=lines)
         ctrl = ctrl if now.muscle_gain is None else ctrl * now.muscle_gain
         reference = moment.reference
         row = {
             "qpos": moment.qpos,
             "qvel": moment.qvel,
             "ctrl": ctrl,
-            "activation": activations(setup.model, moment.act, ctrl),
+            "activation": setup.body_index.activations(moment._replace(ctrl=ctrl)),
             "muscle_length": moment.muscle_length,
             "muscle_force": _under(now.body, tasks, _forces_under, episodes, moment, ctrl),
             "marker": moment.marker,
@@ -103,6 +107,8 @@ def roll_on(
             "hidden": activity,
             "neurons": jnp.where(reference.has_neurons[:, None], moment.neurons, jnp.nan),
         }
+        if lines is not None:
+            row["command"] = command
         if setup.body_index.tracks_angles:
             row["target_qpos"] = jnp.where(moment.recorded, reference.angles, jnp.nan)
         episodes = _under(now.body, tasks, TrackingTask.advance, episodes, ctrl, now.forces)

@@ -3,10 +3,17 @@
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, SerializeAsAny, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    SerializeAsAny,
+    field_validator,
+    model_validator,
+)
 
 from mjx_envs.core.part import FunctionPart, by_name
-from mjx_envs.core.settings import Latency, Seconds, Share, Vector
+from mjx_envs.core.settings import Latency, Seconds, Settings, Share, Vector
 from mjx_envs.core.task import TaskPart
 from mjx_envs.senses.camera import CameraSettings
 from mjx_envs.senses.cues import Condition
@@ -29,6 +36,32 @@ class Reward(FunctionPart):
     part_kind: ClassVar[str] = "reward"
 
 
+Factor = Annotated[float, Field(ge=0.05, le=20)]
+
+
+class Vary(Settings):
+    """How episodes of training depart from the recordings. Each amount is drawn evenly."""
+
+    chance: Share = 0.85
+    time: tuple[Factor, Factor] = (1.0, 1.0)
+    size: tuple[Factor, Factor] = (1.0, 1.0)
+    turn_degrees: float = Field(default=0.0, ge=0, le=180)
+    shift: NonNegativeFloat = 0.0
+    load: NonNegativeFloat = 0.0
+
+    @property
+    def is_on(self) -> bool:
+        changes = (self.time != (1, 1), self.size != (1, 1), self.turn_degrees, self.shift)
+        return self.chance > 0 and any((*changes, self.load))
+
+    @field_validator("time", "size")
+    @classmethod
+    def _ascending(cls, factors: tuple[float, float]) -> tuple[float, float]:
+        if factors[0] > factors[1]:
+            raise ValueError("it should be [least, greatest]")
+        return factors
+
+
 class TaskSettings(TaskPart, ABC):
     """What all tasks with a MuJoCo body share."""
 
@@ -36,7 +69,14 @@ class TaskSettings(TaskPart, ABC):
     # For a lab's own recordings, these default to values that suit the size of the body.
     sized_keys: ClassVar[tuple[str, ...]] = BODY_KEYS
     commands_per_action: ClassVar[int] = 1
-    traced = ("effort_cost", "sensory_noise", "motor_noise", "random_start")
+    traced = (
+        "effort_cost",
+        "sensory_noise",
+        "motor_noise",
+        "signal_noise",
+        "tolerance",
+        "random_start",
+    )
 
     action_repeat: int = Field(default=5, ge=1, le=1000)
     playback: float = Field(default=1.0, ge=0.01, le=100)
@@ -46,6 +86,7 @@ class TaskSettings(TaskPart, ABC):
     random_start: Share = 0.5
     initial_pose: tuple[float, ...] | None = None
     conditions: Literal["round_robin", "need"] = "round_robin"
+    vary: Vary = Vary()
 
     senses: Senses = (MuscleLength(), MuscleVelocity(), Difference(), Condition())
     camera: CameraSettings = CameraSettings()
@@ -55,12 +96,20 @@ class TaskSettings(TaskPart, ABC):
         default=(0.02, 0.05, 0.1), min_length=1, max_length=100
     )
     delay: Latency = 0.0
+    proprioceptive_delay: Latency | None = None
     sensory_noise: NonNegativeFloat = 0.0
+
+    command_delay: Latency = 0.0
     motor_noise: NonNegativeFloat = 0.0
+    signal_noise: NonNegativeFloat = 0.0
+    reflex_gain: float = Field(default=0.0, ge=0, le=100)
+    reflex_delay: Latency = 0.01
 
     reward: Literal["kernels", "musim"] = "kernels"
     reward_widths: tuple[PositiveFloat, ...] = Field(default=(0.02, 0.004), min_length=1)
+    tolerance: NonNegativeFloat = 0.0
     effort_cost: NonNegativeFloat = 0.3
+    effort_on: Literal["command", "activation"] = "command"
     rewards: tuple[Annotated[Reward, by_name(Reward)], ...] = ()
     error_bound: PositiveFloat | Literal["musim"] | None = 0.04
 
@@ -78,7 +127,11 @@ class TaskSettings(TaskPart, ABC):
 
     @property
     def has_forces(self) -> bool:
-        return any((self.push_chance, *self.load, *self.curl))
+        return any((self.push_chance, self.vary.load, *self.load, *self.curl))
+
+    def delay_of(self, sense: Sense) -> float:
+        of_its_kind = self.proprioceptive_delay if sense.modality == "proprioception" else None
+        return next(delay for delay in (sense.delay, of_its_kind, self.delay) if delay is not None)
 
     @model_validator(mode="after")
     def _trials_are_possible(self) -> Self:

@@ -17,9 +17,11 @@ from mjx_envs.physics.base import PhysicsState, Readout
 from mjx_envs.senses.body_index import BodyIndex
 from mjx_envs.senses.channel import Channel
 from mjx_envs.tasks.tracking.critic_senses import critic_senses
+from mjx_envs.tasks.tracking.pathway import Pathway
 from mjx_envs.tasks.tracking.playback import Playback
 from mjx_envs.tasks.tracking.settings import TaskSettings
 from mjx_envs.tasks.tracking.timing import Timing
+from mjx_envs.tasks.tracking.variation import Variation
 
 MAX_EVALUATION_STEPS = 1_000_000
 
@@ -43,14 +45,6 @@ def to_ctrl(action: jax.Array, ctrl_range: np.ndarray) -> jax.Array:
     """Actions from −1 to 1 span each actuator's control range, linearly."""
     low, high = ctrl_range.T
     return low + (jnp.clip(action, -1, 1) + 1) / 2 * (high - low)
-
-
-def activations(model: mujoco.MjModel, act: jax.Array, ctrl: jax.Array) -> jax.Array:
-    """One value per actuator: its activation or, where it has none, its command."""
-    if model.na == 0:
-        return ctrl
-    index = np.maximum(model.actuator_actadr + model.actuator_actnum - 1, 0)
-    return jnp.where(model.actuator_actadr >= 0, act[:, index], ctrl)
 
 
 def moment_of(body: PhysicsState, readout: Readout, ctrl: Any, reference: Reference) -> Moment:
@@ -110,12 +104,13 @@ class TrackingSetup:
             model, movements, settings, _example_moment(model, self.playback)
         )
         self.ctrl_range = control_range(model)
-        own = [settings.push_at or self.body_index.markers[0]] * settings.has_forces
+        own = [settings.push_at or self.body_index.moving_marker] * settings.has_forces
         self.handles = [self.body_index.handle(name) for name in (*own, *pushed)]
         self.delay_steps = [
-            round((settings.delay if sense.delay is None else sense.delay) / model.opt.timestep)
-            for sense in settings.senses
+            round(settings.delay_of(sense) / model.opt.timestep) for sense in settings.senses
         ]
+        self.pathway = Pathway(self.body_index, self.ctrl_range)
+        self.variation = Variation(movements, settings.vary, model.nq)
         self.timing = Timing(movements, self.playback, settings)
         self.trials = self.timing.trials()
         self.openings = np.array(

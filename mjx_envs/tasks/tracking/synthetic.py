@@ -1,7 +1,7 @@
 """Synthetic movements of one marker in a plane: cycling, and centre-out reaching."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -33,7 +33,13 @@ def cycling(
         phase = np.linspace(0, 2 * np.pi, samples, endpoint=False)
         return Signal(radius * np.stack([np.cos(phase), np.sin(phase)], axis=-1), samples * hz)
 
-    return _in_plane(marker, center, axes, circle, "cycle_{:g}hz".format, train_hz, test_hz)
+    plane = Plane(marker, center, axes)
+    return plane.movements(
+        [
+            Condition(f"cycle_{hz:g}hz", split, plane.place(circle(hz)))
+            for split, hz in _splits(train_hz, test_hz)
+        ]
+    )
 
 
 def centre_out(
@@ -45,8 +51,12 @@ def centre_out(
     dwell: float,
     train_degrees: Sequence[float],
     test_degrees: Sequence[float],
+    test_sizes: Sequence[float] = (),
 ) -> Movements:
-    """Minimum-jerk reaches, then `dwell` seconds at the goal. 0° is `axes[0]`, 90° `axes[1]`."""
+    """Minimum-jerk reaches, then `dwell` seconds at the goal. 0° is `axes[0]`, 90° `axes[1]`.
+
+    Each test direction is also reached at each of `test_sizes` times the distance.
+    """
     _check_positive("distance", distance)
     _check_between("duration", duration, MIN_SECONDS, MAX_SECONDS, "s")
     _check_between("dwell", dwell, 0, MAX_SECONDS, "s")
@@ -56,12 +66,17 @@ def centre_out(
     tau = np.minimum(np.arange(steps + round(rate * dwell) + 1) / steps, 1)
     travelled = distance * (10 * tau**3 - 15 * tau**4 + 6 * tau**5)
 
-    def reach(degrees: float) -> Signal:
+    plane = Plane(marker, center, axes)
+
+    def reach(split: _Split, degrees: float, size: float = 1.0) -> Condition:
         _check_between("a reach's direction", degrees, -360, 360, "degrees")
         angle = np.radians(degrees)
-        return Signal(np.outer(travelled, [np.cos(angle), np.sin(angle)]), rate)
+        path = Signal(np.outer(size * travelled, [np.cos(angle), np.sin(angle)]), rate)
+        name = _reach_name(degrees) + f"_x{size:g}" * (size != 1)
+        return Condition(name, split, plane.place(path))
 
-    return _in_plane(marker, center, axes, reach, _reach_name, train_degrees, test_degrees)
+    resized = [reach("test", degrees, size) for size in test_sizes for degrees in test_degrees]
+    return plane.movements([reach(*one) for one in _splits(train_degrees, test_degrees)] + resized)
 
 
 def _reach_name(degrees: float) -> str:
@@ -69,35 +84,31 @@ def _reach_name(degrees: float) -> str:
     return f"reach_{whole:0>3}{point}{fraction}"
 
 
-def _in_plane(
-    marker: str,
-    center: Sequence[float],
-    axes: Sequence[Sequence[float]],
-    path: Callable[[float], Signal],
-    name: Callable[[float], str],
-    train: Sequence[float],
-    test: Sequence[float],
-) -> Movements:
-    """One condition for each value in `train` and `test`, with `path(value)` along `axes`."""
-    if len(center) != 3 or not np.isfinite(center).all():
-        raise MotorloopError(f"center must be three finite numbers, not {center}.")
-    basis = _orthonormal(axes)
-    if not len(train):
-        raise MotorloopError("a synthetic movement needs at least one training condition.")
+class Plane:
+    """Where one marker's two-dimensional paths lie in the world."""
 
-    def condition(split: _Split, value: float) -> Condition:
-        planar = path(value)
-        world = np.asarray(center) + planar.values @ basis
-        return Condition(name(value), split, Signal(world[:, None], planar.rate))
+    def __init__(self, marker: str, center: Sequence[float], axes: Sequence[Sequence[float]]):
+        if len(center) != 3 or not np.isfinite(center).all():
+            raise MotorloopError(f"center must be three finite numbers, not {center}.")
+        self.marker, self.center, self.basis = marker, np.asarray(center), _orthonormal(axes)
 
-    conditions = (*(condition("train", v) for v in train), *(condition("test", v) for v in test))
-    counts = Counter(condition.name for condition in conditions)
-    if repeated := [label for label, count in counts.items() if count > 1]:
-        raise MotorloopError(
-            f"{', '.join(repeated)} is listed more than once across training and test."
-        )
-    is_spanned = np.linalg.norm(basis, axis=0) > _AXES_TOLERANCE
-    return Movements((marker,), is_spanned[None], conditions)
+    def place(self, path: Signal) -> Signal:
+        return Signal((self.center + path.values @ self.basis)[:, None], path.rate)
+
+    def movements(self, conditions: Sequence[Condition]) -> Movements:
+        if not any(condition.split == "train" for condition in conditions):
+            raise MotorloopError("a synthetic movement needs at least one training condition.")
+        counts = Counter(condition.name for condition in conditions)
+        if repeated := [label for label, count in counts.items() if count > 1]:
+            raise MotorloopError(
+                f"{', '.join(repeated)} is listed more than once across training and test."
+            )
+        is_spanned = np.linalg.norm(self.basis, axis=0) > _AXES_TOLERANCE
+        return Movements((self.marker,), is_spanned[None], tuple(conditions))
+
+
+def _splits(train: Sequence[float], test: Sequence[float]) -> list[tuple[_Split, float]]:
+    return [*(("train", value) for value in train), *(("test", value) for value in test)]
 
 
 def _orthonormal(axes: Sequence[Sequence[float]]) -> np.ndarray:

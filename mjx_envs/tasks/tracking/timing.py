@@ -43,10 +43,12 @@ class Timing:
         self.push_axes = movements.recorded_axes.any(0)
         self.usual_push = settings.push_force * np.eye(3, dtype=np.float32)[self.push_axes.argmax()]
 
-    def draw_clock(self, key: jax.Array, envs: int, wait: tuple[float, float]) -> jax.Array:
-        chance, share = jax.random.uniform(key, (2, envs))
+    def draw_clock(self, key: jax.Array, go: jax.Array, wait: tuple[float, float]) -> jax.Array:
+        """For trials whose go cues come at `go` on the clock."""
+        chance, share = jax.random.uniform(key, (2, len(go)))
         steps = jnp.round((wait[0] + share * (wait[1] - wait[0])) / self.playback.timestep)
-        return jnp.where(chance < self.settings.catch, -NEVER, self._clock(0) - steps.astype(int))
+        clock = go - steps.astype(int) - self.playback.cue_steps
+        return jnp.where(chance < self.settings.catch, -NEVER, clock)
 
     def draw_push(self, key: jax.Array, steps: jax.Array) -> Push:
         """At any moment of episodes that last `steps` physics steps, in any direction."""
@@ -81,11 +83,9 @@ class Timing:
             trials.append(Trial(name, split, 0, catch.scored, -NEVER, onset, events))
         return trials if self.settings.push_chance else trials[:-1]
 
-    def _clock(self, wait_steps: int) -> int:
-        return self.playback.go_clock - wait_steps - self.playback.cue_steps
-
     def _trial(self, name: str, split: str, condition: int, wait_steps: int) -> Trial:
-        playback, clock = self.playback, self._clock(wait_steps)
+        playback = self.playback
+        clock = int(playback.trials.events["go"][condition]) - wait_steps - playback.cue_steps
         end = playback.hold_steps + playback.movement_steps[condition] - clock
         moments = {"cue": playback.cue_steps, "go": playback.cue_steps + wait_steps, "push": np.nan}
         events = tuple((event, steps * playback.timestep) for event, steps in moments.items())

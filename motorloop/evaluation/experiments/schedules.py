@@ -91,13 +91,14 @@ class Schedules:
     def _write(self, item: Intervention, active: np.ndarray) -> None:
         variants, rows = self.variants, np.flatnonzero(active[:, 0])
         if isinstance(item, Eliminate):
+            reflex = ["reflex"] * variants.setup.pathway.has_reflex
             columns = variants.columns(
-                variants.senses(item.eliminate, others=["recurrent", *variants.regions])
+                variants.senses(item.eliminate, others=["recurrent", *reflex, *variants.regions])
             )
             if columns.any():
                 self._table("sense_gain")[np.ix_(rows, columns)] = 0
-            if "recurrent" in map(str.lower, item.eliminate):
-                self._table("recurrent_gain")[rows] = 0
+            for loop in {"recurrent", *reflex} & set(map(str.lower, item.eliminate)):
+                self._table(f"{loop}_gain")[rows] = 0
             if areas := [
                 n for n in item.eliminate if spelled(n, variants.regions) in variants.regions
             ]:

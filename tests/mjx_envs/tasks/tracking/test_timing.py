@@ -56,7 +56,7 @@ def test_training_draws_waits_catch_trials_and_pushes_as_asked(task):
     episodes = jax.device_get(jax.jit(lambda key: task._draw(
         task.reset(key, 1)[0].sampler, np.ones(4000, bool), key
     ))(jax.random.key(0))).episodes  # fmt: skip
-    wait = 0.002 * (task.setup.playback.go_clock - episodes.clock) - 0.05
+    wait = 0.002 * (task.trials.events["go"][0] - episodes.clock) - 0.05
     assert (wait > 100).mean() == pytest.approx(0.25, abs=0.03)
     np.testing.assert_allclose(
         np.percentile(wait[wait < 100], [0, 50, 100]), [0.1, 0.2, 0.3], atol=0.01

@@ -1,0 +1,22 @@
+# The built-in arm makes a macaque's delayed reaches, to be compared with its motor cortex.
+# Give data.root=FOLDER; docs/physiology.md says what it holds.
+preset: physiological
+model:
+  timestep: 0.005
+data:
+  source: hatsopoulos
+  scale: 0.058
+task:
+  wait: [0.5, 0.8]
+  reaction: 0.27
+  vary:
+    time: [1, 1]
+    size: [0.6, 1.3]
+    turn_degrees: 22.5
+learner:
+  name: bptt
+  decay_updates: 1500
+train:
+  num_envs: 16
+  max_steps: 1_536_000
+  evaluate_every: 150_000

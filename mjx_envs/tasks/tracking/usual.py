@@ -1,0 +1,33 @@
+"""What the training movements usually ask of the muscles, which receptors and effort scale to."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mjx_envs.tasks.tracking.demands import Demands
+from mjx_envs.tasks.tracking.motion import Motion
+from mjx_envs.tasks.tracking.setup import TrackingSetup
+
+FRAMES = 96
+# A movement that needs next to nothing must not make every twitch ruinous.
+LEAST_ACTIVATION = 0.02
+
+
+class Usual(NamedTuple):
+    muscle_length: np.ndarray  # [nu]; the mean
+    activation: np.ndarray  # the root mean square of the least activations that make the movements
+
+
+def find_usual(setup: TrackingSetup, motions: Sequence[Motion]) -> Usual:
+    training = motions[: setup.playback.training_count]
+    qpos, qvel, qacc = (
+        np.concatenate([getattr(motion, name) for motion in training])
+        for name in ("qpos", "qvel", "qacc")
+    )
+    demands = Demands(setup.model, setup.body_index.marker_points, setup.movements.levers)
+    frames = np.random.default_rng(0).permutation(len(qpos))[:FRAMES]
+    lengths = [demands.muscle_lengths(qpos[frame]) for frame in frames]
+    least = [demands.least_effort(qpos[i], qvel[i], np.nan_to_num(qacc[i])) for i in frames]
+    activation = max(float(np.sqrt(np.mean(np.square(least)))), LEAST_ACTIVATION)
+    return Usual(np.mean(lengths, 0, np.float32), np.array(activation, np.float32))

@@ -1,0 +1,105 @@
+"""Draws movements near the recorded ones, and steady loads, for episodes of training."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from mjx_envs.bodies.kinematics import Linkage
+from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.movements import Movements
+from mjx_envs.core.trials import Shifts, Trials
+from mjx_envs.senses.body_index import BodyIndex
+
+FLATNESS = 0.1  # the most that paths may spread out of their plane, over their spread within it
+NUDGE = 1e-4  # m
+SHIFT_CONDITIONING = 0.05  # a direction in which the markers move less easily than this is left out
+
+
+class Varied(NamedTuple):
+    """How each episode departs from its recording. Space is changed about the first sample."""
+
+    slowing: jax.Array  # [envs]; a factor on the duration
+    size: jax.Array  # [envs]
+    turn: jax.Array  # [envs, 3, 3]
+    shift: jax.Array  # [envs, markers, 3]
+    pose_shift: jax.Array  # [envs, nq]
+    load: jax.Array  # [envs, 3]
+    is_recorded: jax.Array  # [envs]; nothing is changed
+
+    def markers(self, first: jax.Array, now: jax.Array) -> jax.Array:
+        turned = jnp.sum(self.turn[:, None] * (now - first)[:, :, None], -1)
+        return first + self.size[:, None, None] * turned + self.shift
+
+    def pose(self, first: jax.Array, now: jax.Array) -> jax.Array:
+        return first + self.size[:, None] * (now - first) + self.pose_shift
+
+
+def _normal(movements: Movements) -> np.ndarray:
+    """Of the plane in which the one marker moves."""
+    if len(movements.marker_names) > 1 or movements.levers is not None:
+        raise MotorloopError("task.vary.turn_degrees turns the path of one marker, and no more")
+    (axes,) = movements.recorded_axes
+    if axes.sum() == 2:
+        return (~axes).astype(float)
+    paths = np.concatenate([c.markers.values[:, 0] for c in movements.training])
+    power, directions = np.linalg.eigh(np.cov(paths[~np.isnan(paths).any(1)].T))
+    if power[0] >= FLATNESS**2 * power[1] or power[1] < 1e-6 * power[2]:
+        raise MotorloopError(
+            "task.vary.turn_degrees turns a path within its plane, but the training movements "
+            "do not mark out one plane"
+        )
+    return directions[:, 0]
+
+
+def shifts_at(body: BodyIndex, poses: np.ndarray) -> Shifts:
+    """The markers move as the joints carry them, so that a shifted start can be reached."""
+    linkage, count = Linkage(body.model, body.marker_points), len(body.markers)
+    pose_shifts, marker_shifts = [], []
+    for pose in poses.astype(float):
+        jacobian = linkage.jacobians(pose)[0]
+        steps = np.linalg.pinv(jacobian, SHIFT_CONDITIONING) @ np.tile(np.eye(3), (count, 1))
+        start = linkage.allowed(pose, linkage.limits)
+        moved = [linkage.moved(start, NUDGE * step, linkage.limits) for step in steps.T]
+        pose_shifts.append(np.array(moved) - start)
+        marker_shifts.append([linkage.positions(one) - linkage.positions(start) for one in moved])
+    return Shifts(*(np.array(x, np.float32) / NUDGE for x in (pose_shifts, marker_shifts)))
+
+
+class Variation:
+    def __init__(self, movements: Movements, settings: Any, nq: int):
+        """`settings` is `task.vary`."""
+        self.settings = settings
+        self.axes = movements.recorded_axes.any(0)
+        self.shapes = (len(movements.marker_names), 3), (nq,)
+        normal = _normal(movements) if settings.turn_degrees else np.zeros(3)
+        self.cross = np.cross(np.eye(3), normal).astype(np.float32)
+
+    def draw(self, key: jax.Array, trials: Trials, condition: jax.Array) -> Varied | None:
+        """None unless something is varied."""
+        vary, envs = self.settings, len(condition)
+        if not vary.is_on:
+            return None
+        uniform_key, normal_key = jax.random.split(key)
+        chance, time, size, turn, *lengths = jax.random.uniform(uniform_key, (6, envs))
+        on = chance < vary.chance
+
+        def factor(span: tuple[float, float], share: jax.Array) -> jax.Array:
+            return jnp.where(on, span[0] + share * (span[1] - span[0]), 1)
+
+        directions = jax.random.normal(normal_key, (2, envs, 3)) * self.axes
+        directions /= jnp.linalg.norm(directions, axis=-1, keepdims=True) + 1e-9
+        offset, load = directions * (on * jnp.stack(lengths))[..., None]
+        shift, pose_shift = (jnp.zeros((envs, *shape)) for shape in self.shapes)
+        if vary.shift:
+            pose, marker = (jnp.asarray(table)[condition] for table in trials.shifts)
+            pose_shift = vary.shift * jnp.sum(offset[..., None] * pose, 1)
+            shift = vary.shift * jnp.sum(offset[..., None, None] * marker, 1)
+        angle = (on * np.radians(vary.turn_degrees) * (2 * turn - 1))[:, None, None]
+        # Rodrigues's formula.
+        rotation = jnp.sin(angle) * self.cross + (1 - jnp.cos(angle)) * (self.cross @ self.cross)
+        return Varied(
+            factor(vary.time, time), factor(vary.size, size), jnp.eye(3) + rotation,
+            shift, pose_shift, vary.load * load, ~on,
+        )  # fmt: skip
