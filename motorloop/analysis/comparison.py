@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from mjx_envs.core.counting import counted
-from mjx_envs.tasks.tracking.playback import bridge_gaps
 from motorloop.analysis._cca import cca_of
 from motorloop.analysis._procrustes import disparity, scores_in_time
 from motorloop.analysis.arrays import Traces, most_varied, paired
@@ -12,7 +11,9 @@ from motorloop.analysis.folds import Folds
 from motorloop.analysis.nulls import clock_null, kinematics_null
 from motorloop.analysis.regression import held_out_predictions, ridge_of
 from motorloop.analysis.run_data import RunData
+from motorloop.analysis.stand_ins import paths_of
 from motorloop.analysis.summary import thinned
+from motorloop.analysis.timeline import Signals, at_samples
 
 SHOWN_CHANNELS = 6
 
@@ -31,10 +32,10 @@ SCORES = (*FITTED, *PROCRUSTES_COMPONENTS)
 HELD_OUT_SCORES = ("ridge", "cca_cross_validated")
 
 
-def nulls(run_data: RunData, recording: Traces) -> dict[str, Traces]:
-    markers = run_data.recorded("markers")
-    positions = {n: bridge_gaps(markers[n]).reshape(len(markers[n]), -1) for n in recording}
-    samples = {name: len(values) for name, values in recording.items()}
+def nulls(run_data: RunData, recording: Signals) -> dict[str, Traces]:
+    markers = {name: run_data.conditions[name].markers for name in recording}
+    positions = at_samples(paths_of(markers, run_data.playback.loop), recording)
+    samples = {name: len(signal.values) for name, signal in recording.items()}
     return {
         "kinematics": kinematics_null(positions),
         "clock": clock_null(samples, loop=run_data.playback.loop, tapered=True),

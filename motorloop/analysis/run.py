@@ -2,29 +2,48 @@
 
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from mjx_envs.core.counting import counted
 from mjx_envs.core.errors import MotorloopError, unknown_name
+from mjx_envs.core.movements import Signal
 from mjx_envs.core.settings import spelled
+from motorloop.analysis.against_neurons import LEADING, against_neurons
 from motorloop.analysis.arrays import Traces, finite, varies
 from motorloop.analysis.comparison import SCORES, compare, examples, nulls
+from motorloop.analysis.emg_pairs import Pairing, against_emg
 from motorloop.analysis.nulls import noise_ceiling
 from motorloop.analysis.population import Population
+from motorloop.analysis.references import read_by_condition
 from motorloop.analysis.run_data import RunData
 from motorloop.analysis.seeds import over_seeds
 from motorloop.analysis.summary import save
+from motorloop.analysis.timeline import Signals, at_samples, played
+from motorloop.analysis.wording import verdict
 from motorloop.builders.compilation import cache_on_disk
-from motorloop.data.musim import read_conditions, read_emg
+from motorloop.data.musim import read_emg
 from motorloop.evaluation.scores import MOST_LISTED, listed
 from motorloop.runs.folder import RunFolder
 
 Skipped = dict[str, str]  # what was left out, and why
 OF_POPULATION = ("pca", "jpca", "tangling", "fixed_points", "goal_decoding")
-ANALYSES = (*SCORES, *OF_POPULATION)
+ANALYSES = (*LEADING, "emg_pairs", *SCORES, *OF_POPULATION)
+
+
+class Given(NamedTuple):
+    """What a user may give beside the run, as `analyze` takes it."""
+
+    emg: str | Path | None = None
+    trials: str | Path | None = None
+    obs: ArrayLike | None = None
+    reference: str | Path | None = None
+    pair: Pairing | None = None
+
+
+def _path(file: str | Path | None) -> Path | None:
+    return None if file is None else Path(file).expanduser()
 
 
 def wanted_analyses(only: str | Sequence[str]) -> Collection[str]:
@@ -34,9 +53,9 @@ def wanted_analyses(only: str | Sequence[str]) -> Collection[str]:
     return names or ANALYSES
 
 
-def _usable(run_data: RunData, recording: Traces, kind: str, skipped: Skipped) -> Traces:
-    usable = {n: values for n, values in recording.items() if n in run_data.rollouts}
-    if constant := [name for name, values in usable.items() if not varies(values)]:
+def _usable(run_data: RunData, recording: Signals, kind: str, skipped: Skipped) -> Signals:
+    usable = {n: signal for n, signal in recording.items() if n in run_data.rollouts}
+    if constant := [name for name, signal in usable.items() if not varies(signal.values)]:
         skipped[f"{kind} of {listed(constant)}"] = "the recording is constant"
     for name in constant:
         del usable[name]
@@ -47,33 +66,55 @@ def _usable(run_data: RunData, recording: Traces, kind: str, skipped: Skipped) -
     return usable
 
 
+def _values(signals: Signals) -> Traces:
+    return {name: signal.values for name, signal in signals.items()}
+
+
 def _against_recordings(
-    run_data: RunData, emg: Traces, wanted: Collection[str], skipped: Skipped
+    run_data: RunData, emg: Signals, wanted: Collection[str], skipped: Skipped
 ) -> dict[str, Any]:
     result: dict[str, Any] = {score: {} for score in SCORES if score in wanted}
     traces: dict[str, Any] = {}
     if not result:
         return {"traces": traces}
-    if neurons := _usable(run_data, run_data.recorded("neurons"), "neurons", skipped):
+    if neurons := _usable(run_data, run_data.signals("neurons"), "neurons", skipped):
         units = run_data.at_samples(run_data.traces("hidden"), neurons)
         models = {"controller": units} | nulls(run_data, neurons)
         if emg.keys() >= neurons.keys():
-            models["emg"] = {name: emg[name] for name in neurons}
+            models["emg"] = at_samples(played(emg, run_data.playback.loop), neurons)
         elif emg:
             skipped["the emg null"] = "some conditions have neurons but no EMG"
-        result |= compare(models, neurons, wanted, run_data.say)
-        traces["neurons"] = examples(units, neurons)
+        result |= compare(models, _values(neurons), wanted, run_data.say)
+        traces["neurons"] = examples(units, _values(neurons))
     if emg := _usable(run_data, emg, "emg", skipped):
         muscles = run_data.at_samples(run_data.traces("activation"), emg)
-        result["emg"] = compare(
-            {"muscles": muscles} | nulls(run_data, emg), emg, wanted, run_data.say
-        )
-        traces["emg"] = examples(muscles, emg)
+        models = {"muscles": muscles} | nulls(run_data, emg)
+        result["emg"] = compare(models, _values(emg), wanted, run_data.say)
+        traces["emg"] = examples(muscles, _values(emg))
     return result | {"traces": traces}
 
 
-def _ceiling(run_data: RunData, path: Path) -> dict[str, float]:
-    trials, neurons = read_conditions(path), run_data.recorded("neurons")
+def _emg(run_data: RunData, path: Path | None) -> Signals:
+    if path is None:
+        return run_data.signals("emg")
+    markers = run_data.signals("markers")
+    found = read_emg(path, {name: len(signal.values) for name, signal in markers.items()})
+    return {name: Signal(values, markers[name].rate) for name, values in found.items()}
+
+
+def _emg_pairs(run_data: RunData, emg: Signals, pair: Pairing, skipped: Skipped) -> dict[str, Any]:
+    if not (usable := _usable(run_data, emg, "emg", {})):
+        if pair:
+            raise MotorloopError("pair needs EMG, from data.emg or --emg, and this run has none")
+        return {}
+    if not (found := against_emg(run_data, usable, pair)):
+        skipped["emg_pairs"] = "no channel is named as a muscle; give --pair CHANNEL=MUSCLE"
+    return found
+
+
+def _read_trials(run_data: RunData, path: Path) -> Traces:
+    neurons = run_data.recorded("neurons")
+    trials = read_by_condition(path, neurons)
     for name, values in trials.items():
         if name not in neurons:
             raise MotorloopError(f"{path}: {unknown_name('condition with neurons', name, neurons)}")
@@ -82,16 +123,11 @@ def _ceiling(run_data: RunData, path: Path) -> dict[str, float]:
                 f"{path}: condition {name} has shape {values.shape}, but needs [trials, time, "
                 f"neurons], each trial shaped like the run's neurons, {neurons[name].shape}"
             )
-    return noise_ceiling(trials)
+    return trials
 
 
-def _analyze_run(
-    run_data: RunData,
-    emg: Path | None,
-    trials: Path | None,
-    obs: np.ndarray | None,
-    wanted: Collection[str],
-) -> dict[str, Any]:
+def _analyze_run(run_data: RunData, given: Given, wanted: Collection[str]) -> dict[str, Any]:
+    obs = None if given.obs is None else finite("obs", given.obs)
     if obs is not None and obs.shape != (run_data.obs_size,):
         raise MotorloopError(f"obs has shape {obs.shape}, but the run observes {run_data.obs_size}")
     skipped = {f"condition {name}": "its rollout diverged" for name in run_data.diverged}
@@ -99,10 +135,10 @@ def _analyze_run(
         skipped = {f"conditions {listed(run_data.diverged)}": "their rollouts diverged"}
     if others := [name for name in ANALYSES if name not in wanted]:
         skipped[", ".join(others)] = "only other analyses were asked for"
-    samples = {name: len(values) for name, values in run_data.recorded("markers").items()}
-    recorded_emg = read_emg(emg, samples) if emg else run_data.recorded("emg")
-    neurons = run_data.recorded("neurons")
+    emg = _emg(run_data, _path(given.emg))
+    trials = _read_trials(run_data, file) if (file := _path(given.trials)) else {}
     result: dict[str, Any] = {
+        "verdict": [],
         "step": run_data.step,
         "warnings": run_data.warnings,
         "conditions": {
@@ -112,10 +148,15 @@ def _analyze_run(
         "skipped": skipped,
     }
     if trials:
-        result["noise_ceiling"] = _ceiling(run_data, trials)
-    elif neurons:
+        result["noise_ceiling"] = noise_ceiling(trials)
+    elif run_data.signals("neurons"):
         skipped["noise_ceiling"] = "no repeated trials were given"
-    result |= _against_recordings(run_data, recorded_emg, wanted, skipped)
+    if "emg_pairs" in wanted:
+        result["emg_pairs"] = _emg_pairs(run_data, emg, given.pair or {}, skipped)
+    reference = _path(given.reference)
+    result |= against_neurons(run_data, wanted, reference=reference, trials=trials, skipped=skipped)
+    result["verdict"] = verdict(result)
+    result |= _against_recordings(run_data, emg, wanted, skipped)
     if not any(name in wanted for name in OF_POPULATION):
         return result
 
@@ -144,17 +185,13 @@ def _analyze_run(
 def analyze_folder(
     folder: Path,
     draw: Callable[[dict[str, Any], Path], None],
-    emg: str | Path | None,
-    trials: str | Path | None,
-    obs: ArrayLike | None,
+    given: Given,
     area: str | None,
     wanted: Collection[str] = ANALYSES,
     say: Callable[[str], None] = lambda line: None,
 ) -> dict[str, Any]:
     """Of a run or a sweep. `draw` is given each result, and the folder that it was saved in."""
     cache_on_disk()
-    emg_file, trials_file = (None if f is None else Path(f).expanduser() for f in (emg, trials))
-    held = None if obs is None else finite("obs", obs)
 
     def saved(result: dict[str, Any], path: Path) -> dict[str, Any]:
         place = path if area is None else RunFolder(path).areas / area
@@ -166,7 +203,7 @@ def analyze_folder(
         nonlocal area
         run_data = RunData(path, area, say)
         area = run_data.area  # as the network spells it
-        return saved(_analyze_run(run_data, emg_file, trials_file, held, wanted), path)
+        return saved(_analyze_run(run_data, given, wanted), path)
 
     if (folder / "sweep.json").is_file():
         return saved(over_seeds(folder, analyze_run), folder)

@@ -8,10 +8,12 @@ import numpy as np
 
 from mjx_envs.core.counting import counted
 from mjx_envs.core.errors import MotorloopError, unknown_name
+from mjx_envs.core.movements import Signal
 from mjx_envs.core.settings import spelled
 from motorloop.analysis.arrays import Traces, resample
+from motorloop.analysis.timeline import Signals, Source, sample_times
+from motorloop.analysis.untrained import Untrained
 from motorloop.evaluation.caveats import warnings_of
-from motorloop.evaluation.replaying import replayed
 from motorloop.runs.opening import OpenedRun
 from motorloop.runs.rollouts import read_metrics, read_rollouts
 
@@ -49,7 +51,8 @@ class RunData:
         self.conditions = {
             condition.name: condition for condition in run.setup.movements.conditions
         }
-        self._numbers = {name: number for number, name in enumerate(self.conditions)}
+        self.rows_per_second = 1 / (self.dt * run.config.task.playback)  # of the recording
+        self._trials = {trial.name: trial for trial in run.setup.trials}
 
         self._saved = read_rollouts(run.folder.evaluation)
         metrics = read_metrics(run.folder.evaluation)
@@ -73,10 +76,10 @@ class RunData:
         self.area = spelled(area, areas)
         if self.area is not None and self.area not in areas:
             raise MotorloopError(f"{folder}: {unknown_name('area', self.area, areas)}")
-        self._units = slice(None) if self.area is None else slice(*areas[self.area])
+        self.units = slice(None) if self.area is None else slice(*areas[self.area])
 
     def traces(self, key: str) -> Mapping[str, np.ndarray]:
-        columns = self._units if key in ("hidden", "untrained") else slice(None)
+        columns = self.units if key in ("hidden", "untrained") else slice(None)
         return _Unread(self.rollouts, lambda name: self._saved.read(name, key)[key][:, columns])
 
     @cached_property
@@ -97,25 +100,44 @@ class RunData:
         if self._has_untrained:
             return self.traces("untrained")
         # An evaluation of format 1 did not save it.
-        actor, seed = self.run.task.actor, self.run.config.seed
-        found = replayed(actor, self.run.checkpoints.untrained(actor, seed), self.traces("obs"))
-        return {name: units[:, self._units] for name, units in found.items()}
+        run, networks = self.run, self.networks
+        if run.checkpoints.untrained_arrays() is None:
+            params = networks.weights(run.config.seed)
+        else:
+            params = run.checkpoints.untrained(run.task.actor, run.config.seed)
+        found = networks.activity(params, self.traces("obs"))
+        return {name: units[:, self.units] for name, units in found.items()}
+
+    @cached_property
+    def networks(self) -> Untrained:
+        """This needs the code of a user's parts."""
+        return Untrained(self.run.task.actor)
 
     def movement_rows(self, name: str) -> tuple[float, float]:
         """Where the compared cycle, or the whole movement, starts and ends in a rollout."""
-        playback = self.playback
-        steps = playback.movement_steps[self._numbers[name]]
-        start = playback.hold_steps + (COMPARED_CYCLE * steps if playback.loop else 0)
+        playback, trial = self.playback, self._trials[name]
+        steps = playback.movement_steps[trial.condition]
+        start = playback.hold_steps - trial.clock + (COMPARED_CYCLE * steps if playback.loop else 0)
         return start / playback.repeat, (start + steps) / playback.repeat
 
-    def at_samples(self, traces: Mapping[str, np.ndarray], recording: Traces) -> Traces:
+    def rows(self, name: str, seconds: np.ndarray) -> np.ndarray:
+        """Where some seconds of a condition's recording fall in its rollout."""
+        return self.movement_rows(name)[0] + seconds * self.rows_per_second
+
+    def source(self, traces: Mapping[str, np.ndarray]) -> Source:
+        return lambda name, seconds: resample(traces[name], self.rows(name, seconds))
+
+    def at_samples(self, traces: Mapping[str, np.ndarray], recording: Signals) -> Traces:
         """`traces` of rollouts, interpolated to the samples of `recording`."""
-        ends, found = not self.playback.loop, {}
+        found = {}
         for name in counted(recording, "Resampling rollouts", self.say):
-            rows = np.linspace(*self.movement_rows(name), len(recording[name]), ends)
+            rows = self.rows(name, sample_times(recording[name]))
             found[name] = resample(values := traces[name], rows).astype(values.dtype)
         return found
 
-    def recorded(self, kind: str) -> Traces:
+    def signals(self, kind: str) -> dict[str, Signal]:
         signals = {name: getattr(condition, kind) for name, condition in self.conditions.items()}
-        return {name: signal.values for name, signal in signals.items() if signal is not None}
+        return {name: signal for name, signal in signals.items() if signal is not None}
+
+    def recorded(self, kind: str) -> Traces:
+        return {name: signal.values for name, signal in self.signals(kind).items()}

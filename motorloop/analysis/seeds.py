@@ -1,30 +1,33 @@
 """The spread of a sweep's scores over its seeds."""
 
-import statistics
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from mjx_envs.core.errors import MotorloopError
+from motorloop.analysis.against_neurons import LEADING
 from motorloop.analysis.comparison import SCORES
+from motorloop.analysis.summary import spread
+from motorloop.analysis.wording import verdict_over_seeds
 from motorloop.runs.folder import read_sweep
 
-SPREAD_KEYS = (*SCORES, "emg", "tangling", "goal_decoding")
+SPREAD_KEYS = (*LEADING, *SCORES, "emg", "tangling", "goal_decoding")
 
 
-def spread(values: list[Any]) -> dict[str, Any]:
-    """Nested dicts of numbers, merged into one with the statistics of each number."""
-    if isinstance(values[0], dict):
-        keys = dict.fromkeys(key for value in values for key in value)
-        found = {key: [v[key] for v in values if v.get(key) is not None] for key in keys}
-        return {key: spread(present) for key, present in found.items() if present}
-    return {
-        "mean": statistics.mean(values),
-        "sd": statistics.stdev(values) if len(values) > 1 else None,
-        "min": min(values),
-        "max": max(values),
-        "n": len(values),
-    }
+def _beaten(results: list[dict[str, Any]]) -> dict[str, dict[str, int]]:
+    """{score: {null: in how many runs the controller beats it at zero lag}}."""
+    counts: dict[str, dict[str, int]] = {}
+    for result in results:
+        for score, own in result.get("leads", {}).get("zero", {}).items():
+            row = counts.setdefault(score, {})
+            row |= {null: row.get(null, 0) + x["beaten"] for null, x in own["over"].items()}
+    return counts
+
+
+def _numbers(result: dict[str, Any]) -> dict[str, Any]:
+    pairs = result.get("emg_pairs", {})
+    scored = {name: row | {"muscles": None} for name, row in pairs.items()}
+    return {key: result.get(key) for key in SPREAD_KEYS} | {"emg_pairs": scored or None}
 
 
 def over_seeds(folder: Path, analyze_run: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
@@ -41,11 +44,12 @@ def over_seeds(folder: Path, analyze_run: Callable[[Path], dict[str, Any]]) -> d
             continue
         first = next(iter(results.values()))
         seen = [name for name, row in first["conditions"].items() if row["seen_by_neural_penalty"]]
-        scores = [{key: result.get(key) for key in SPREAD_KEYS} for result in results.values()]
         settings.append(
             {"setting": setting, "runs": list(results), "seen_by_neural_penalty": seen}
-            | spread(scores)
+            | {"beaten": _beaten(list(results.values()))}
+            | spread([_numbers(result) for result in results.values()])
         )
     if not settings:
         raise MotorloopError(next(iter(skipped.values()), f"the sweep in {folder} has no runs"))
-    return {"settings": settings, "skipped": skipped, "warnings": warnings}
+    verdict = [text for setting in settings for text in verdict_over_seeds(setting)]
+    return {"verdict": verdict, "settings": settings, "skipped": skipped, "warnings": warnings}

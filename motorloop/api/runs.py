@@ -1,6 +1,6 @@
 """The public functions that act on a trained run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -159,6 +159,8 @@ def analyze(
     obs: ArrayLike | None = None,
     area: str | None = None,
     only: str | Sequence[str] = (),
+    reference: str | Path | None = None,
+    pair: Mapping[Any, str | Sequence[str]] | None = None,
 ) -> dict[str, Any]:
     """Score a run's units against recordings and nulls, as `motorloop analyze` does.
 
@@ -168,23 +170,25 @@ def analyze(
     Args:
         run: A run's or a sweep's folder.
         emg: A file to use in place of `data.emg`.
-        trials: A file of the neurons' single trials, for the noise ceiling.
+        trials: A file of the neurons' single trials, for the noise ceiling and split halves.
         obs: The observation under which to find fixed points.
         area: The name of one of the network's areas, to analyse its units alone.
-        only: The analyses to do, by their keys in `analysis.json`, such as "ridge" or "pca". By
-            default, all of them.
+        only: The analyses to do, by their keys in `analysis.json`, such as "similarity" or "pca".
+            By default, all of them.
+        reference: A file of another recording of the same conditions, to score as a model is.
+        pair: The muscle or muscles under each EMG channel, by the channel's name or its number
+            from 0. A channel that has a muscle's name needs no entry.
 
     Returns:
         What `analysis.json` holds.
     """
-    from motorloop.analysis.run import analyze_folder, wanted_analyses
+    from motorloop.analysis.run import Given, analyze_folder, wanted_analyses
     from motorloop.reports.analysis_plots import save_figures
 
     wanted = wanted_analyses(only)
     _bring_up_to_date(Path(run))
-    return analyze_folder(
-        Path(run), save_figures, emg, trials, obs, area, wanted, Terminal(stderr=True).say
-    )
+    given = Given(emg, trials, obs, reference, pair)
+    return analyze_folder(Path(run), save_figures, given, area, wanted, Terminal(stderr=True).say)
 
 
 def report(run: str | Path) -> Path:

@@ -103,6 +103,17 @@ def _evaluate(arguments: argparse.Namespace) -> None:
         terminal.say("The video is video.mp4, beside the rollouts.")
 
 
+def _pairs(words: Sequence[str]) -> dict[str, list[str]]:
+    """From words like CHANNEL=MUSCLE,MUSCLE."""
+    pairs: dict[str, list[str]] = {}
+    for word in words:
+        channel, _, muscles = word.rpartition("=")
+        if not channel or not muscles:
+            raise MotorloopError(f"--pair takes CHANNEL=MUSCLE[,MUSCLE], not '{word:.200}'")
+        pairs.setdefault(channel.strip(), []).extend(name.strip() for name in muscles.split(","))
+    return pairs
+
+
 def _analyze(arguments: argparse.Namespace) -> None:
     result = runs.analyze(
         arguments.run,
@@ -110,6 +121,8 @@ def _analyze(arguments: argparse.Namespace) -> None:
         trials=arguments.trials,
         area=arguments.area,
         only=arguments.only,
+        reference=arguments.reference,
+        pair=_pairs(arguments.pair),
     )
     area = result.get("area")
     Terminal().analysis(result, RunFolder(arguments.run).areas / area if area else arguments.run)
@@ -151,10 +164,17 @@ def _add_run_commands(commands: Any) -> None:
     analyze = command("analyze", _analyze, "score a run or a sweep against recordings and nulls")
     analyze.add_argument("--emg", type=Path, metavar="FILE", help="in place of data.emg")
     analyze.add_argument("--trials", type=Path, metavar="FILE", help="for the noise ceiling")
+    analyze.add_argument(
+        "--reference", type=Path, metavar="FILE", help="another recording of the same conditions"
+    )
+    analyze.add_argument(
+        "--pair", nargs="+", action="extend", default=[], metavar="CHANNEL=MUSCLE[,MUSCLE]",
+        help="the muscles under an EMG channel, which is given by name or by number from 0",
+    )  # fmt: skip
     analyze.add_argument("--area", metavar="NAME", help="only the units of this area")
     analyze.add_argument(
         "--only", nargs="+", action="extend", default=[], metavar="NAME",
-        help="only these analyses, such as ridge, procrustes, pca or fixed_points",
+        help="only these analyses, such as similarity, geometry, pca or fixed_points",
     )  # fmt: skip
 
     command("report", _report, "write a self-contained page about a run or a sweep")

@@ -33,6 +33,11 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Html:
     return tag("div", tag("table", tag("tr", *(tag("th", name) for name in headers)), *body))
 
 
+def folded(summary: str, *parts: Html) -> list[Html]:
+    """Hidden until its summary is clicked; nothing, if there are no parts."""
+    return [tag("details", tag("summary", summary), *parts)] if parts else []
+
+
 def image(picture: Figure | bytes, description: str) -> Html:
     if isinstance(picture, Figure):
         picture.savefig(buffer := io.BytesIO(), format="png", dpi=DPI)

@@ -26,15 +26,22 @@ from motorloop.evaluation.scores import (
 from motorloop.reports import charts, exploration
 from motorloop.reports.analysis_plots import TITLES
 from motorloop.reports.figures import DRAWN_TRIALS
-from motorloop.reports.markup import Html, document, image, player, table, tag
+from motorloop.reports.markup import Html, document, folded, image, player, table, tag
 from motorloop.reports.motion import motion
+from motorloop.reports.score_tables import lead_tables, score_tables
 from motorloop.runs.folder import RunFolder, write_atomically
 from motorloop.runs.log import read_log
 from motorloop.runs.opening import OpenedRun
 from motorloop.runs.rollouts import read_metrics, read_rollouts
 
 MAX_EXPERIMENT_FIGURES = 30
+NO_VERDICT = (
+    "This analysis has no scores against neurons or paired EMG, so it does not say whether the "
+    "controller works as an animal does."
+)
+FIXED_SCORES = "Ridge with a fixed penalty, CCA and Procrustes within each condition"
 NULLS = (
+    "The size of the units can change this ridge, so it does not enter the verdict. "
     "A score says something about the controller only where it beats the nulls: the recorded "
     "kinematics and EMG, a clock that knows only the movement's phase and duration, and an "
     "untrained network fed the same observations. "
@@ -96,6 +103,14 @@ def _score_tables(scores: dict[str, Any], conditions: dict[str, Any]) -> list[Ht
     if parts and seen and seen.isdisjoint(names):
         parts.append(tag("p", f"The neural penalty saw {len(seen):,} of these conditions."))
     return [tag("p", NULLS), *parts] if parts else []
+
+
+def _verdict(analysis: dict[str, Any]) -> list[Html]:
+    """Its sentences, and then its tables, folded away."""
+    sentences = analysis.get("verdict") or [NO_VERDICT]
+    tables = (*score_tables(analysis), *lead_tables(analysis))
+    hidden = [part for found in tables for part in folded(found.title, table(*found[1:]))]
+    return [*(tag("p", text) for text in sentences), *hidden]
 
 
 def _experiment(folder: Path, best_step: int, drawn: bool) -> list[Html]:
@@ -167,8 +182,13 @@ def _areas(run: RunFolder, analyze: Analyze) -> dict[str, list[Html]]:
     sections = {}
     for folder in sorted(path.parent for path in run.areas.glob("*/analysis.json")):
         found = _analysis(run.path, [run.evaluation / "metrics.json"], analyze, folder.name)
-        figures = _pictures(folder / "analysis", "scores", "units", "population")
-        sections[f"Area {folder.name}"] = [*_score_tables(found, found["conditions"]), *figures]
+        figures = folder / "analysis"
+        fixed = *_score_tables(found, found["conditions"]), *_pictures(figures, "scores")
+        sections[f"Area {folder.name}"] = [
+            *_verdict(found),
+            *folded(FIXED_SCORES, *fixed),
+            *_pictures(figures, "units", "population"),
+        ]
     return sections
 
 
@@ -184,7 +204,10 @@ def _run_sections(run: RunFolder, analyze: Analyze) -> dict[str, list[Html]]:
     experiments = sorted(path.parent for path in run.experiments.glob("*/metrics.json"))
     decoding = analysis.get("goal_decoding", {}).items()
     decoded = [table(["Goal decoded during the wait from", "R²"], decoding)] if decoding else []
+    of_emg = *_score_tables(analysis.get("emg", {}), conditions), *_pictures(figures, "emg_scores")
+    of_neurons = *_score_tables(analysis, conditions), *_pictures(figures, "scores")
     return {
+        "Verdict": _verdict(analysis),
         "Tracking": [*_summary(config, metrics), *_pictures(run.evaluation, "tracking")],
         "Motion": [player(frames)] if frames else [],
         "Learning": [_learning({"": run})],
@@ -192,10 +215,10 @@ def _run_sections(run: RunFolder, analyze: Analyze) -> dict[str, list[Html]]:
         **_learners_pictures(run.evaluation),
         "Muscles": [
             image(charts.muscle_traces(dict(rollouts)), "muscle activation"),
-            *_score_tables(analysis.get("emg", {}), conditions),
-            *_pictures(figures, "emg_scores", "emg"),
+            *_pictures(figures, "emg"),
+            *folded(FIXED_SCORES, *of_emg),
         ],
-        "Neurons": [*_score_tables(analysis, conditions), *_pictures(figures, "scores", "neurons")],
+        "Neurons": [*_pictures(figures, "neurons"), *folded(FIXED_SCORES, *of_neurons)],
         "Population": [*_pictures(figures, "units", "population", "fixed_points"), *decoded],
         **_areas(run, analyze),
         "Experiments": [
@@ -237,12 +260,13 @@ def _sweep_sections(folder: Path, analyze: Analyze) -> dict[str, list[Html]]:
     ] + _pictures(folder / "analysis", "seeds")
     begun = {row["setting"]: [name for name in row["runs"] if name in runs] for row in settings}
     return {
+        "Verdict": _verdict(analysis) if tracks else [],
         "Tracking" if tracks else "Episodes": [
             table(["Setting", "Seeds", *(SPREAD_TITLES[key] for key in keys)], rows)
         ],
         "Learning": [_learning(runs)],
         "Exploration": exploration.sections(runs, {key: own for key, own in begun.items() if own}),
-        "Neurons": [tag("p", NULLS), *scores] if scores else [],
+        "Neurons": folded(FIXED_SCORES, tag("p", NULLS), *scores) if scores else [],
         "Left out": [tag("p", f"{what}: {why}") for what, why in analysis["skipped"].items()],
     }
 

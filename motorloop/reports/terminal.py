@@ -23,6 +23,7 @@ from motorloop.evaluation.scores import (
     spread_tables,
     worst_first,
 )
+from motorloop.reports.score_tables import narrow_tables
 from motorloop.training.display import Display
 
 MARKERS_PER_TABLE = 4
@@ -161,13 +162,16 @@ class Terminal(Display):
         self.say(f"Saved in {folder}")
 
     def analysis(self, result: dict[str, Any], folder: Path) -> None:
+        for found in narrow_tables(result):
+            self.say(found.title)
+            self._table(found.headers, found.rows)
         for title, scores in (("neurons", result), ("EMG", result.get("emg", {}))):
             if ridge := {k: condensed(row) for k, row in scores.get("ridge", {}).items()}:
                 seen = {
                     k for k, row in result["conditions"].items() if row["seen_by_neural_penalty"]
                 }
                 names = list(next(iter(ridge.values())))
-                self.say(f"Ridge R² against {title}, each condition held out of the regression")
+                self.say(f"Ridge R² against {title} with a fixed penalty, each condition held out")
                 rows = (
                     (
                         name + "*" * (name in seen),
@@ -186,8 +190,11 @@ class Terminal(Display):
             self.say("* seen by the neural penalty")
         for what, why in result.get("skipped", {}).items():
             self.say(f"Left out: {what}: {why}")
+        # Last, where it is still on the screen.
+        for paragraph in result.get("verdict", ()):
+            self.say(f"\n{paragraph}")
         self.warn(result.get("warnings", ()))
-        self.say(f"Saved {folder / 'analysis.json'}, and figures in {folder / 'analysis'}")
+        self.say(f"\nSaved {folder / 'analysis.json'}, and figures in {folder / 'analysis'}")
 
     def spread(self, rows: Sequence[dict[str, Any]]) -> None:
         def cell(spread: dict[str, float] | None) -> str:

@@ -12,23 +12,18 @@ import pytest
 
 from agents.learners.bptt.settings import BpttSettings
 from agents.networks.controller import Controller
-from mjx_envs.bodies.builtin import load_builtin
 from mjx_envs.core.env import EnvSpec
-from mjx_envs.core.movements import Condition, Movements, Signal
-from mjx_envs.core.trials import Starts
-from mjx_envs.tasks.tracking.calibration import Calibration, Scaling
-from mjx_envs.tasks.tracking.setup import TrackingSetup
+from mjx_envs.core.movements import Condition, Signal
 from motorloop import Job, MotorloopError, analyze
 from motorloop.analysis.population import Population
 from motorloop.builders.compilation import compile_program
-from motorloop.builders.prepared import PreparedTask
-from motorloop.builders.stored import save_inputs
 from motorloop.config.loading import Request
 from motorloop.reports import analysis_plots as plots
 from motorloop.reports.analysis_plots import figures
+from motorloop.reports.score_tables import score_tables
 from motorloop.runs.checkpoints import Checkpoints
-from motorloop.runs.folder import RunFolder
 from motorloop.runs.migrations import first_weights
+from tests.motorloop.analysis.runs import save_setup
 
 UNITS, RATE = 4, 200
 NULLS = {"kinematics", "clock", "untrained"}
@@ -49,27 +44,19 @@ def make_run(path, samples, recorded=True, overrides=None):
     settings = {"controller.units": UNITS, "task.hold": 0.1} | (overrides or {})
     config = Request.read("arm_cycling", settings).resolve(accelerator=False)
     loop = config.task.loop
-    model = load_builtin(config.model.path.removeprefix("builtin:"), contacts=False)
     conditions = []
     for name, count in samples.items():
         values = waves(np.linspace(0, 1, count, endpoint=not loop))
         signal = Signal(values, RATE) if recorded else None
         markers = Signal(values[:, None, [0, 1, 1]], RATE)
         conditions.append(Condition(name, name.split("_")[0], markers, signal, emg=signal))
-    movements = Movements(("hand",), np.ones((1, 3), bool), tuple(conditions))
-    setup = TrackingSetup(model.model, movements, config.task)
-    unused = [kind(*np.zeros((len(kind._fields), 1))) for kind in (Starts, Scaling, Scaling)]
-    folder = RunFolder(path)
-    folder.evaluation.mkdir(parents=True)
-    save_inputs(PreparedTask(model, setup, Calibration(*unused, np.zeros(1))), folder.inputs)
-    folder.write_manifest(config, "cpu", "none")
-    folder.write_config(config)
+    folder, setup = save_setup(path, config, conditions)
     obs_size = len(setup.obs_names)
-    shapes = controller(config, obs_size, model.model.nu).param_shapes()
+    shapes = controller(config, obs_size, setup.model.nu).param_shapes()
     params = jax.tree.map(lambda leaf: np.zeros(leaf.shape, np.float32), shapes)
     params["params"]["network"]["recurrent"] += np.diag([0.8, 0.4, 0.2, 0.1])
     Checkpoints(folder.checkpoints).save_best(1, params, 0)
-    dt = config.task.action_repeat * model.model.opt.timestep
+    dt = config.task.action_repeat * setup.model.opt.timestep
     for (name, count), rows in zip(samples.items(), setup.scored_rows, strict=True):
         phase = (np.arange(rows.stop) * dt - 0.1) * RATE / (count if loop else count - 1)
         is_compared = abs(phase - (2.5 if loop else 0.5)) < 0.52
@@ -126,6 +113,15 @@ def test_a_run_is_scored_beside_its_nulls(tmp_path, monkeypatch):
     assert (run / "analysis" / "scores.png").stat().st_size
     assert len(drawn) == 7
 
+    seeds = result["untrained_spread"]["untrained"]["all"]
+    assert (
+        seeds["n"] == 20 and seeds["min"] < result["similarity"]["untrained"]["all"] < seeds["max"]
+    )
+    assert result["similarity"]["controller"]["all"] > 0.999
+    assert result["similarity"]["trial_halves"]["all"] == pytest.approx(1)
+    assert result["verdict"][0].startswith("The controller beats the untrained network, and every")
+    assert "in 2 of the conditions, so a lead here is not a prediction" in result["verdict"][0]
+
 
 def test_one_movement_played_once_says_what_was_skipped(tmp_path, no_fixed_points):
     run = make_run(tmp_path, {"train_0": 201}, False, {"task.loop": False})
@@ -134,7 +130,7 @@ def test_one_movement_played_once_says_what_was_skipped(tmp_path, no_fixed_point
     assert result["ridge"] == result["emg"]["ridge"] == {}
     assert result["emg"]["procrustes"]["muscles"]["train_0"] < 0.001
     assert result["jpca"]["frequencies_hz"] == pytest.approx([5, 1], rel=0.02)
-    assert len(result["skipped"]) == 2
+    assert len(result["skipped"]) == 3 and "--pair" in result["skipped"]["emg_pairs"]
     with pytest.raises(MotorloopError, match="obs has shape"):
         analyze(run, obs=[1, 2])
     (run / "eval" / "train_0.npz").unlink()
@@ -173,6 +169,9 @@ def test_a_sweep_gives_the_spread_over_seeds(tmp_path, no_fixed_points):
     found = result["settings"][0]["cca"]["untrained"]["train_0"]
     assert found == pytest.approx(expected | {"n": 2}, rel=1e-5)
     assert list(result["skipped"]) == ["seed=2"]
+    assert result["settings"][0]["similarity"]["controller"]["all"]["n"] == 2
+    assert "beats the untrained network in 2," in result["verdict"][0]
+    assert next(score_tables(result)).rows[0][:2] == ["controller", "1.000 ± 0.000"]
     figures(result)["seeds"].savefig(io.BytesIO(), dpi=20)
 
 
