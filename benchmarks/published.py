@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from motorloop.analysis import clock_null, ridge
+from motorloop.analysis import cka, clock_null, ridge, similarity, tuned_ridge
 from motorloop.data.musim import read_conditions
 
 MODELS = ("nusim", "RNN", "emg", "kin")
@@ -33,6 +33,19 @@ def ridge_rows(
     return {label: ridge(*usable(model, recording)) for label, model in models.items()}
 
 
+def unscaled_rows(published: Path, neurons: Path) -> dict[str, list[float]]:
+    """Similarity, its specific part, CKA and tuned ridge. The RNN lacks a speed, so it has none."""
+    recording = read_conditions(neurons)
+    models = {m: read_conditions(published / f"{m}_train.pkl") for m in MODELS if m != "RNN"}
+    models["clock"] = clock_null({n: len(values) for n, values in recording.items()}, tapered=True)
+    rows = {}
+    for label, model in models.items():
+        whole, _, specific = similarity(model, recording)
+        fit = np.mean(list(tuned_ridge(model, recording).values()))
+        rows[label] = [whole, specific, cka(model, recording), fit]
+    return rows
+
+
 def print_row(cells: Iterable[str]) -> None:
     print(f"| {' | '.join(cells)} |")
 
@@ -53,6 +66,11 @@ def main() -> None:
     parser.add_argument("--neurons", type=Path, help=f"default: PUBLISHED/../musim/{NEURONS}")
     options = parser.parse_args()
     neurons = options.neurons or options.published.resolve().parent / "musim" / NEURONS
+    print_row(["", "Similarity", "Specific", "CKA", "Tuned ridge"])
+    print_row(["---"] * 5)
+    for label, scores in unscaled_rows(options.published, neurons).items():
+        print_row([label, *(f"{score:.3f}" for score in scores)])
+    print()
     print_table("All speeds", ridge_rows(options.published, neurons))
     print_table("Training speeds alone", ridge_rows(options.published, neurons, ("train",)))
 

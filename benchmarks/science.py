@@ -1,4 +1,4 @@
-"""From finished runs: ridge beside its nulls, the effect of ablations, and the cost of a report."""
+"""From finished runs: scores beside their nulls, the effect of ablations, and a report's cost."""
 
 import argparse
 import os
@@ -13,6 +13,7 @@ import numpy as np
 
 import motorloop
 from motorloop.evaluation.scores import mean_rmse_mm
+from motorloop.reports.score_tables import score_tables
 
 ABLATIONS = ("vision", "proprioception", "condition", "recurrent")
 
@@ -40,14 +41,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", type=Path, nargs="+", metavar="RUN")
     runs = parser.parse_args().runs
-    ridges = {run: motorloop.analyze(run)["ridge"] for run in runs}
+    results = {run: motorloop.analyze(run) for run in runs}
+    for run, result in results.items():
+        for title, headers, cells in score_tables(result):
+            harness.print_table([f"{run}: {title}", *headers[1:]], cells)
+        print(*result["verdict"], sep="\n\n", end="\n\n")
+    ridges = {run: result["ridge"] for run, result in results.items()}
     models = {run: ridge["controller"] for run, ridge in ridges.items()}
     nulls = {name: row for name, row in ridges[runs[0]].items() if name != "controller"}
     rows = [
         [name, *(f"{r2:.3f}" for r2 in (*row.values(), np.mean(list(row.values()))))]
         for name, row in (models | nulls).items()
     ]
-    harness.print_table(["Ridge R²", *models[runs[0]], "Mean"], rows)
+    harness.print_table(["Ridge R², fixed α", *models[runs[0]], "Mean"], rows)
     headers = ["Mean RMSE (mm)", "Baseline", *(f"No {name}" for name in ABLATIONS)]
     harness.print_table(headers, [[run, *ablated(run)] for run in runs])
     harness.print_table(["", "Analyze and report", "Page"], [[runs[0], *report_cost(runs[0])]])
