@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, NonNegativeFloat
 
 from agents.networks.network import Network, Unrolled, Width
-from mjx_envs.core.settings import listed
+from mjx_envs.core.settings import is_off, listed
 
 NOISE_SECONDS = 0.01  # `noise` is for draws this far apart
 TimeConstants = Annotated[
@@ -24,6 +24,7 @@ class Recurrent(Network):
     cell: Literal["rnn", "gru", "leaky"] = "rnn"
     units: Width = 256
     recurrent_gain: NonNegativeFloat = 0.5
+    input_gain: NonNegativeFloat = 1.0
     time_constant: TimeConstants = (0.05,)  # of leaky units: one, or the ends of a range
     noise: NonNegativeFloat = 0.0
 
@@ -32,7 +33,9 @@ class Recurrent(Network):
 
         gates = 3 if self.cell == "gru" else 1
         weights = Weights(self.units, gates, self.recurrent_gain, self.cell != "leaky")
-        return weights.init(key, inputs)["params"]
+        params = weights.init(key, inputs)["params"]
+        params["sense" if "sense" in params else "drive"]["kernel"] *= self.input_gain
+        return params
 
     def step(self, params: Any, state: Any, obs: Any, key: Any) -> tuple[Any, Any]:
         drive, _ = self._drive(params, obs, key)
@@ -83,7 +86,7 @@ class Recurrent(Network):
 
         inputs = jax.numpy.tanh(_affine(params["sense"], obs)) if "sense" in params else None
         drive = _affine(params["drive"], obs if inputs is None else inputs)
-        if self.noise:
+        if not is_off(self.noise):
             deviation = self.noise * (NOISE_SECONDS / self.spec.period) ** 0.5
             drive += deviation * jax.random.normal(key, drive.shape)
         return drive, inputs

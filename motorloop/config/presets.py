@@ -14,6 +14,8 @@ _RELAXED: Flat = {
     "task.effort_cost": 1,
     "controller.initial_command": 0.04,
     "learner.target_entropy": -3.5,
+    "learner.exploration_noise": 0.04,
+    "learner.target_noise_clip": 0.04,
 }
 # `builders/body.py` adds the keys of `physiological` that depend on the size of the body.
 PRESETS: dict[str, Flat] = {
@@ -30,6 +32,7 @@ PRESETS: dict[str, Flat] = {
         "controller.units": 128,
         "controller.time_constant": [0.02, 0.08],
         "controller.recurrent_gain": 1,
+        "controller.input_gain": 2.5,
         "controller.noise": 0.05,
         "task.delay": 0.07,
         "task.signal_noise": 0.1,

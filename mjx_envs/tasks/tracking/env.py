@@ -85,6 +85,9 @@ class TrackingTask:
         kinds = [channel.sense.name for channel in setup.senses for _ in channel.names]
         pixels = [index for index, kind in enumerate(kinds) if kind == "camera"]
         usual = self.calibration.usual
+        scale = 1.0 if usual is None else USUAL_ACTIVATION / float(usual.activation)
+        # Critics see a relaxed body's small commands magnified.
+        self.zoom = max(scale, 1.0) if settings.effort_on == "activation" else 1.0
         self.spec = EnvSpec(
             image=ImageSpec(settings.camera.shape, pixels[0]) if pixels else ImageSpec(),
             obs_size=len(setup.obs_names),
@@ -92,10 +95,10 @@ class TrackingTask:
             state_size=len(self.calibration.state.center)
             + setup.model.nu * (1 + bool(setup.pathway.commands)),
             action_size=setup.model.nu,
-            action_leverage=self.calibration.leverage,
+            action_leverage=self.zoom * self.calibration.leverage,
             episode_steps=max(1, round(settings.episode_seconds / period)),
             period=period,
-            command_scale=1.0 if usual is None else USUAL_ACTIVATION / float(usual.activation),
+            command_scale=scale,
         )
 
     def noisy(self, env: Env) -> Env:
@@ -296,17 +299,18 @@ class TrackingTask:
         low, high = setup.ctrl_range.T
         levels = [setup.body_index.activations(moment)]
         levels += [lines.commands.mean(1)] if setup.pathway.commands else []
-        shares = ((level - low) / (high - low) for level in levels)
+        shares = (self.zoom * (level - low) / (high - low) for level in levels)
         stretched = [2 * (share - USUAL_ACTIVATION) @ calibration.leverage for share in shares]
         state = jnp.concatenate([calibration.state.apply(values), *stretched], -1)
         return jnp.clip(state, -OBSERVATION_LIMIT, OBSERVATION_LIMIT)
 
     def effort(self, moment: Moment) -> jax.Array:
         """Activation is weighed against what the movements need, so one cost suits any body."""
-        used = moment.ctrl
-        if self.settings.effort_on == "activation":
-            used = self.setup.body_index.activations(moment) * self.spec.command_scale
-        return self.settings.effort_cost * jnp.mean(used**2, -1)
+        if self.settings.effort_on == "command":
+            return self.settings.effort_cost * jnp.mean(moment.ctrl**2, -1)
+        used = jnp.abs(self.setup.body_index.activations(moment)) * self.spec.command_scale
+        # A square alone would make faint co-contraction nearly free.
+        return self.settings.effort_cost * jnp.mean(used * (used + 2 * USUAL_ACTIVATION), -1)
 
     def _judge(
         self, state: TrackingState, key: jax.Array, first: jax.Array, diverged: jax.Array

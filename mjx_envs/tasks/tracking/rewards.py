@@ -76,4 +76,8 @@ def reward_terms(
         }
     distance = tolerated(mean_distance(moments[-1]), settings)
     kernels = [jnp.exp(-distance / width) for width in settings.reward_widths]
-    return {"tracking": jnp.mean(jnp.stack(kernels), 0), "effort": -effort}
+    tracking = jnp.mean(jnp.stack(kernels), 0)
+    if settings.effort_on == "activation":
+        # It takes a share of the reward and never more, or else failing early would pay.
+        effort = tracking * effort / (1 + effort)
+    return {"tracking": tracking, "effort": -effort}
