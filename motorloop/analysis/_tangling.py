@@ -1,10 +1,21 @@
 """Trajectory tangling: similar states that move differently (Russo et al., 2018)."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import numpy as np
 
-from motorloop.analysis.arrays import Activity, Traces, require_positive, stacked, states_and_rates
-from motorloop.analysis.components import pca
+from motorloop.analysis.arrays import (
+    Activity,
+    Traces,
+    require_positive,
+    resample,
+    stacked,
+    states_and_rates,
+)
+from motorloop.analysis.components import pca, principal
 
+COMPONENTS = 8
 SOFTENING = 0.1  # ε, as a share of the total variance
 PAIRS_AT_ONCE = 2**18
 EXACT_SAMPLES, PROBES, NEIGHBOURS = 20_000, 1024, 1024
@@ -53,7 +64,19 @@ def _nearly_worst(states: np.ndarray, rates: np.ndarray, softening: float) -> np
     return worst
 
 
-def tangling(activity: Activity, dt: float, components: int = 8) -> Traces:
+def _tangling(reduced: Traces, dt: Mapping[Any, float]) -> Traces:
+    softening = SOFTENING * stacked(reduced).var(0).sum()
+    pairs = [states_and_rates(values, dt[name]) for name, values in reduced.items()]
+    states, rates = map(np.concatenate, zip(*pairs, strict=True))
+    if len(states) > EXACT_SAMPLES:
+        worst = _nearly_worst(states, rates, softening)
+    else:
+        worst, _ = _worst(states, rates, softening, *[np.arange(len(states))] * 2)
+    ends = np.cumsum([len(values) - 1 for values in reduced.values()])
+    return dict(zip(reduced, np.split(worst, ends[:-1]), strict=True))
+
+
+def tangling(activity: Activity, dt: float, components: int = COMPONENTS) -> Traces:
     """Q(t) = max over t′ of ‖ẋ(t) − ẋ(t′)‖² / (‖x(t) − x(t′)‖² + ε), in s⁻².
 
     t′ runs over all conditions. There is one value between each two samples, `dt` s apart.
@@ -62,12 +85,16 @@ def tangling(activity: Activity, dt: float, components: int = 8) -> Traces:
     """
     require_positive(dt=dt)
     reduced = pca(activity, components).projections
-    softening = SOFTENING * stacked(reduced).var(0).sum()
-    pairs = [states_and_rates(values, dt) for values in reduced.values()]
-    states, rates = map(np.concatenate, zip(*pairs, strict=True))
-    if len(states) > EXACT_SAMPLES:
-        worst = _nearly_worst(states, rates, softening)
-    else:
-        worst, _ = _worst(states, rates, softening, *[np.arange(len(states))] * 2)
-    ends = np.cumsum([len(values) - 1 for values in reduced.values()])
-    return dict(zip(reduced, np.split(worst, ends[:-1]), strict=True))
+    return _tangling(reduced, dict.fromkeys(reduced, dt))
+
+
+def typical_tangling(stretches: Sequence[tuple[np.ndarray, np.ndarray, float]]) -> float | None:
+    """The mean over conditions of Q's 90th percentile; None if there is no varying activity.
+
+    Each condition gives its activity, the fractional rows to take, and the seconds between those.
+    """
+    traces = {name: resample(values, rows) for name, (values, rows, _) in enumerate(stretches)}
+    if not traces or not (found := principal(traces, COMPONENTS)).variance.size:
+        return None
+    every = _tangling(found.projections, {name: dt for name, (_, _, dt) in enumerate(stretches)})
+    return float(np.mean([np.percentile(values, 90) for values in every.values()]))

@@ -38,6 +38,18 @@ def _save(
     return evaluation.metrics
 
 
+def _card(
+    evaluation: "Evaluation", folder: Path, built: "BuiltTask", run: RunFolder
+) -> dict[str, Any]:
+    from motorloop.analysis._tangling import typical_tangling
+    from motorloop.evaluation.card.gathering import report_card
+    from motorloop.runs.rollouts import SavedRollouts
+
+    rollouts = SavedRollouts(folder, evaluation.rollouts)
+    # The runs of a sweep share `built`, but the advice must quote each one's own weights.
+    return report_card(run.read_config(), built.rig.setup, rollouts, typical_tangling)
+
+
 def save_best_evaluation(
     run: RunFolder,
     seed: int,
@@ -53,6 +65,8 @@ def save_best_evaluation(
     # So that a kill cannot leave the old scores beside new rollouts.
     (out / "metrics.json").unlink(missing_ok=True)
     evaluation = evaluator.evaluate(params, step, lambda: checkpoints.untrained(actor, seed), out)
+    if evaluator.built.config.task.is_scored_in_mm:
+        evaluation.metrics["card"] = _card(evaluation, out, evaluator.built, run)
     return _save(evaluation, out, evaluator.built, checkpoint, run)
 
 

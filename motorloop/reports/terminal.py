@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
+from motorloop.evaluation.card.advice import in_brief
 from motorloop.evaluation.scores import (
     MOST_LISTED,
     SCORE_TITLES,
@@ -98,6 +99,10 @@ class Terminal(Display):
         figure = folder / ("tracking.png" if "rmse_mm" in keys else "episodes.png")
         which = metrics.get("checkpoint", "best").capitalize()
         self.say(f"{which} checkpoint: step {metrics['step']:,}. Figure: {figure}")
+        if card := metrics.get("card"):
+            self.say(in_brief(card))
+            for warning in card["warnings"]:
+                self.say(f"Advice: {warning}")
         self.warn(metrics.get("warnings", ()))
 
     def recording(self, found: dict[str, Any]) -> None:

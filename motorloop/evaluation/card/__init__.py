@@ -1,0 +1,1 @@
+"""The report card, which says whether a controller moves as an animal might."""
