@@ -1,5 +1,6 @@
 # OpenSim's Arm26, as MyoConverter writes it, bends its elbow along three recorded markers.
 # Give data.root=FOLDER; docs/tutorial.md says what it holds.
+preset: physiological
 model:
   path: arm26_cvt3.xml
 data:

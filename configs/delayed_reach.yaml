@@ -11,13 +11,14 @@ task:
   wait: [0.2, 0.8]
   push_chance: 0.5
   error_bound: 0.08
-  senses: [spindle_ia, spindle_ii, tendon_organ, position, goal, go]
+  effort_cost: 1.3
+  senses: [spindle_ia, spindle_ii, tendon_organ, position, goal, go, condition]
   vary:
-    time: [1, 1]
     size: [0.4, 1.35]
     turn_degrees: 15
 learner:
   name: bptt
+  learning_rate: 6e-3
   decay_updates: 1500
   final_rate: 0.03
 train:

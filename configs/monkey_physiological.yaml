@@ -13,5 +13,14 @@ data:
 task:
   playback: 0.5
   episode_seconds: 6
+  vary:
+    load: 0
 learner:
   name: bptt
+  decay_updates: 1200
+  final_rate: 0.03
+train:
+  max_steps: 614_400
+accelerator:
+  train:
+    max_steps: 78_643_200

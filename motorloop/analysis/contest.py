@@ -61,7 +61,7 @@ class Contest:
         run_data, networks = self.run_data, self.run_data.networks
         seen = {name: run_data.traces("obs")[name] for name in self.names}
         for seed in run_data.run.config.seed + 1 + np.arange(count):
-            found = networks.activity(networks.weights(int(seed)), seen)
+            found = networks(int(seed), seen)
             if not all(np.isfinite(units).all() for units in found.values()):
                 raise MotorloopError(f"the untrained network of seed {seed} diverged")
             yield run_data.source({name: x[:, run_data.units] for name, x in found.items()})

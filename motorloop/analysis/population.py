@@ -20,7 +20,7 @@ from motorloop.analysis.regression import decode
 from motorloop.analysis.run_data import RunData
 from motorloop.analysis.stability import fixed_points
 from motorloop.analysis.summary import thinned
-from motorloop.evaluation.replaying import replayed
+from motorloop.evaluation.replaying import Replayer
 from motorloop.evaluation.sampling import some
 
 REPORTED_COMPONENTS = 20
@@ -117,7 +117,7 @@ class Population:
         else:
             names = some(self.units, VISITED_CONDITIONS)
         seen = {name: run_data.traces("obs")[name] for name in names}
-        states = self._window(replayed(actor, run.params, seen, size))
+        states = self._window(Replayer(actor, size).each(run.params, seen))
         if obs is None:
             searches = {n: (values.mean(0), states[n]) for n, values in self._window(seen).items()}
         else:

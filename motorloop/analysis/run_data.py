@@ -12,8 +12,9 @@ from mjx_envs.core.movements import Signal
 from mjx_envs.core.settings import spelled
 from motorloop.analysis.arrays import Traces, resample
 from motorloop.analysis.timeline import Signals, Source, sample_times
-from motorloop.analysis.untrained import Untrained
 from motorloop.evaluation.caveats import warnings_of
+from motorloop.evaluation.replaying import Replayer
+from motorloop.runs.migrations import first_weights
 from motorloop.runs.opening import OpenedRun
 from motorloop.runs.rollouts import read_metrics, read_rollouts
 
@@ -100,18 +101,15 @@ class RunData:
         if self._has_untrained:
             return self.traces("untrained")
         # An evaluation of format 1 did not save it.
-        run, networks = self.run, self.networks
-        if run.checkpoints.untrained_arrays() is None:
-            params = networks.weights(run.config.seed)
-        else:
-            params = run.checkpoints.untrained(run.task.actor, run.config.seed)
-        found = networks.activity(params, self.traces("obs"))
+        params = self.run.checkpoints.untrained(self.run.task.actor, self.run.config.seed)
+        found = Replayer(self.run.task.actor).each(params, self.traces("obs"))
         return {name: units[:, self.units] for name, units in found.items()}
 
     @cached_property
-    def networks(self) -> Untrained:
-        """This needs the code of a user's parts."""
-        return Untrained(self.run.task.actor)
+    def networks(self) -> Callable[[int, Traces], Traces]:
+        """The untrained activity of any seed, under given senses. It needs a user's own code."""
+        replay, weights = Replayer(self.run.task.actor), first_weights(self.run.task.actor)
+        return lambda seed, seen: replay.each(weights(seed), seen)
 
     def movement_rows(self, name: str) -> tuple[float, float]:
         """Where the compared cycle, or the whole movement, starts and ends in a rollout."""

@@ -76,10 +76,9 @@ def _layered(file: Flat, overrides: Flat) -> Flat:
 
 
 def _target_senses(given: Flat) -> list[str]:
-    """A lab's recordings are one-off movements, which only the coming target tells apart."""
-    if given["data.source"] not in RECORDED_SOURCES:
-        is_trial = given.get("task.wait") is not None
-        return ["position", "goal", "go"] if is_trial else ["difference", "condition"]
+    """Only the coming target tells one-off movements apart. A trial's are told by its goal."""
+    if given["data.source"] not in RECORDED_SOURCES and given.get("task.wait") is not None:
+        return ["position", "goal", "go", "condition"]
     error = "angle_error" if given["data.source"] == "angles" else "difference"
     has_stimulus = any(key.startswith("data.stimulus") and value for key, value in given.items())
     return [error, "preview", *["stimulus"] * has_stimulus]

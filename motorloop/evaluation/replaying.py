@@ -16,7 +16,7 @@ Traces = dict[str, np.ndarray]
 class Replayer:
     """Gives the activity or, if asked, the first `states` values of the state."""
 
-    def __init__(self, actor: Acting, params: Params, states: int = 0):
+    def __init__(self, actor: Acting, states: int = 0):
         def run(params: Params, state: jax.Array, obs: jax.Array) -> tuple[jax.Array, jax.Array]:
             def step(state: jax.Array, now: jax.Array) -> tuple[jax.Array, Any]:
                 _, activity, state = actor.act(params, now, state)
@@ -24,11 +24,11 @@ class Replayer:
 
             return jax.lax.scan(step, state, obs)
 
-        self._run, self._params = jax.jit(run), jax.device_put(params)
+        self._run = jax.jit(run)
         self._initial_state = np.asarray(actor.initial_state())
         self._programs: dict[Shape, Any] = {}
 
-    def __call__(self, shape: Shape, seen: list[np.ndarray]) -> list[np.ndarray]:
+    def __call__(self, params: Params, shape: Shape, seen: list[np.ndarray]) -> list[np.ndarray]:
         """Under each of a batch's observations, [time, inputs]."""
         state = np.tile(self._initial_state, (shape.width, 1))
         pieces: list[list[np.ndarray]] = [[] for _ in seen]
@@ -38,21 +38,18 @@ class Replayer:
             for lane, part in enumerate(parts):
                 obs[: len(part), lane] = part
             if shape not in self._programs:
-                lowered = self._run.lower(self._params, state, obs)
+                lowered = self._run.lower(params, state, obs)
                 self._programs[shape] = compile_program(lowered, optimisation=1)
-            state, found = self._programs[shape](self._params, state, obs)
+            state, found = self._programs[shape](params, state, obs)
             for lane, part in enumerate(parts):
                 pieces[lane].append(np.asarray(found)[: len(part), lane].copy())
         return list(map(np.concatenate, pieces))
 
-
-def replayed(
-    actor: Acting, params: Params, seen: Mapping[str, np.ndarray], states: int = 0
-) -> Traces:
-    """What a `Replayer` gives under each of `seen`."""
-    replay, names = Replayer(actor, params, states), list(seen)
-    found: Traces = {}
-    for trials, shape in plan_batches([len(values) for values in seen.values()]):
-        batch = [names[trial] for trial in trials]
-        found |= dict(zip(batch, replay(shape, [seen[name] for name in batch]), strict=True))
-    return {name: found[name] for name in names}
+    def each(self, params: Params, seen: Mapping[str, np.ndarray]) -> Traces:
+        """Under each of any number of observations."""
+        params, names = jax.device_put(params), list(seen)
+        found: Traces = {}
+        for trials, shape in plan_batches([len(values) for values in seen.values()]):
+            batch = [names[trial] for trial in trials]
+            found |= dict(zip(batch, self(params, shape, [seen[n] for n in batch]), strict=True))
+        return {name: found[name] for name in names}

@@ -217,11 +217,12 @@ class TrackingEvaluator(Evaluator):
         return found._replace(pictures=self.pictures(params, first["obs"], final=True))
 
     def _every_outcome(self, params: Params, untrained: Params) -> Iterator[Outcome]:
-        setup, replay = self.built.rig.setup, Replayer(self.actor, untrained)
+        setup, replay = self.built.rig.setup, Replayer(self.actor)
+        untrained = jax.device_put(untrained)
         for batch in counted(batches_of(setup), "Evaluating batches of trials", self.say):
             (outcomes,) = outcomes_of(setup, self._roller, params, batch)
             # Saved so that the analyses have their null without the network's code.
-            nulls = replay(batch.shape, [outcome.arrays["obs"] for outcome in outcomes])
+            nulls = replay(untrained, batch.shape, [outcome.arrays["obs"] for outcome in outcomes])
             for outcome, null in zip(outcomes, nulls, strict=True):
                 outcome.arrays["untrained"] = null
                 yield outcome

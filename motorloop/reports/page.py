@@ -25,6 +25,7 @@ from motorloop.evaluation.scores import (
 )
 from motorloop.reports import charts, exploration
 from motorloop.reports.analysis_plots import TITLES
+from motorloop.reports.card import card_section
 from motorloop.reports.figures import DRAWN_TRIALS
 from motorloop.reports.markup import Html, document, folded, image, player, table, tag
 from motorloop.reports.motion import motion
@@ -208,6 +209,7 @@ def _run_sections(run: RunFolder, analyze: Analyze) -> dict[str, list[Html]]:
     of_neurons = *_score_tables(analysis, conditions), *_pictures(figures, "scores")
     return {
         "Verdict": _verdict(analysis),
+        "Report card": card_section(opened, metrics),
         "Tracking": [*_summary(config, metrics), *_pictures(run.evaluation, "tracking")],
         "Motion": [player(frames)] if frames else [],
         "Learning": [_learning({"": run})],

@@ -69,7 +69,7 @@ class Checkpoints:
     def untrained(self, actor: Acting, seed: int) -> Any:
         """The weights that training began with or, if it inherited those, fresh ones."""
         if (arrays := self.untrained_arrays()) is None:
-            return migrations.first_weights(actor, seed)
+            return migrations.first_weights(actor)(seed)
         return from_named(arrays, actor.param_shapes())
 
     def save_best(self, step: int, params: Any, loss: float) -> None:

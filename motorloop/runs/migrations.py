@@ -9,6 +9,7 @@ Format 2 differs from format 1 in these ways:
 
 import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -83,10 +84,11 @@ def from_format_1(arrays: Arrays, built: BuiltTask | None) -> Arrays:
     return with_nested_network(arrays)
 
 
-def first_weights(actor: Acting, seed: int) -> Params:
-    """Format 1 did not save them, but each of its learners drew them from its third key."""
+def first_weights(actor: Acting) -> Callable[[int], Params]:
+    """For any seed. Format 1 did not save them, but its learners drew them from their third key."""
 
     def draw(seed: jax.Array) -> Params:
         return actor.new_params(jax.random.split(jax.random.PRNGKey(seed), 3)[2])
 
-    return compile_program(jax.jit(draw).lower(np.uint32(0)), optimisation=0)(np.uint32(seed))
+    program = compile_program(jax.jit(draw).lower(np.uint32(0)), optimisation=0)
+    return lambda seed: program(np.uint32(seed % 2**32))

@@ -182,7 +182,7 @@ def test_the_untrained_null_has_the_weights_that_training_starts_from():
     job = Job(env, num_envs=1, max_steps=1, controller=actor, loss=None)
     init = jax.jit(lambda: learner.policy(job, learner.init(job, jax.random.PRNGKey(7))))
     started = compile_program(init.lower(), optimisation=0)()
-    chex.assert_trees_all_close(started, first_weights(actor, 7), atol=1e-6)
+    chex.assert_trees_all_close(started, first_weights(actor)(7), atol=1e-6)
     # The off-policy learners split their key in five, which must give the same third key.
     of_three, of_five = (jax.random.split(jax.random.PRNGKey(7), count)[2] for count in (3, 5))
     np.testing.assert_array_equal(of_three, of_five)
