@@ -11,22 +11,24 @@ task:
   wait: [0.2, 0.8]
   push_chance: 0.5
   error_bound: 0.08
-  effort_cost: 1.3
+  effort_cost: 1.4
+  velocity_weight: 0.07
   senses: [spindle_ia, spindle_ii, tendon_organ, position, goal, go, condition]
   vary:
     size: [0.4, 1.35]
     turn_degrees: 15
+    load: 1.6
 learner:
   name: bptt
-  learning_rate: 6e-3
-  decay_updates: 1500
-  final_rate: 0.03
+  learning_rate: 7e-3
+  decay_updates: 2400
+  final_rate: 0.02
 train:
   num_envs: 16
-  max_steps: 1_536_000
-  evaluate_every: 150_000
+  max_steps: 2_457_600
+  evaluate_every: 245_760
 accelerator:
   train:
     num_envs: 1024
-    max_steps: 98_304_000
-    evaluate_every: 9_600_000
+    max_steps: 157_286_400
+    evaluate_every: 15_728_640

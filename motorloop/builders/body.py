@@ -61,7 +61,7 @@ def _rounded(value: float) -> float:
     return float(f"{value:.2g}")
 
 
-def _body_defaults(config: Config, keys: set[str]) -> Flat:
+def _body_defaults(config: Config, keys: set[str], preset: str | None) -> Flat:
     """Values for `keys`. Nerves are longer in a longer limb, but also faster."""
     model = load_body(config).model
     size, timestep = limb_size(model), model.opt.timestep
@@ -74,8 +74,10 @@ def _body_defaults(config: Config, keys: set[str]) -> Flat:
         commands = in_a_macaque * (size / MACAQUE_LIMB) ** 0.5 / period
         return round(period * max(1, round(commands)), 9)
 
+    # A delayed controller strays further, and needs a reward that reaches it there.
+    strays = preset == PHYSIOLOGICAL and not config.learner.needs_gradients
     sized = {
-        "reward_widths": [_rounded(0.06 * size), _rounded(0.012 * size)],
+        "reward_widths": [_rounded(x * size) for x in [0.24] * strays + [0.06, 0.012]],
         "difference_width": _rounded(0.05 * size),
         "error_bound": _rounded(0.4 * size),
         "action_repeat": repeat,
@@ -104,4 +106,4 @@ def resolve(request: Request, accelerator: bool) -> Config:
     """The whole config, some of whose defaults may depend on the body."""
     config = request.resolve(accelerator)
     unset = keys_to_size(request, config)
-    return validate(to_flat(config) | _body_defaults(config, unset)) if unset else config
+    return validate(to_flat(config) | _body_defaults(config, unset, request.preset)) if unset else config

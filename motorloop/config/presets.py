@@ -45,6 +45,17 @@ PRESETS: dict[str, Flat] = {
         "penalties.unit_change": 0.2,
     },
 }
+# Rewards steer a network more weakly than gradients do, so the same costs would keep it still.
+PHYSIOLOGICAL_FROM_REWARDS: Flat = {
+    "task.effort_cost": 0.4,
+    "controller.initial_command": 0.06,
+    "penalties.rates": 1e-4,
+    "penalties.command_change": 2,
+    "penalties.unit_change": 0.02,
+    "learner.target_entropy": -3,
+    "learner.learning_rate": 3e-3,
+    "learner.window": 12,
+}
 RECEPTORS = ("spindle_ia", "spindle_ii", "tendon_organ")
 
 
@@ -87,5 +98,8 @@ def recipe(name: str | None, schema: Schema, senses: list[str]) -> Flat:
     if not schema["learner"].has_controller:
         sections -= {"controller", "penalties"}
     known = {key for section in sections for key in dotted_keys(schema[section], section)}
-    keys = PRESETS[name] | ({"task.senses": [*RECEPTORS, *senses]} if name == PHYSIOLOGICAL else {})
+    keys = dict(PRESETS[name])
+    if name == PHYSIOLOGICAL:
+        keys["task.senses"] = [*RECEPTORS, *senses]
+        keys |= {} if schema["learner"].needs_gradients else PHYSIOLOGICAL_FROM_REWARDS
     return {key: value for key, value in keys.items() if key in known}

@@ -325,7 +325,7 @@ class TrackingTask:
         terms = rewards.reward_terms(scored, failing, effort, settings) | added
         distance = rewards.mean_distance(present)
         costs = {
-            "tracking": rewards.tolerated(distance, settings) / settings.reward_widths[0],
+            "tracking": rewards.miss(present, settings) / settings.reward_widths[0],
             "effort": effort,
             **{name: -term for name, term in added.items()},
         }

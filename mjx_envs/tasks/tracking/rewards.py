@@ -25,11 +25,17 @@ def mean_distance(moment: Moment) -> jax.Array:
     return jnp.sum(marker_distances(moment) * recorded, -1) / jnp.maximum(recorded.sum(-1), 1)
 
 
-def tolerated(distance: jax.Array, settings: TaskSettings) -> jax.Array:
-    """√(d² + tolerance²) − tolerance, which is nearly flat within the tolerance."""
-    if is_off(settings.tolerance):
+def miss(moment: Moment, settings: TaskSettings) -> jax.Array:
+    """The error that is paid for, in metres. It is nearly flat within the tolerance."""
+    distance, tolerance = mean_distance(moment), settings.tolerance
+    if not is_off(tolerance):
+        distance = jnp.sqrt(distance**2 + tolerance**2 + DISTANCE_SOFTENING) - tolerance
+    if is_off(settings.velocity_weight):
         return distance
-    return jnp.sqrt(distance**2 + settings.tolerance**2 + DISTANCE_SOFTENING) - settings.tolerance
+    recorded = moment.reference.recorded
+    error = (moment.marker_velocity - moment.target_velocity) * recorded[..., None]
+    speeds = jnp.sqrt(jnp.sum(error**2, -1) + DISTANCE_SOFTENING)
+    return distance + settings.velocity_weight * speeds.sum(-1) / jnp.maximum(recorded.sum(-1), 1)
 
 
 def added_terms(moments: Moment, settings: TaskSettings) -> dict[str, jax.Array]:
@@ -74,7 +80,7 @@ def reward_terms(
             "effort": -settings.effort_cost * jnp.abs(ctrl).sum(-1) * alive.sum(0),
             "failure": MUSIM_FAILURE_REWARD * failing.any(0),
         }
-    distance = tolerated(mean_distance(moments[-1]), settings)
+    distance = miss(moments[-1], settings)
     kernels = [jnp.exp(-distance / width) for width in settings.reward_widths]
     tracking = jnp.mean(jnp.stack(kernels), 0)
     if settings.effort_on == "activation":

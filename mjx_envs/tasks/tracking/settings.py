@@ -74,7 +74,7 @@ class TaskSettings(TaskPart, ABC):
         "sensory_noise",
         "motor_noise",
         "signal_noise",
-        "tolerance",
+        "tolerance", "velocity_weight",
         "random_start",
     )
 
@@ -108,6 +108,7 @@ class TaskSettings(TaskPart, ABC):
     reward: Literal["kernels", "musim"] = "kernels"
     reward_widths: tuple[PositiveFloat, ...] = Field(default=(0.02, 0.004), min_length=1)
     tolerance: NonNegativeFloat = 0.0
+    velocity_weight: Seconds = 0.0
     effort_cost: NonNegativeFloat = 0.3
     effort_on: Literal["command", "activation"] = "command"
     rewards: tuple[Annotated[Reward, by_name(Reward)], ...] = ()

@@ -72,7 +72,7 @@ def centre_out(
         _check_between("a reach's direction", degrees, -360, 360, "degrees")
         angle = np.radians(degrees)
         path = Signal(np.outer(size * travelled, [np.cos(angle), np.sin(angle)]), rate)
-        name = _reach_name(degrees) + f"_x{size:g}" * (size != 1)
+        name = _reach_name(degrees) + f"_{1000 * size * distance:.0f}mm" * (size != 1)
         return Condition(name, split, plane.place(path))
 
     resized = [reach("test", degrees, size) for size in test_sizes for degrees in test_degrees]
