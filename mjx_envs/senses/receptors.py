@@ -8,7 +8,6 @@ import math
 from abc import ABC
 from typing import TYPE_CHECKING, Any
 
-from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.moment import Moment
 from mjx_envs.senses.sense import Reading, Sense
 
@@ -23,9 +22,8 @@ IB_ADAPTATION = ((0.133, 5.0), (0.567, 0.5))  # weights, and time constants in s
 
 def stretch_mm(body: "BodyIndex", moment: Moment) -> tuple[Any, Any]:
     """Each muscle's stretch from its usual length, and the rate of that, as if it were a cat's."""
-    muscles, lengths = body.fibres.muscles, body.fibres.lengths
     stretch = moment.muscle_length - moment.reference.usual_length
-    return tuple(FIBRE_MM * x[..., muscles] / lengths for x in (stretch, moment.muscle_velocity))
+    return tuple(FIBRE_MM * x / body.fibres.lengths for x in (stretch, moment.muscle_velocity))
 
 
 def ia_response(body: "BodyIndex", moment: Moment) -> Any:
@@ -40,20 +38,14 @@ class Receptor(Sense, ABC):
     emphasis = 0.5
 
     def names(self, body: "BodyIndex") -> list[str]:
-        if not len(body.fibres.muscles):
-            raise MotorloopError(
-                f"sense '{self.name}' lies in muscles, and none of the model's actuators is one; "
-                "list joint_angle and joint_velocity in task.senses instead"
-            )
-        return [body.muscles[index] for index in body.fibres.muscles]
+        return body.muscles
 
 
 class Spindle(Receptor, Reading, ABC):
     def _rate(self, rest: float, response: Any, fusimotor: float, moment: Moment) -> Any:
         import jax
 
-        active = self.body.activations(moment)[self.body.fibres.muscles]
-        return jax.nn.softplus(rest + response + fusimotor * active)
+        return jax.nn.softplus(rest + response + fusimotor * self.body.activations(moment))
 
 
 class SpindleIa(Spindle):
@@ -86,6 +78,6 @@ class TendonOrgan(Receptor):
     def _static(self, moment: Moment) -> Any:
         import jax.numpy as jnp
 
-        fibres = self.body.fibres
-        pull = jnp.maximum(-moment.muscle_force[fibres.muscles], 0)
-        return 60 * jnp.log1p(pull / (IB_THRESHOLD * fibres.strengths))
+        return 60 * jnp.log1p(
+            abs(moment.muscle_force) / (IB_THRESHOLD * self.body.fibres.strengths)
+        )

@@ -106,4 +106,8 @@ def resolve(request: Request, accelerator: bool) -> Config:
     """The whole config, some of whose defaults may depend on the body."""
     config = request.resolve(accelerator)
     unset = keys_to_size(request, config)
-    return validate(to_flat(config) | _body_defaults(config, unset, request.preset)) if unset else config
+    return (
+        validate(to_flat(config) | _body_defaults(config, unset, request.preset))
+        if unset
+        else config
+    )

@@ -57,7 +57,8 @@ def with_start(config: Config, inputs: PreparedTask, path: Path | None = None) -
         if before != now:
             raise MotorloopError(
                 f"controller.start_from: {source} has other {what}: "
-                f"{before!s:.200}, where this run has {now!s:.200}"
+                f"{before!s:.200}, where this run has {now!s:.200}. To keep all of its settings, "
+                f"train from its own config, {run.folder.config}."
             )
     usual = theirs.calibration.usual or inputs.calibration.usual
     calibration = inputs.calibration._replace(obs=theirs.calibration.obs, usual=usual)

@@ -275,7 +275,7 @@ class TrackingTask:
         events = self.setup.playback.events(self.trials, condition, varied)
         if settings.wait is None:
             moving = chance < settings.random_start
-            if varied is not None and settings.vary.turn_degrees:
+            if varied is not None and self.setup.variation.turns:
                 moving &= varied.is_recorded  # no pose is known along a turned path
             episodes = self._begin_anywhere(condition, moving, place)
         else:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.bodies.effort import is_muscle
 from mjx_envs.core.moment import Moment
 from mjx_envs.senses.body_index import BodyIndex
 from mjx_envs.senses.receptors import IA_REST, ia_response
@@ -27,10 +27,6 @@ class Pathway:
     def __init__(self, body: BodyIndex, ctrl_range: np.ndarray):
         self.body, self.ctrl_range, task = body, ctrl_range, body.task
         self.has_reflex = task.reflex_gain > 0
-        if self.has_reflex and not len(body.fibres.muscles):
-            raise MotorloopError(
-                "task.reflex_gain needs muscles, and none of the model's actuators is one"
-            )
         self.commands = self._in_commands("command_delay")
         # The newest stretch is that of the present moment.
         self.stretches = 1 + self._in_commands("reflex_delay") if self.has_reflex else 0
@@ -45,8 +41,7 @@ class Pathway:
         """Once for each command, and before it."""
         if not self.has_reflex:
             return lines
-        response = ia_response(self.body, moments) / IA_REST
-        stretch = jnp.zeros_like(moments.ctrl).at[:, self.body.fibres.muscles].set(response)
+        stretch = ia_response(self.body, moments) / IA_REST * is_muscle(self.body.model)
         return lines._replace(stretch=jnp.hstack([lines.stretch[:, 1:], stretch[:, None]]))
 
     def send(self, lines: Any, command: jax.Array, reflex: Any = 1.0) -> tuple[Any, jax.Array]:

@@ -74,7 +74,8 @@ class TaskSettings(TaskPart, ABC):
         "sensory_noise",
         "motor_noise",
         "signal_noise",
-        "tolerance", "velocity_weight",
+        "tolerance",
+        "velocity_weight",
         "random_start",
     )
 

@@ -110,7 +110,7 @@ class TrackingSetup:
             round(settings.delay_of(sense) / model.opt.timestep) for sense in settings.senses
         ]
         self.pathway = Pathway(self.body_index, self.ctrl_range)
-        self.variation = Variation(movements, settings.vary, model.nq)
+        self.variation = Variation(self.body_index, movements)
         self.timing = Timing(movements, self.playback, settings)
         self.trials = self.timing.trials()
         self.openings = np.array(

@@ -1,13 +1,12 @@
 """Draws movements near the recorded ones, and steady loads, for episodes of training."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from mjx_envs.bodies.kinematics import Linkage
-from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Movements
 from mjx_envs.core.trials import Shifts, Trials
 from mjx_envs.senses.body_index import BodyIndex
@@ -36,21 +35,17 @@ class Varied(NamedTuple):
         return first + self.size[:, None] * (now - first) + self.pose_shift
 
 
-def _normal(movements: Movements) -> np.ndarray:
-    """Of the plane in which the one marker moves."""
+def _normal(movements: Movements) -> np.ndarray | None:
+    """Of the plane in which the one marker moves, if there is such a plane."""
     if len(movements.marker_names) > 1 or movements.levers is not None:
-        raise MotorloopError("task.vary.turn_degrees turns the path of one marker, and no more")
+        return None
     (axes,) = movements.recorded_axes
     if axes.sum() == 2:
         return (~axes).astype(float)
     paths = np.concatenate([c.markers.values[:, 0] for c in movements.training])
     power, directions = np.linalg.eigh(np.cov(paths[~np.isnan(paths).any(1)].T))
-    if power[0] >= FLATNESS**2 * power[1] or power[1] < 1e-6 * power[2]:
-        raise MotorloopError(
-            "task.vary.turn_degrees turns a path within its plane, but the training movements "
-            "do not mark out one plane"
-        )
-    return directions[:, 0]
+    is_flat = power[0] < FLATNESS**2 * power[1] and power[1] > 1e-6 * power[2]
+    return directions[:, 0] if is_flat else None
 
 
 def shifts_at(body: BodyIndex, poses: np.ndarray) -> Shifts:
@@ -68,13 +63,18 @@ def shifts_at(body: BodyIndex, poses: np.ndarray) -> Shifts:
 
 
 class Variation:
-    def __init__(self, movements: Movements, settings: Any, nq: int):
-        """`settings` is `task.vary`."""
-        self.settings = settings
+    def __init__(self, body: BodyIndex, movements: Movements):
+        self.settings = body.task.vary
         self.axes = movements.recorded_axes.any(0)
-        self.shapes = (len(movements.marker_names), 3), (nq,)
-        normal = _normal(movements) if settings.turn_degrees else np.zeros(3)
-        self.cross = np.cross(np.eye(3), normal).astype(np.float32)
+        self.shapes = (len(movements.marker_names), 3), (body.model.nq,)
+        normal = _normal(movements) if self.settings.turn_degrees else None
+        if self.settings.turn_degrees and normal is None:
+            body.notices.append(
+                "Warning: task.vary.turn_degrees is left out, because it turns the path of one "
+                "marker within its plane, and these movements are not of that kind."
+            )
+        self.turns = normal is not None
+        self.cross = np.cross(np.eye(3), np.zeros(3) if normal is None else normal).astype("f4")
 
     def draw(self, key: jax.Array, trials: Trials, condition: jax.Array) -> Varied | None:
         """None unless something is varied."""
