@@ -11,7 +11,7 @@ task:
   wait: [0.2, 0.8]
   push_chance: 0.5
   error_bound: 0.08
-  effort_cost: 1.4
+  effort_cost: 1.6
   velocity_weight: 0.07
   senses: [spindle_ia, spindle_ii, tendon_organ, position, goal, go, condition]
   vary:
@@ -21,14 +21,14 @@ task:
 learner:
   name: bptt
   learning_rate: 7e-3
-  decay_updates: 2400
+  decay_updates: 1800
   final_rate: 0.02
 train:
   num_envs: 16
-  max_steps: 2_457_600
-  evaluate_every: 245_760
+  max_steps: 1_843_200
+  evaluate_every: 184_320
 accelerator:
   train:
     num_envs: 1024
-    max_steps: 157_286_400
-    evaluate_every: 15_728_640
+    max_steps: 117_964_800
+    evaluate_every: 11_796_480

@@ -4,10 +4,10 @@ import motorloop as ml
 
 network = ml.Areas(
     areas=[
-        ml.Area(name="premotor", units=48, inputs=["goal", "go"], noise=0.01),
+        ml.Area(name="premotor", units=48, inputs=["goal", "go", "condition"], noise=0.01),
         ml.Area(name="motor", units=64, time_constant=0.03, inputs=["position"], noise=0.01),
         ml.Area(name="spinal", units=48, time_constant=0.01, output=True,
-                inputs=["muscle_length", "muscle_velocity"]),
+                inputs=["spindle_ia", "spindle_ii", "tendon_organ"]),
     ],
     connections=[
         ml.Connection(source="premotor", target="motor", delay=0.01),
