@@ -11,24 +11,24 @@ task:
   wait: [0.2, 0.8]
   push_chance: 0.5
   error_bound: 0.08
-  effort_cost: 1.6
-  velocity_weight: 0.07
+  effort_cost: 1.4
+  velocity_weight: 0.05
   senses: [spindle_ia, spindle_ii, tendon_organ, position, goal, go, condition]
   vary:
     size: [0.4, 1.35]
     turn_degrees: 15
-    load: 1.6
+    load: 1.8
 learner:
   name: bptt
   learning_rate: 7e-3
-  decay_updates: 1800
+  decay_updates: 2100
   final_rate: 0.02
 train:
   num_envs: 16
-  max_steps: 1_843_200
-  evaluate_every: 184_320
+  max_steps: 2_150_400
+  evaluate_every: 215_040
 accelerator:
   train:
     num_envs: 1024
-    max_steps: 117_964_800
-    evaluate_every: 11_796_480
+    max_steps: 137_625_600
+    evaluate_every: 13_762_560
