@@ -5,10 +5,13 @@ fit of one frame at a time then follows the noise. Around such a jump the frames
 together, with a cost on the speed of the joints that jumped.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from mjx_envs.bodies.descent import Damping, minimise
 from mjx_envs.bodies.kinematics import Linkage
 
 # A jump is faster than this, and turns a joint at least this far.
@@ -118,27 +121,23 @@ class _Stretch:
         linkage, springs = self.linkage, (stiffness / self.periods) ** 2
         inside = all(map(linkage.within_stated_ranges, qpos))
         bounds = linkage.stated if inside else linkage.limits
-        cost, damping = self._cost(qpos, springs), 1e-4
-        for _ in range(MAX_ITERATIONS):
+
+        def linearised(qpos: np.ndarray) -> Callable[[float], np.ndarray]:
             blocks, slope = self._linearised(qpos, springs)
             lower, upper = np.stack([np.array(linkage.room(pose, bounds)) for pose in qpos], 1)
             free = np.where(slope > 0, lower < -1e-9, upper > 1e-9) & ~self.held[:, None]
             bands = _bands(blocks, springs, free)
-            for _ in range(8):
+
+            def step(damping: float) -> np.ndarray:
                 damped = np.vstack([bands[0] + damping, bands[1:]])
                 steps = solveh_banded(damped, -(slope * free).ravel(), lower=True)
                 pairs = zip(qpos, steps.reshape(free.shape), strict=True)
-                trial = np.array([linkage.moved(pose, step, bounds) for pose, step in pairs])
-                if (trial_cost := self._cost(trial, springs)) < cost:
-                    break
-                damping *= 6
-            else:
-                break
-            gain, damping = 1 - trial_cost / cost, max(damping / 4, LEAST_DAMPING)
-            qpos, cost = trial, trial_cost
-            if gain < SETTLED:
-                break
-        return qpos
+                return np.array([linkage.moved(pose, step, bounds) for pose, step in pairs])
+
+            return step
+
+        cost, rule = partial(self._cost, springs=springs), Damping(1e-4, LEAST_DAMPING, 6, 4, 8)
+        return minimise(qpos, cost, linearised, rule, MAX_ITERATIONS, SETTLED)
 
     def _errors(self, qpos: np.ndarray) -> np.ndarray:
         missed = np.array([self.linkage.positions(pose) for pose in qpos]) - self.targets

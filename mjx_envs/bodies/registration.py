@@ -4,13 +4,14 @@ These few numbers and the pose of every frame minimise the markers' errors toget
 Levenberg-Marquardt. A pose touches only its own frame, so the poses are eliminated from each step.
 """
 
-from collections.abc import Collection, Iterable
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from mjx_envs.bodies.descent import Damping, minimise
 from mjx_envs.bodies.kinematics import Linkage
 
 CLOUD_POSES = 1500
@@ -98,20 +99,13 @@ class Registration:
         # Turning and scaling about the data's centre keeps them apart from shifting.
         pivot = self.centre * ("origin" in free)
         unit = fit.alignment.scale / self.linkage.size
-        cost, damping = self._cost(fit, unit), 0.03
-        for _ in range(MAX_ITERATIONS):
+
+        def linearised(fit: Fit) -> Callable[[float], Fit]:
             frames = [self._linearised(fit, i, pivot, unit, True) for i in range(len(self.frames))]
-            for _ in range(6):
-                trial = self._step(fit, frames, moving, pivot, damping)
-                if (trial_cost := self._cost(trial, unit)) < cost:
-                    break
-                damping *= 4
-            else:
-                break
-            gain, damping = 1 - trial_cost / cost, max(damping / 3, LEAST_DAMPING)
-            fit, cost = trial, trial_cost
-            if gain < SETTLED:
-                break
+            return partial(self._step, fit, frames, moving, pivot)
+
+        cost, rule = partial(self._cost, unit=unit), Damping(0.03, LEAST_DAMPING, 4, 3, 6)
+        fit = minimise(fit, cost, linearised, rule, MAX_ITERATIONS, SETTLED)
         # A joint on its limit can still leave it, and so stand in for a change of frame.
         frames = [self._linearised(fit, i, pivot, unit, False) for i in range(len(self.frames))]
         effects = _eliminated(frames, LEAST_DAMPING)[1][:, 1:] / len(frames) ** 0.5
