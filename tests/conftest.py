@@ -19,6 +19,9 @@ def pytest_configure(config):
     """Most of the quick tests' time is compiling. The commands that tests start inherit these."""
     level = 0 if config.option.markexpr == "not long" else 1
     flags = f"--xla_backend_optimization_level={level} --xla_cpu_parallel_codegen_split_count=1"
+    if level == 0 and jax.__version_info__ < (0, 11):
+        # The older emitters compile a third sooner. The long tests keep those that users get.
+        flags += " --xla_cpu_use_fusion_emitters=false"
     os.environ["XLA_FLAGS"] = f"{flags} {os.environ.get('XLA_FLAGS', '')}"
 
 

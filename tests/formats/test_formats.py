@@ -19,7 +19,16 @@ def label(run):
 
 def test_the_current_format_has_fixtures():
     current = {run.name for run in RUNS if run.parent.name == str(FORMAT)}
-    assert current == {"sac", "bptt", "patterns", "pixels", "curiosity", "delays", "areas"}
+    assert current == {
+        "sac",
+        "bptt",
+        "patterns",
+        "pixels",
+        "curiosity",
+        "delays",
+        "areas",
+        "physiological",
+    }
 
 
 @pytest.mark.parametrize("stored", RUNS, ids=label)
@@ -28,7 +37,8 @@ def test_an_old_run_gives_its_old_results(stored, tmp_path):
     rollout, opened = np.load(max(stored.glob("eval/*.npz"))), motorloop.load_run(run)
     rows = (0, slice(rollout["steps"][0])) if "steps" in rollout else slice(None)
     state = opened.policy.initial_state()
-    for obs, expected in zip(rollout["obs"][rows], rollout["ctrl"][rows], strict=True):
+    commands = rollout["command" if "command" in rollout else "ctrl"]
+    for obs, expected in zip(rollout["obs"][rows], commands[rows], strict=True):
         ctrl, state = opened.policy(obs, state)
         np.testing.assert_allclose(ctrl, expected, atol=1e-5)
 

@@ -15,6 +15,7 @@ from mjx_envs.tasks.tracking.motion import fit_motions
 from mjx_envs.tasks.tracking.rig import Rig, trials_of
 from mjx_envs.tasks.tracking.settings import TrackingSettings
 from mjx_envs.tasks.tracking.setup import TrackingSetup
+from mjx_envs.tasks.tracking.usual import find_usual
 
 ARM = Path(str(files("mjx_envs.bodies") / "models/primate_arm.xml"))
 CENTER, PLANE = (0, 0.25, 0), ((1, 0, 0), (0, 1, 0))
@@ -32,8 +33,9 @@ def circles(train_hz=(1.0, 2.0), test_hz=(1.5,)):
 def make_rig(settings, movements=None, backend="mujoco", model=None):
     model = model or load_model(ARM).model
     setup = TrackingSetup(model, movements or circles(), settings)
-    starts = choose_starts(setup, settings, fit_motions(setup, settings))
-    calibration = calibrate(setup, starts)
+    motions = fit_motions(setup, settings)
+    starts = choose_starts(setup, settings, motions)
+    calibration = calibrate(setup, starts, usual=find_usual(setup, motions))
     physics, _ = make_physics(model, setup.points, backend)
     return Rig(setup, calibration, physics, trials_of(setup, calibration))
 

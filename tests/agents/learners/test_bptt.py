@@ -32,10 +32,17 @@ def test_gradients_through_body_delay_noise_and_restarts_match_finite_difference
         delay=0.014,
         sensory_noise=0.05,
         motor_noise=0.01,
+        signal_noise=0.1,
+        command_delay=0.01,
+        reflex_gain=1,
+        senses=["spindle_ia", "tendon_organ", "difference"],
+        effort_on="activation",
+        tolerance=0.001,
+        velocity_weight=0.05,
         episode_seconds=0.08,
         error_bound=None,
     )
-    penalties = PenaltySettings(dynamics=1e-3, rates=1e-3, weights=1e-3)
+    penalties = PenaltySettings(dynamics=1e-3, rates=1e-3, weights=1e-3, command_change=1)
     learner = algorithm(BpttSettings(window=12), task.noisy(task), 4, NETWORK, penalties)
     state = jax.jit(learner.init)(jax.random.PRNGKey(0))
     loss = jax.jit(

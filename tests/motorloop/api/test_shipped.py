@@ -19,6 +19,7 @@ from tests.motorloop.tiny import log_rows
 
 ENGINES = {"myo": "mujoco", "maze": "jax", "tmaze": "jax"}
 DATA_FOLDERS = {"monkey": "musim", "arm26": "arm26", "mouse": "mouse"}
+DATA_FOLDERS["monkey_reaching"] = "reaching/hatsopoulos"
 
 
 def conditions(run):
@@ -28,7 +29,7 @@ def conditions(run):
 def root_of(name, request):
     if name.startswith("myo") and find_spec("myo_sim") is None:
         pytest.skip("needs the myo extra")
-    folder = DATA_FOLDERS.get(name.partition("_")[0])
+    folder = DATA_FOLDERS.get(name) or DATA_FOLDERS.get(name.partition("_")[0])
     return request.getfixturevalue("data_root") / folder if folder else "."
 
 
@@ -62,7 +63,7 @@ def test_every_config_trains_resumes_evaluates_and_reports(name, request, tmp_pa
 
 
 @pytest.mark.long
-def test_the_monkey_arm_tracks_within_1_mm_and_beats_the_published_ridge(data_root, tmp_path):
+def test_the_monkey_arm_tracks_within_1_mm_and_predicts_the_neurons(data_root, tmp_path):
     settings = [f"data.root={data_root / 'musim'}", "train.max_steps=40000"]
     run = motorloop.train("monkey_bptt", settings, out=tmp_path)
     scores = conditions(run)
