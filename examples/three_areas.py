@@ -31,7 +31,8 @@ def smoothness(window):
 settings = {
     "controller": network,
     "penalties.terms": [ml.Term(jerk, weight=0.01), ml.Term(smoothness, weight=10)],
-    "learner.learning_rate": 3e-3,
+    "learner.learning_rate": 4e-3,
+    "task": {"effort_cost": 0.5, "vary.load": 0},
 }
 
 if __name__ == "__main__":

@@ -34,6 +34,8 @@ class Network(Part, ABC):
         units: Optional, as a field or a property. It sizes the default `initial_state`.
         regions: Optional, as a class variable or a property: `{name: slice}` of the activity.
             Experiments and analyses then take these areas by name.
+        activity_bound: Optional, as a field. The report card counts activity near plus or minus
+            this as saturated; by default it is 1.
         initial_command: The command, from 0 to 1, that the untrained read-out gives each muscle.
         start_from: A run folder, from whose best weights training starts.
     """

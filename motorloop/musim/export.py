@@ -56,6 +56,8 @@ def _weights(params: Params, inputs: PreparedTask) -> dict[str, Any]:
     layers = params["params"] | params["params"]["network"]
     arrays = {"W_h": layers["recurrent"].T}
     for layer, suffix in LAYER_SUFFIXES.items():
+        if layer not in layers:
+            continue
         arrays[f"W_{suffix}"] = layers[layer]["kernel"].T
         arrays[f"b_{suffix}"] = layers[layer]["bias"]
     return arrays | {
@@ -92,11 +94,14 @@ def _test_data(
                 f"{setup.movements.conditions[number].name} within one command, so "
                 "kinematics_mbodies is exact only at the first row of each."
             )
+        inputs = rollout["obs"]
+        if "W_in" in weights:  # leaky units have no input layer
+            inputs = np.tanh(inputs @ weights["W_in"].T + weights["b_in"])
         held = {
             "emg": rollout["ctrl"],
             "rnn_activity": rollout["hidden"],
             "rnn_input": rollout["obs"],
-            "rnn_input_fp": np.tanh(rollout["obs"] @ weights["W_in"].T + weights["b_in"]),
+            "rnn_input_fp": inputs,
         }
         arrays = {name: np.repeat(values, repeat, 0) for name, values in held.items()} | {
             "kinematics_mbodies": markers.swapaxes(0, 1),
