@@ -13,6 +13,8 @@ task:
   error_bound: 0.08
   effort_cost: 1.4
   velocity_weight: 0.05
+  delay: 0.07 # vision
+  proprioceptive_delay: 0.02
   senses: [spindle_ia, spindle_ii, tendon_organ, position, goal, go, condition]
   vary:
     size: [0.4, 1.35]

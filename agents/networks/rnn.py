@@ -8,9 +8,8 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat
 from agents.networks.network import Network, Unrolled, Width
 from mjx_envs.core.settings import is_off, listed
 
-NOISE_SECONDS = 0.01  # `noise` is for draws this far apart
 TimeConstants = Annotated[
-    tuple[Annotated[float, Field(gt=0, le=60)], ...],
+    tuple[Annotated[float, Field(gt=0, le=5)], ...],
     BeforeValidator(listed),
     Field(min_length=1, max_length=2),
 ]
@@ -87,6 +86,6 @@ class Recurrent(Network):
         inputs = jax.numpy.tanh(_affine(params["sense"], obs)) if "sense" in params else None
         drive = _affine(params["drive"], obs if inputs is None else inputs)
         if not is_off(self.noise):
-            deviation = self.noise * (NOISE_SECONDS / self.spec.period) ** 0.5
+            deviation = self.noise * self.spec.noise_scale
             drive += deviation * jax.random.normal(key, drive.shape)
         return drive, inputs

@@ -82,6 +82,7 @@ class Loss:
                 read_out=controller.read_out(params)[0],
                 state=controller.layout.tree(own["_unrolled"].hidden),
                 period=controller.spec.period,
+                command_scale=controller.spec.command_scale,
                 regions=controller.regions,
                 key=key,
                 _controller=controller,

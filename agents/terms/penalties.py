@@ -40,7 +40,7 @@ def neural(window: Window) -> jax.Array:
 def command_change(window: Window) -> jax.Array:
     """The mean squared change of the commands, weighed against what the movements need."""
     # Actions span 2, from −1 to 1.
-    scale = window._controller.spec.command_scale / 2 * CHANGE_SECONDS / window.period
+    scale = window.command_scale / 2 * CHANGE_SECONDS / window.period
     return window.mean((scale * window.diff(window.action)) ** 2)
 
 

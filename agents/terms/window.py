@@ -28,6 +28,7 @@ class Window:
         continues: [time]; whether a row follows on from the one before. It is false at both the
             last and the first row of an episode, because the body restarts before the network.
         period: The seconds from one row to the next.
+        command_scale: A factor that brings the commands that the movements need to about 0.15.
         regions: The network's areas, as `{name: slice}` of the units.
         key: For a term that draws random numbers.
     """
@@ -43,6 +44,7 @@ class Window:
     mask: jax.Array
     continues: jax.Array
     period: float
+    command_scale: float
     regions: dict[str, slice]
     key: jax.Array
     _moments: Moment | None

@@ -11,6 +11,11 @@ def is_muscle(model: mujoco.MjModel) -> np.ndarray:
     return model.actuator_gaintype == mujoco.mjtGain.mjGAIN_MUSCLE
 
 
+def full_levels(model: mujoco.MjModel, ctrl_range: np.ndarray) -> np.ndarray:
+    """[nu]: what counts as full activation. For a motor, that is its largest command."""
+    return np.where(is_muscle(model), 1, np.abs(ctrl_range).max(1)).astype(np.float32)
+
+
 def moment_arms(model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
     """[nu, nv], at the pose that `data` has been brought to."""
     moments = np.zeros((model.nu, model.nv))
@@ -26,15 +31,18 @@ def settled_forces(model: mujoco.MjModel, data: mujoco.MjData, ctrl: np.ndarray)
     return data.actuator_force.copy()
 
 
-def least_effort(gains: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """The a in [0, 1] of least ‖a‖² among those that bring `gains` @ a nearest to `wanted`."""
+def least_effort(
+    gains: np.ndarray, wanted: np.ndarray, rest: np.ndarray | None = None
+) -> np.ndarray:
+    """Of the a in [0, 1] that bring `gains` @ a nearest to `wanted`, the nearest to `rest`."""
     from scipy.optimize import lsq_linear
 
     count, strongest = gains.shape[1], np.linalg.norm(gains, 2) if gains.size else 0
+    rest = np.zeros(count) if rest is None else rest
     if not strongest:
-        return np.zeros(count)
+        return rest
     rows = np.vstack([gains / strongest, EFFORT_WEIGHT * np.eye(count)])
-    goal = np.append(wanted / strongest, np.zeros(count))
+    goal = np.append(wanted / strongest, EFFORT_WEIGHT * rest)
     # The solver's tolerance is absolute, and the effort's share of the cost is tiny.
     return lsq_linear(rows / EFFORT_WEIGHT, goal / EFFORT_WEIGHT, (0, 1), method="bvls").x
 

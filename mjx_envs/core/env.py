@@ -47,6 +47,11 @@ class EnvSpec:
     command_scale: float = 1.0  # a factor that brings the commands that it needs to a common size
 
     @property
+    def noise_scale(self) -> float:
+        """A factor on noise that is stated for one draw every 10 ms. More draws cancel more."""
+        return (0.01 / self.period) ** 0.5
+
+    @property
     def vector_size(self) -> int:
         """The observations that are not pixels."""
         return self.obs_size - math.prod(self.image.shape)

@@ -11,9 +11,6 @@ from mjx_envs.core.env import Env, Timestep, Wrapper
 from mjx_envs.core.settings import is_off
 from mjx_envs.senses.channel import Channel
 
-# `signal_noise` is for draws this far apart. Muscles average more of them away at shorter steps.
-SIGNAL_NOISE_SECONDS = 0.01
-
 
 class Noise(Wrapper):
     """`sensory` is a deviation per scaled observation, and `motor` a share of the control range.
@@ -37,7 +34,7 @@ class Noise(Wrapper):
         # Actions span 2, from −1 to 1.
         shaken = action + 2 * self.motor * jax.random.normal(motor_key, action.shape)
         if not is_off(self.signal):
-            share = self.signal * (SIGNAL_NOISE_SECONDS / self.spec.period) ** 0.5
+            share = self.signal * self.spec.noise_scale
             draws = jax.random.normal(jax.random.fold_in(motor_key, 1), action.shape)
             shaken += share * (action - self.silent) * draws
         state, timestep = self.env.step(state, shaken, env_key)

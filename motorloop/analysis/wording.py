@@ -65,10 +65,10 @@ def _outcome(over: Result) -> str:
 def _opening(result: Result) -> str:
     own, compared = result["leads"]["zero"]["all"], result["compared"]
     null = result["untrained_spread"]["untrained"]["all"]
-    left = sum(not lead["beaten"] for lead in own["over"].values())
+    left = [MODELS[name] for name, lead in own["over"].items() if not lead["beaten"]]
     outcome = "does not beat the untrained network"
     if own["over"]["untrained"]["beaten"]:
-        others = f"but not {left} of the other nulls" if left else "and every other null"
+        others = f"but not {_joined(left, 'or')}" if left else "and every other null"
         outcome = f"beats the untrained network, {others}"
     theirs = "{n} untrained seeds get {mean:.3f} ({min:.3f} to {max:.3f})"
     if null["n"] == 1:

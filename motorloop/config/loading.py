@@ -239,7 +239,8 @@ class Request:
         try:
             schema = schema_for(given, self.allow_absent)
             defaults = _learner_defaults(schema["learner"], accelerator, schema["task"])
-            defaults |= _source_defaults(given) | recipe(self.preset, schema, _target_senses(given))
+            defaults |= _source_defaults(given)
+            defaults |= recipe(self.preset, schema, given["data.source"], _target_senses(given))
             return validate(defaults | given, self.allow_absent)
         except MotorloopError as error:
             source = f"{self.path.name} with its overrides" if self.overrides else self.path

@@ -39,7 +39,6 @@ PRESETS: dict[str, Flat] = {
         "task.signal_noise": 0.1,
         "task.reflex_gain": 1,
         "task.vary.time": [0.8, 1.15],
-        "task.vary.size": [0.9, 1.1],
         "penalties.rates": 5e-4,
         "penalties.command_change": 10,
         "penalties.unit_change": 0.2,
@@ -87,7 +86,7 @@ def unsuited(name: str, task: Any) -> str | None:
     return None
 
 
-def recipe(name: str | None, schema: Schema, senses: list[str]) -> Flat:
+def recipe(name: str | None, schema: Schema, source: str, senses: list[str]) -> Flat:
     """Those of its keys that the config's own kinds of network and learner have.
 
     `senses` are those that tell of the target, to which receptors are added.
@@ -101,5 +100,7 @@ def recipe(name: str | None, schema: Schema, senses: list[str]) -> Flat:
     keys = dict(PRESETS[name])
     if name == PHYSIOLOGICAL:
         keys["task.senses"] = [*RECEPTORS, *senses]
+        # A lab's markers are often several, whose paths cannot be scaled without their bones.
+        keys |= {} if source == "markers" else {"task.vary.size": [0.9, 1.1]}
         keys |= {} if schema["learner"].needs_gradients else PHYSIOLOGICAL_FROM_REWARDS
     return {key: value for key, value in keys.items() if key in known}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from mjx_envs.core.errors import MotorloopError
 from motorloop.config.parsing import Flat
-from motorloop.config.presets import PRESET, chosen_preset, without_preset
+from motorloop.config.presets import PHYSIOLOGICAL, PRESET, chosen_preset, without_preset
 from motorloop.musim.checkout import POSE_FILES, Checkout
 from motorloop.musim.keys import MusimKeys
 from motorloop.musim.reader import read_keys
@@ -29,6 +29,7 @@ TRAINING_KEYS = (
     "automatic_entropy_tuning", "policy_batch_size", "policy_replay_size", "batch_iters",
     "total_episodes", "save_iter", "target_noise", "target_noise_clip", "policy_delay",
 )  # fmt: skip
+NERVOUS_SYSTEM = ("controller.cell", "controller.units", "task.senses", "task.delay")
 FAST_RECIPE = "Add preset=fast to train the same model, data and senses in minutes."
 # On a CPU, an update with µSim's own file unrolls this many steps in about a second.
 UNROLLED_PER_SECOND = 12_800
@@ -313,6 +314,9 @@ def translate(path: Path, overrides: Flat) -> Translated:
         }
     except MotorloopError as error:
         raise MotorloopError(f"{path}: {error}") from error
+    if preset == PHYSIOLOGICAL:
+        settings = {key: value for key, value in settings.items() if key not in NERVOUS_SYSTEM}
+        translator.note(f"preset={preset}: also replaces µSim's network, senses and delay.")
     translator.note_what_has_no_setting()
     notes = (f"  - {note}" for note in (*repeats, *translator.notes))
     heading = f"Reading {path.name} as a µSim config. Its keys are honoured, with these notes:"

@@ -31,7 +31,7 @@ def card_section(run: OpenedRun, metrics: Mapping[str, Any]) -> list[Html]:
         )
         for key, (title, _) in SHOWN.items()
     )
-    basis = f"It is measured on {card['trials']:,} of {len(metrics['conditions']):,} trials"
+    basis = f"The card is measured on {card['trials']:,} of {len(metrics['conditions']):,} trials"
     basis += f", without {card['diverged']:,} that diverged." if card["diverged"] else "."
     verdict = [tag("p", tag("strong", warning)) for warning in card["warnings"]]
     if card["trials"] and not verdict:

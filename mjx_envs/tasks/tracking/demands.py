@@ -6,7 +6,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from mjx_envs.bodies.effort import least_effort, moment_arms, settled_forces
+from mjx_envs.bodies.effort import full_levels, is_muscle, least_effort, moment_arms, settled_forces
 from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.bodies.points import Point
 from mjx_envs.tasks.tracking.setup import control_range
@@ -66,7 +66,11 @@ class Demands:
     def least_effort(self, qpos: np.ndarray, qvel: np.ndarray, qacc: np.ndarray) -> np.ndarray:
         """[nu]: the least activations that move what is tracked as it moves here."""
         needed, given, effect, _ = self._balance(qpos, qvel, qacc)
-        return least_effort(effect @ given.T, effect @ needed)[: self.model.nu]
+        (low, high), count = self.ctrl_range.T, self.model.nu
+        rest = np.pad(np.clip(low / (low - high), 0, 1), (0, len(given) - count))
+        shares = least_effort(effect @ given.T, effect @ needed, rest)[:count]
+        of_motors = np.abs(low + shares * (high - low)) / full_levels(self.model, self.ctrl_range)
+        return np.where(is_muscle(self.model), shares, of_motors)
 
     def _balance(
         self, qpos: np.ndarray, qvel: np.ndarray, qacc: np.ndarray

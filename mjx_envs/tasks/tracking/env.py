@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from mjx_envs.bodies.effort import full_levels
 from mjx_envs.core.env import Env, EnvSpec, ImageSpec, Timestep, select
 from mjx_envs.core.moment import Moment
 from mjx_envs.physics.base import PhysicsState
@@ -308,7 +309,8 @@ class TrackingTask:
         """Activation is weighed against what the movements need, so one cost suits any body."""
         if self.settings.effort_on == "command":
             return self.settings.effort_cost * jnp.mean(moment.ctrl**2, -1)
-        used = jnp.abs(self.setup.body_index.activations(moment)) * self.spec.command_scale
+        scale = self.spec.command_scale / full_levels(self.setup.model, self.setup.ctrl_range)
+        used = jnp.abs(self.setup.body_index.activations(moment)) * scale
         # A square alone would make faint co-contraction nearly free.
         return self.settings.effort_cost * jnp.mean(used * (used + 2 * USUAL_ACTIVATION), -1)
 

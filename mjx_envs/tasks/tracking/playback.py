@@ -155,8 +155,9 @@ class Playback:
             has_neurons &= varied.is_recorded
             scalar *= varied.slowing if self.is_told_duration else 1
         angles, angles_known = read(trials.angles)
-        stimulus, _ = read_track(trials.stimulus, condition, clock, loop=False)
-        stimulus_is_over = clock >= jnp.asarray(trials.stimulus.steps)[condition]
+        since_hold = played() + self.hold_steps
+        stimulus, _ = read_track(trials.stimulus, condition, since_hold, loop=False)
+        stimulus_is_over = since_hold >= jnp.asarray(trials.stimulus.steps)[condition]
         tracked, now = (trials.angles, angles) if self.levers.size else (trials.markers, target)
         coming = [read(tracked, steps)[0] - now for steps in self.preview_steps]
         lived = clock if age is None else age

@@ -36,6 +36,7 @@ class Reward(FunctionPart):
     part_kind: ClassVar[str] = "reward"
 
 
+Metres = Annotated[float, Field(ge=0, le=0.25)]  # more is likely meant as millimetres
 Factor = Annotated[float, Field(ge=0.05, le=20)]
 
 
@@ -46,7 +47,7 @@ class Vary(Settings):
     time: tuple[Factor, Factor] = (1.0, 1.0)
     size: tuple[Factor, Factor] = (1.0, 1.0)
     turn_degrees: float = Field(default=0.0, ge=0, le=180)
-    shift: NonNegativeFloat = 0.0
+    shift: Metres = 0.0
     load: NonNegativeFloat = 0.0
 
     @property
@@ -108,7 +109,7 @@ class TaskSettings(TaskPart, ABC):
 
     reward: Literal["kernels", "musim"] = "kernels"
     reward_widths: tuple[PositiveFloat, ...] = Field(default=(0.02, 0.004), min_length=1)
-    tolerance: NonNegativeFloat = 0.0
+    tolerance: Metres = 0.0
     velocity_weight: Seconds = 0.0
     effort_cost: NonNegativeFloat = 0.3
     effort_on: Literal["command", "activation"] = "command"

@@ -12,6 +12,7 @@ from mjx_envs.core.trials import Shifts, Trials
 from mjx_envs.senses.body_index import BodyIndex
 
 FLATNESS = 0.1  # the most that paths may spread out of their plane, over their spread within it
+LEAST_ROOM = 0.03  # rad; a joint that is nearer to a limit takes no part in a shift
 NUDGE = 1e-4  # m
 SHIFT_CONDITIONING = 0.05  # a direction in which the markers move less easily than this is left out
 
@@ -53,7 +54,8 @@ def shifts_at(body: BodyIndex, poses: np.ndarray) -> Shifts:
     linkage, count = Linkage(body.model, body.marker_points), len(body.markers)
     pose_shifts, marker_shifts = [], []
     for pose in poses.astype(float):
-        jacobian = linkage.jacobians(pose)[0]
+        room = linkage.room(pose, linkage.limits)
+        jacobian = linkage.jacobians(pose)[0] * (np.minimum(-room.lower, room.upper) > LEAST_ROOM)
         steps = np.linalg.pinv(jacobian, SHIFT_CONDITIONING) @ np.tile(np.eye(3), (count, 1))
         start = linkage.allowed(pose, linkage.limits)
         moved = [linkage.moved(start, NUDGE * step, linkage.limits) for step in steps.T]
@@ -72,6 +74,13 @@ class Variation:
             body.notices.append(
                 "Warning: task.vary.turn_degrees is left out, because it turns the path of one "
                 "marker within its plane, and these movements are not of that kind."
+            )
+        self.size = self.settings.size
+        if self.size != (1, 1) and len(body.markers) > 1 and not body.tracks_angles:
+            self.size = (1, 1)
+            body.notices.append(
+                "Warning: task.vary.size is left out, because scaling the paths of several "
+                "markers would change the lengths of the bones between them."
             )
         self.turns = normal is not None
         self.cross = np.cross(np.eye(3), np.zeros(3) if normal is None else normal).astype("f4")
@@ -100,6 +109,6 @@ class Variation:
         # Rodrigues's formula.
         rotation = jnp.sin(angle) * self.cross + (1 - jnp.cos(angle)) * (self.cross @ self.cross)
         return Varied(
-            factor(vary.time, time), factor(vary.size, size), jnp.eye(3) + rotation,
+            factor(vary.time, time), factor(self.size, size), jnp.eye(3) + rotation,
             shift, pose_shift, vary.load * load, ~on,
         )  # fmt: skip

@@ -69,7 +69,8 @@ def _spares_activation(keys: Keys) -> bool:
 
 
 def _less_effort(keys: Keys) -> Iterator[str]:
-    if _spares_activation(keys):
+    # µSim's reward always counts the command.
+    if _spares_activation(keys) or keys.get("task.reward") == "musim":
         yield _more(keys, "task.effort_cost")
     else:
         yield "use preset=relaxed"

@@ -32,6 +32,12 @@ def test_fast_keeps_the_model_data_and_senses_and_replaces_the_training(make_che
     assert "Add preset=fast" not in notices
 
 
+def test_physiological_also_replaces_the_network_the_senses_and_the_delay(make_checkout):
+    config, notices = resolve(make_checkout("model = gru"), "preset=physiological")
+    assert (config.controller.cell, config.task.delay) == ("leaky", 0.07)
+    assert config.task.senses[0].name == "spindle_ia" and "network, senses and delay" in notices
+
+
 def test_a_preset_lies_under_the_file_and_the_overrides(tmp_path):
     (path := tmp_path / "mine.yaml").write_text("Preset: FAST\ntask: {effort_cost: 2}")
     config, _ = resolve(path, "penalties.rates=0.5", "learner.window=8")

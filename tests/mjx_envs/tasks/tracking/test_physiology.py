@@ -135,6 +135,15 @@ def test_a_delay_that_a_command_cannot_resolve_is_noticed_and_motors_have_no_ref
     seen = play(task, actions)[1]
     assert np.isfinite(seen.obs).all()
     np.testing.assert_allclose(seen.moment.ctrl[1:, 0], [[4, 0.5]] * 6)
+    # A kilogram on circles of 30 mm at 1 and 2 Hz, by motors of 6 and 1 N that saturate.
+    need, phase = task.calibration.usual.activation, np.linspace(0, 2 * np.pi, 64)
+    forces = np.outer(0.03 * (2 * np.pi * np.array([1, 2])) ** 2, np.cos(phase))
+    levels = [forces.clip(-2, 6) / 6, forces.clip(-1, 1)]
+    assert need == pytest.approx(np.sqrt(np.mean(np.square(levels))), rel=0.08)
+    used = 0.15 * np.array([4 / 6, 0.5]) / need
+    assert seen.costs["effort"][-1, 0] == pytest.approx(
+        0.7 * np.mean(used * (used + 0.3)), rel=1e-3
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))

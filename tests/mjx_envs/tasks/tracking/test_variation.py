@@ -9,7 +9,7 @@ import pytest
 from pydantic import ValidationError
 
 from mjx_envs.bodies.model import load_model
-from mjx_envs.core.movements import Signal
+from mjx_envs.core.movements import Movements, Signal
 from mjx_envs.tasks.tracking import synthetic
 from mjx_envs.tasks.tracking.settings import TrackingSettings
 from mjx_envs.tasks.tracking.setup import TrackingSetup
@@ -37,7 +37,8 @@ def drawn(task, later=()):
 
 def test_a_varied_reach_is_the_minimum_jerk_path_that_was_drawn():
     reach = synthetic.centre_out("hand", CENTER, PLANE, 0.05, 0.4, 0.0, (90,), ())
-    with_neurons = replace(reach.conditions[0], neurons=Signal(np.ones((41, 2)), 100))
+    ramp = Signal(np.linspace(0, 0.4, 41)[:, None], 100)
+    with_neurons = replace(reach.conditions[0], neurons=ramp, stimulus=ramp)
     vary = {"time": (0.5, 2), "size": (0.6, 1.2), "turn_degrees": 40, "shift": 0.005, "load": 2}
     task = make_task(
         replace(reach, conditions=(with_neurons,)),
@@ -50,6 +51,7 @@ def test_a_varied_reach_is_the_minimum_jerk_path_that_was_drawn():
     spans = [np.percentile(x, [0, 100]) for x in (seconds, np.linalg.norm(travel, axis=1), degrees)]
     np.testing.assert_allclose(spans, [[0.2, 0.8], [0.03, 0.06], [50, 130]], rtol=0.03)
     share = (0.15 / seconds)[:, None]
+    np.testing.assert_allclose(midway.stimulus, 0.4 * share, atol=1e-5)
     jerk = 10 * share**3 - 15 * share**4 + 6 * share**5
     np.testing.assert_allclose(midway.target[:, 0], start + jerk * travel, atol=1e-5)
     np.testing.assert_allclose(end.goal[:, 0], end.target[:, 0] - CENTER, atol=1e-6)
@@ -110,3 +112,17 @@ def test_a_turn_needs_a_plane_and_a_range_must_rise():
         np.testing.assert_allclose(setup.variation.cross @ [0, -0.6, 0.8], 0, atol=1e-6)
     with pytest.raises(ValidationError, match="least, greatest"):
         TrackingSettings(vary={"time": (1.2, 0.8)})
+
+
+def test_several_markers_keep_their_distances():
+    hand = circles()
+    both = [
+        replace(c, markers=Signal(np.tile(c.markers.values, (1, 2, 1)), c.markers.rate))
+        for c in hand.conditions
+    ]
+    movements = Movements(("hand", "forearm"), np.ones((2, 3), bool), tuple(both))
+    setup = TrackingSetup(
+        load_model(ARM).model, movements, TrackingSettings(vary={"size": (0.5, 2)})
+    )
+    varied = setup.variation.draw(jax.random.key(0), setup.playback.trials, np.zeros(20, int))
+    assert (varied.size == 1).all() and "lengths of the bones" in setup.body_index.notices[0]
