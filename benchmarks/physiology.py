@@ -35,6 +35,7 @@ SETTINGS = {
     ],
     "default": ["arm_cycling"],
 }  # fmt: skip
+SETTINGS["fast_reach_undamped"] = [*SETTINGS["fast_reach"], "task.velocity_weight=0"]
 # `monkey_reaching`, with one ingredient taken out.
 WITHOUT = {
     "leaky_units": ["controller.cell=rnn", "controller.input_gain=1", "learner.learning_rate=1e-3"],
@@ -53,21 +54,28 @@ SETTINGS |= {f"without_{name}": ["monkey_reaching", *words] for name, words in W
 ROOTS = {"monkey_reaching": "reaching/hatsopoulos", "monkey_physiological": "musim"}
 ROOTS["monkey_bptt"] = "musim"
 LOADS = {"right": [1, 0, 0], "left": [-1, 0, 0], "ahead": [0, 1, 0], "back": [0, -1, 0]}
-BURST = 0.1  # the least prominence, as a share of the group's own range
+BURST = 0.1  # the least size of a burst, as a share of the agonists' range
 CARD = ("excess_activation", "ripple", "rest_speed_mm_s", "rest_activation", "tangling")
 
 
-def is_triphasic(opened: OpenedRun, rollout: Any) -> bool:
-    """Muscles are grouped, and weighed, by how they first speed the hand along the reach."""
+def second_burst(opened: OpenedRun, rollout: Any, signal: str) -> tuple[bool, bool]:
+    """Whether the agonists rise again after an antagonist burst, and whether they then fall too.
+
+    Muscles are grouped, and weighed, by how they first speed the hand along the reach.
+    """
     setup, target = opened.setup, rollout["target"][:, 0]
     effects = marker_accelerations(setup.model, setup.body_index.marker_points, rollout["qpos"][0])
     along = effects @ (target[-1] - target[0])
     moving = np.flatnonzero(np.abs(np.diff(target, axis=0)).any(1))
     # From 150 ms before the movement until 200 ms after it.
     rows = slice(moving[0] - 15, moving[-1] + 20)
-    groups = (rollout["activation"][rows] @ np.maximum(sign * along, 0) for sign in (1, -1))
-    agonist, antagonist = (find_peaks(x, prominence=BURST * np.ptp(x))[0] for x in groups)
-    return len(agonist) > 1 and bool(np.any((agonist[0] < antagonist) & (antagonist < agonist[1])))
+    agonist, antagonist = (rollout[signal][rows] @ np.maximum(sign * along, 0) for sign in (1, -1))
+    first, braking, least = agonist.argmax(), antagonist.argmax(), BURST * np.ptp(agonist)
+    if braking <= first or braking not in find_peaks(antagonist, prominence=least)[0]:
+        return False, False
+    rise = agonist[first:] - np.minimum.accumulate(agonist[first:])
+    peaks = find_peaks(agonist, prominence=least)[0]
+    return bool(rise[braking - first :].max() >= least), bool((peaks > braking).any())
 
 
 def worst_end(conditions: dict[str, Any], resized: bool = False) -> float:
@@ -90,9 +98,11 @@ def measured(name: str, run: Path) -> dict[str, Any]:
         found["loaded_end_mm"] = max(
             worst_end(json.loads(path.read_text())["conditions"]) for path in loaded
         )
-    if name == "fast_reach":
-        reaches = (np.load(path) for path in (run / "eval").glob("reach*.npz"))
-        found["triphasic"] = sum(is_triphasic(opened, rollout) for rollout in reaches)
+    if name.startswith(("fast_reach", "delayed")):
+        reaches = [np.load(path) for path in (run / "eval").glob("reach_???.npz")]
+        for signal in ("ctrl", "activation"):
+            counts = np.sum([second_burst(opened, rollout, signal) for rollout in reaches], 0)
+            found[f"{signal}_rises_again"], found[f"{signal}_peaks_again"] = counts.tolist()
     if name.startswith(("reaching", "without")) or name == "cycling":
         analysis = motorloop.analyze(run, only=["similarity", "geometry"])
         found |= analysis["similarity"]["controller"] | analysis["geometry"]["controller"]
