@@ -48,11 +48,8 @@ def test_an_old_run_gives_its_old_results(stored, tmp_path):
         assert scores[score] == pytest.approx(before[name][score], rel=1e-3)
 
 
-@pytest.mark.parametrize(
-    "stored",
-    [pytest.param(run, marks=[pytest.mark.long] * (label(run) != "1-delays")) for run in RUNS],
-    ids=label,
-)
+@pytest.mark.long
+@pytest.mark.parametrize("stored", RUNS, ids=label)
 def test_an_old_run_resumes_as_if_it_had_never_stopped(stored, tmp_path):
     """The oracle is the run's config, trained from the start by today's code."""
     run = shutil.copytree(stored.parent, tmp_path / "runs") / stored.name

@@ -65,6 +65,7 @@ def test_gradients_through_body_delay_noise_and_restarts_match_finite_difference
         assert (above - below) / 1e-2 == pytest.approx(float(optax.tree.norm(part)), rel=0.02)
 
 
+@pytest.mark.long
 def test_an_added_reward_is_climbed(monkeypatch):
     wanted = np.array([3.0, -0.5])
 

@@ -123,7 +123,9 @@ def test_the_stored_config_repeats_the_run_and_a_profile_does_not_change_it(run,
     assert all(table[part][1] != "0.0%" for part in ("physics", "actor", "critic", "replay"))
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize(
+    "number", [pytest.param(signal.SIGINT, marks=pytest.mark.long), signal.SIGTERM]
+)
 def test_a_signal_saves_first(number, run, tmp_path, compilation_cache):
     process = start(*SETTINGS, "train.max_steps=1e9", "train.save_every=1e9", "--out", tmp_path)
     next(line for line in process.stdout if line.strip().startswith("320 of"))
