@@ -23,7 +23,8 @@ IB_ADAPTATION = ((0.133, 5.0), (0.567, 0.5))  # weights, and time constants in s
 def stretch_mm(body: "BodyIndex", moment: Moment) -> tuple[Any, Any]:
     """Each muscle's stretch from its usual length, and the rate of that, as if it were a cat's."""
     stretch = moment.muscle_length - moment.reference.usual_length
-    return tuple(FIBRE_MM * x / body.fibres.lengths for x in (stretch, moment.muscle_velocity))
+    lengths = body.fibres.lengths
+    return FIBRE_MM * stretch / lengths, FIBRE_MM * moment.muscle_velocity / lengths
 
 
 def ia_response(body: "BodyIndex", moment: Moment) -> Any:

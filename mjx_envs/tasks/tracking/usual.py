@@ -30,4 +30,4 @@ def find_usual(setup: TrackingSetup, motions: Sequence[Motion]) -> Usual:
     lengths = [demands.muscle_lengths(qpos[frame]) for frame in frames]
     least = [demands.least_effort(qpos[i], qvel[i], np.nan_to_num(qacc[i])) for i in frames]
     activation = max(float(np.sqrt(np.mean(np.square(least)))), LEAST_ACTIVATION)
-    return Usual(np.mean(lengths, 0, np.float32), np.array(activation, np.float32))
+    return Usual(np.array(lengths).mean(0, np.float32), np.array(activation, np.float32))

@@ -26,6 +26,7 @@ def conditions_of(
         Condition(
             clip.name,
             clip.split,
+            onset=0.0,
             **{kind: found[clip.name] for kind, found in signals.items() if clip.name in found},
         )
         for clip in clips
