@@ -11,6 +11,7 @@ from motorloop.api.configs import prepare
 from motorloop.builders.stored import load_inputs, save_inputs
 from motorloop.config.loading import Request, shipped_configs
 from motorloop.config.parsing import read_overrides
+from motorloop.evaluation.scores import condensed_conditions
 from motorloop.reports.terminal import Terminal
 from motorloop.runs.folder import RunFolder
 from motorloop.training.batch import RunBatch, RunSpec
@@ -59,7 +60,8 @@ def test_every_config_trains_resumes_evaluates_and_reports(name, request, tmp_pa
     scores = conditions(tmp_path)
     assert motorloop.evaluate(tmp_path, out=tmp_path / "again")["conditions"] == scores
     page = motorloop.report(tmp_path).read_text(encoding="utf-8")
-    assert 'alt="learning curves"' in page and all(f"<td>{name}</td>" in page for name in scores)
+    listed = [name for name, _ in condensed_conditions(scores)]
+    assert 'alt="learning curves"' in page and all(f"<td>{name}</td>" in page for name in listed)
 
 
 @pytest.mark.long
