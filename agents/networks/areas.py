@@ -1,16 +1,15 @@
 """A network of brain areas with leaky, rectified units. Imports no JAX."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, model_validator
+from pydantic import Field, NonNegativeFloat, model_validator
 
 from agents.networks.network import AREA_NAME, Network, Width
 from mjx_envs.core.errors import MotorloopError, unknown_name
-from mjx_envs.core.settings import Latency, Settings, listed
+from mjx_envs.core.settings import Latency, Names, Settings
 
 ALL, SENSES, READ_OUT = "all", "senses", "read_out"
-Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
 
 class Area(Settings):

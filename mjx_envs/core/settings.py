@@ -4,7 +4,7 @@ from abc import ABC
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, ClassVar, Literal, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 Latency = Annotated[float, Field(ge=0, le=2)]
 Seconds = Annotated[float, Field(ge=0, le=60)]
@@ -15,6 +15,10 @@ Vector = tuple[float, float, float]
 def listed(value: Any) -> Any:
     """Lets a list of one be written as that one."""
     return [value] if isinstance(value, str | int | float) else value
+
+
+Name = Annotated[str, Field(coerce_numbers_to_str=True, min_length=1)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(listed)]
 
 
 def spelled(word: Any, known: Iterable[str]) -> Any:

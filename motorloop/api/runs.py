@@ -95,11 +95,8 @@ def _run_paradigm(
     from motorloop.runs.opening import OpenedRun
 
     cache_on_disk()
-    opened, say = (
-        OpenedRun(run.path, stepping=True, checkpoint=checkpoint),
-        Terminal(stderr=True).say,
-    )
-    opened.with_paradigm(config)
+    opened = OpenedRun(run.path, stepping=True, checkpoint=checkpoint, config=config)
+    say = Terminal(stderr=True).say
     runner = BlockRunner(opened.task, config)
     for notice in opened.setup.body_index.notices:
         say(notice)

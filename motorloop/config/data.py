@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from mjx_envs.core.settings import Seconds, Settings, Vector, listed, spelled
+from mjx_envs.core.settings import Name, Names, Seconds, Settings, Vector, listed, spelled
 
 UNMEASURED_AXIS = "none"
 
@@ -25,8 +25,6 @@ def _alone_as(key: str) -> BeforeValidator:
     )
 
 
-Name = Annotated[str, Field(coerce_numbers_to_str=True, min_length=1)]
-Names = Annotated[tuple[Name, ...], BeforeValidator(listed)]
 Split = Annotated[tuple[int | str, ...], BeforeValidator(listed)]
 Hertz = Annotated[float, Field(ge=1e-3, le=1e6)]
 

@@ -34,12 +34,22 @@ def stored_inputs(config: Config, folder: RunFolder) -> PreparedTask | None:
 class OpenedRun:
     """The code of a user's parts is needed only for `task` and what follows from it."""
 
-    def __init__(self, path: str | Path, *, stepping: bool = False, checkpoint: str = "best"):
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        stepping: bool = False,
+        checkpoint: str = "best",
+        config: Config | None = None,
+    ):
+        """`config` is the run's own with another paradigm, which may need gradients."""
         self.folder = RunFolder(Path(path))
-        self.config = self.folder.read_config()
+        self.config = config or self.folder.read_config()
         self.checkpoints = Checkpoints(self.folder.checkpoints)
         self.checkpoint = checkpoint
         self._physics = None if stepping else NO_STEPPING
+        if config and config.paradigm.learning.weights:
+            self._physics = ("auto", True)
 
     @cached_property
     def step(self) -> int:
@@ -73,12 +83,6 @@ class OpenedRun:
             task = build(physics=("auto", False))
             warnings.warn(f"{error} This run is stepped by {task.engine.name}.", stacklevel=1)
             return task
-
-    def with_paradigm(self, config: Config) -> None:
-        """Before anything is read. Learning between trials needs gradients, from any engine."""
-        self.config = config
-        if config.paradigm.learning.weights:
-            self._physics = ("auto", True)
 
     @cached_property
     def params(self) -> Params:

@@ -6,22 +6,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Strict
 
-from mjx_envs.core.settings import Latency, Settings, Vector
+from mjx_envs.core.settings import Latency, Names, Settings, Vector, listed
 
 EACH = "each"
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
 
 
 def _lowered(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 # Units are numbered; areas, muscles and a sense's channels are named.
-Members = Annotated[tuple[Annotated[NonNegativeInt, Strict()] | str, ...], BeforeValidator(_listed)]
+Members = Annotated[tuple[Annotated[NonNegativeInt, Strict()] | str, ...], BeforeValidator(listed)]
 
 
 class Intervention(Settings, ABC):

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from mjx_envs.core.errors import unknown_name
-from mjx_envs.core.settings import Seconds, Settings, Share, Vector, listed, spelled
+from mjx_envs.core.settings import Names, Seconds, Settings, Share, Vector, listed, spelled
 
 PLAIN = "plain"  # the kind of trial that needs no definition
 MAX_KINDS, MAX_BLOCKS, MAX_PERTURBATIONS, MAX_BLOCK_TRIALS, MAX_TRIALS = 200, 100, 8, 5000, 50_000
@@ -35,9 +35,6 @@ _SPAN = BeforeValidator(listed), Field(min_length=1, max_length=2), AfterValidat
 _Length = Annotated[float, Field(ge=0, le=0.5)]  # more is likely meant as millimetres
 Metres = Annotated[tuple[_Length, ...], *_SPAN]
 Times = Annotated[tuple[Seconds, ...], *_SPAN]
-Names = Annotated[
-    tuple[Annotated[str, Field(coerce_numbers_to_str=True)], ...], BeforeValidator(listed)
-]
 Count = Annotated[int, Field(ge=0, le=MAX_BLOCK_TRIALS, strict=True)]
 
 
