@@ -18,6 +18,18 @@ def full_levels(model: mujoco.MjModel, ctrl_range: np.ndarray) -> np.ndarray:
     return np.where(is_muscle(model), 1, np.abs(ctrl_range).max(1)).astype(np.float32)
 
 
+def muscle_lengths(model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
+    """[nu], at `data.qpos`."""
+    for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_tendon, mujoco.mj_transmission):
+        stage(model, data)
+    return data.actuator_length.copy()
+
+
+def passive_torques(model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
+    """[nv]: of springs and dampers, at the state that `data` has been brought to."""
+    return data.qfrc_passive.copy()
+
+
 def moment_arms(model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
     """[nu, nv], at the pose that `data` has been brought to."""
     moments = np.zeros((model.nu, model.nv))

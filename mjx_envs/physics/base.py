@@ -26,7 +26,9 @@ class Readout(NamedTuple):
 
 
 # Body id -> [envs, 6]: force then torque at the body's centre of mass, as `xfrc_applied`.
+# The key `JOINTS` holds [envs, nv] instead, as `qfrc_applied`.
 Loads = Mapping[int, jax.Array]
+JOINTS = -1
 
 
 class Physics(Protocol):

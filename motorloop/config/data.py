@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from mjx_envs.core.settings import Name, Names, Seconds, Settings, Vector, listed, spelled
+from motorloop.config.loads import MeasuredLoads
 
 UNMEASURED_AXIS = "none"
 
@@ -118,6 +119,7 @@ class ClipData(RecordedData, ABC):
     neurons: Annotated[Channels, _alone_as("files")] | None = None
     emg: Annotated[Channels, _alone_as("files")] | None = None
     stimulus: Annotated[Channels, _alone_as("files")] | None = None
+    loads: Annotated[MeasuredLoads, _alone_as("files")] | None = None
 
     @field_validator("crop", mode="before")
     @classmethod

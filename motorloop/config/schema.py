@@ -28,7 +28,8 @@ from motorloop.config.data import AnyData, CyclingData
 
 BODY_SECTIONS = ("model", "data", "physics", "paradigm")
 Backend = Literal["auto", "mjx", "fused", "mujoco", "warp"]
-MOST_STEPS, MOST_LOCKS = 10**13, 1000
+MOST_STEPS, MOST_JOINTS = 10**13, 1000
+Joints = Annotated[tuple[str, ...], BeforeValidator(listed), Field(max_length=MOST_JOINTS)]
 Steps = Annotated[int, Field(ge=1, le=MOST_STEPS)]
 
 
@@ -36,7 +37,9 @@ class ModelSettings(Settings):
     path: str = "builtin:primate_arm"
     contacts: bool = True
     timestep: float | None = Field(default=None, ge=1e-6, le=1)
-    lock: Annotated[tuple[str, ...], BeforeValidator(listed), Field(max_length=MOST_LOCKS)] = ()
+    lock: Joints = ()
+    prescribe: Joints = ()
+    tendons: Literal["rigid", "elastic"] = "rigid"
     strength: NonNegativeFloat = 1.0
     mass: PositiveFloat = 1.0
     damping: NonNegativeFloat = 1.0

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import mujoco
 import numpy as np
 
-from mjx_envs.physics.base import Loads
+from mjx_envs.physics.base import JOINTS, Loads
 from mjx_envs.physics.fused.algebra import (
     CROSS,
     TWIST_CROSS,
@@ -93,9 +93,9 @@ class Dynamics:
         drift = product(self._moves, turning)  # the links' accelerations when q̈ is zero
         wrenches = apply(inertia.links, self._gravity - drift)
         wrenches -= bilinear(WRENCH_CROSS, twists, apply(inertia.links, twists))
-        if loads:
-            bodies, applied = np.array(list(loads)), jnp.stack(list(loads.values()))
+        if on_bodies := {body: load for body, load in loads.items() if body != JOINTS}:
+            bodies, applied = np.array(list(on_bodies)), jnp.stack(list(on_bodies.values()))
             centres = pose.of(skeleton.point(bodies, skeleton.rest.xipos[bodies]))
             torques = jnp.hstack([applied[:, 3:], np.zeros((len(bodies), 3))])
             wrenches += product(self._owns[:, bodies], line(centres, applied[:, :3]) + torques)
-        return pose.joint_force(self._moves, wrenches)
+        return pose.joint_force(self._moves, wrenches) + loads.get(JOINTS, 0)

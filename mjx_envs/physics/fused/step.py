@@ -9,7 +9,7 @@ from jax.typing import ArrayLike
 
 from mjx_envs.bodies.points import Point
 from mjx_envs.core.errors import MotorloopError
-from mjx_envs.physics.base import Loads, PhysicsState, Readout
+from mjx_envs.physics.base import JOINTS, Loads, PhysicsState, Readout
 from mjx_envs.physics.fused.acceptance import declined
 from mjx_envs.physics.fused.equations import Equations, Inputs, Rates, State
 from mjx_envs.physics.simd import Batched
@@ -103,9 +103,10 @@ class FusedPhysics:
         def spread(values: ArrayLike, size: int) -> jax.Array:
             return jnp.broadcast_to(values, (len(ctrl), size))
 
+        nv = self._sizes["damping"]
         return Inputs(
             ctrl,
-            {body: spread(load, 6) for body, load in (loads or {}).items()},
+            {on: spread(load, nv if on == JOINTS else 6) for on, load in (loads or {}).items()},
             **{k: None if v is None else spread(v, self._sizes[k]) for k, v in factors.items()},
         )
 

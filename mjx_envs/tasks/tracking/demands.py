@@ -6,7 +6,15 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from mjx_envs.bodies.effort import full_levels, is_muscle, least_effort, moment_arms, settled_forces
+from mjx_envs.bodies.effort import (
+    full_levels,
+    is_muscle,
+    least_effort,
+    moment_arms,
+    muscle_lengths,
+    passive_torques,
+    settled_forces,
+)
 from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.bodies.points import Point
 from mjx_envs.tasks.tracking.setup import control_range
@@ -35,10 +43,7 @@ class Demands:
 
     def muscle_lengths(self, qpos: np.ndarray) -> np.ndarray:
         self.data.qpos = qpos
-        for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_tendon):
-            stage(self.model, self.data)
-        mujoco.mj_transmission(self.model, self.data)
-        return self.data.actuator_length.copy()
+        return muscle_lengths(self.model, self.data)
 
     def contacts(self, qpos: np.ndarray) -> dict[tuple[int, int], float]:
         """The depth of each pair of geoms that overlap."""
@@ -87,7 +92,7 @@ class Demands:
         for row, unit in zip(inertia, np.eye(model.nv), strict=True):
             mujoco.mj_mulM(model, data, row, unit)
         least, most = (settled_forces(model, data, ctrl) for ctrl in self.ctrl_range.T)
-        whole = inertia @ qacc + data.qfrc_bias - data.qfrc_passive - least @ moments
+        whole = inertia @ qacc + data.qfrc_bias - passive_torques(model, data) - least @ moments
         needed = linkage.independent(qpos, whole[None])[0]
         given = linkage.independent(qpos, (most - least)[:, None] * moments)
         # A limit that a joint rests on pushes back as hard as it must.
