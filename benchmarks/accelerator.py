@@ -26,7 +26,7 @@ from motorloop.config.loading import Request
 from motorloop.evaluation.rolling import Roller
 from motorloop.training import devices, trainer
 from motorloop.training.forecast import counts
-from motorloop.training.kernels import kernels_of_physics
+from motorloop.training.throughput import kernels_of_physics
 
 MODELS = {
     "Monkey arm": "musim/musculoskeletal_model/musculoskeletal_model.xml",
@@ -126,9 +126,9 @@ def sweep(data: Path, out: Path) -> None:
         "penalties.rates": [0, 1e-3],
     }
     grid = {key: [value] for key, value in fixed.items()} | axes
-    with mock.patch.object(trainer, "compile_program", wraps=trainer.compile_program) as compiling:
+    with mock.patch.object(trainer, "Program", wraps=trainer.Program) as compiling:
         runs = motorloop.sweep("arm_cycling", grid, out=out / "sweep", progress=quiet)
-    programs = sum("advance" in call.args[0].as_text()[:100] for call in compiling.call_args_list)
+    programs = sum("advance" in call.args[0].fun_name for call in compiling.call_args_list)
     last = {key: values[-1] for key, values in axes.items()}
     alone = motorloop.train("arm_cycling", fixed | last, out=out / "alone", progress=quiet)
     # The first of the sweep's last four runs has the same seed, and other settings.

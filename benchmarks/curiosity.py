@@ -95,7 +95,7 @@ def run(setting: Setting) -> None:
     trainer = make_trainer([config], BuiltTask(config, prepare(config, print)))
     iterations = config.train.max_steps // config.steps_per_iteration // PERIODS
     for seed, path in paths.items():
-        progress, rows = trainer.compiled_init(np.asarray(np.uint32(seed)), {}, trainer.trials), []
+        progress, rows = trainer.init_program(np.asarray(np.uint32(seed)), {}, trainer.trials), []
         for period in range(1, PERIODS + 1):
             progress = trainer.advance(progress, iterations, new_period=True)
             rows.append(trainer.metrics(progress)[0])

@@ -6,6 +6,8 @@ import jax
 import pytest
 from hypothesis import settings
 
+from mjx_envs.core.xla import keep_loops_rolled
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
@@ -23,6 +25,7 @@ def pytest_configure(config):
         # The older emitters compile a third sooner. The long tests keep those that users get.
         flags += " --xla_cpu_use_fusion_emitters=false"
     os.environ["XLA_FLAGS"] = f"{flags} {os.environ.get('XLA_FLAGS', '')}"
+    keep_loops_rolled()
 
 
 @pytest.fixture(scope="session")

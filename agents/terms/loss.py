@@ -21,7 +21,9 @@ BUILT_IN = [Term(getattr(penalties, name)) for name in PENALTIES]
 class Loss:
     """All of a config's `penalties`, for a learner to add to its own objective."""
 
-    def __init__(self, settings: PenaltySettings, controller: Any):
+    def __init__(self, settings: PenaltySettings, controller: Any, command_scale: Any = None):
+        """`command_scale` is the task's, as a program is given it, in place of the controller's."""
+        self.command_scale = command_scale
         self.settings = settings
         self.controller = controller
         # A sweep may trace a weight, which validation would refuse.
@@ -75,6 +77,7 @@ class Loss:
     def _mean(self, term: Term, params: Params, rows: dict[str, Any], key: jax.Array) -> jax.Array:
         """Each environment counts by its rows that are not padding."""
         controller, counts = self.controller, rows["mask"].sum(0)
+        scale = controller.spec.command_scale if self.command_scale is None else self.command_scale
 
         def of_one(own: dict[str, Any], key: jax.Array) -> jax.Array:
             window = Window(
@@ -82,7 +85,7 @@ class Loss:
                 read_out=controller.read_out(params)[0],
                 state=controller.layout.tree(own["_unrolled"].hidden),
                 period=controller.spec.period,
-                command_scale=controller.spec.command_scale,
+                command_scale=scale,
                 regions=controller.regions,
                 key=key,
                 _controller=controller,

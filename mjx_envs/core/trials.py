@@ -1,11 +1,20 @@
 """The recordings as tables, from which each trial has its own rows.
 
 Compiled programs take them as an argument, so a program's size does not grow with the data.
+They end in spare rows, which nothing reads, so data of a similar size find the same program.
 """
 
 from typing import Any, NamedTuple
 
 SIGNALS = ("markers", "neurons", "stimulus", "emg", "angles")
+FEWEST_ROWS, FINER_FROM = 16, 2**16
+
+
+def room_for(rows: int) -> int:
+    """The next power of two or, for a large table, one of four steps on the way there."""
+    whole = max(FEWEST_ROWS, 1 << (rows - 1).bit_length())
+    step = whole if whole <= FINER_FROM else whole // 8
+    return -(-rows // step) * step
 
 
 class Track(NamedTuple):
@@ -44,6 +53,16 @@ class Shifts(NamedTuple):
     marker: Any  # [training trials, 3, markers, 3]
 
 
+class Scales(NamedTuple):
+    """What calibration made of the recordings."""
+
+    obs: Any  # a `Scaling`, as the next is
+    state: Any
+    leverage: Any  # [nu, nu]
+    command: Any  # a factor that brings the commands that the movements need to a common size
+    zoom: Any  # that factor, or 1 if it is less
+
+
 class Trials(NamedTuple):
     """Training trials come first."""
 
@@ -55,8 +74,12 @@ class Trials(NamedTuple):
     condition: Any  # [trials]; the number by which a controller may tell them apart
     events: dict[str, Any]  # each [trials], in physics steps from the start of the hold
     goals: Any  # [trials, markers, 3]
+    order: Any  # [training trials], as they are dealt to episodes
     bumps: Any = None  # [trials, 3] in newtons, if any trial has one
     starts: Any = None  # `Starts`, once inverse kinematics has found them
     dense_starts: Any = None  # `DenseStarts`, if a training trial is long
     shifts: Any = None  # `Shifts`, if training varies the starts
+    # These have no row for each trial.
     usual_length: Any = None  # [nu], once inverse kinematics has found it
+    training_count: Any = None
+    scales: Any = None  # `Scales`, once calibration has found them

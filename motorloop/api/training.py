@@ -1,5 +1,6 @@
 """`train` and `sweep`. JAX is imported only once the request has been checked."""
 
+import gc
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
@@ -10,6 +11,7 @@ from typing import Any
 from mjx_envs.core.errors import MotorloopError
 from motorloop.api.configs import Overrides, Source, as_flat, prepare, read_request
 from motorloop.api.runs import save_best_evaluation
+from motorloop.builders.memory import collecting_rarely
 from motorloop.config.loading import PATH_KEYS
 from motorloop.config.parsing import Flat, read_alternatives
 from motorloop.evaluation.scores import listed
@@ -35,6 +37,7 @@ def _manifests(plans: Sequence[Plan]) -> dict[Path, bytes]:
     return {file.parent: file.read_bytes() for file in files if file.exists()}
 
 
+@collecting_rarely()
 def train_all(
     plans: Sequence[Plan],
     root: Path,
@@ -82,6 +85,8 @@ def train_all(
         divergences: dict[Any, str] = {}
         while groups:
             batch, group = groups.popleft()
+            if results and not group.start:
+                gc.collect()  # the programs of the batch before
             paths = [batch.members[index].folder.path for index in group]
             display.say(f"Writing to {listed(list(map(str, paths)))}")
             with ExitStack() as stack:

@@ -1,7 +1,9 @@
 """The host's memory. A container's or a job's limit can be far below that of its machine."""
 
+import gc
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 import psutil
@@ -10,6 +12,7 @@ from mjx_envs.core.errors import MotorloopError
 
 CGROUPS = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
+NEW_OBJECTS = 50_000  # between two searches for cycles
 
 
 class DoesNotFit(MotorloopError):
@@ -37,6 +40,17 @@ def _slurm_limits() -> Iterator[int]:
     )
     if megabytes := per_node or per_cpu * cpus:
         yield megabytes * 2**20
+
+
+@contextmanager
+def collecting_rarely() -> Iterator[None]:
+    """Importing and tracing make a million objects that last, which Python would keep searching."""
+    usual = gc.get_threshold()
+    gc.set_threshold(usual[0] and max(usual[0], NEW_OBJECTS))  # 0 means never
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def total_bytes() -> int:

@@ -82,7 +82,7 @@ class BuiltTask:
             config.learner is self.config.learner and config.controller is self.config.controller
         )
         actor = self.actor if is_own else self._policy(config)
-        loss = Loss(config.penalties, actor.controller)
+        loss = Loss(config.penalties, actor.controller, env.spec.command_scale)
         return Job(env, train.num_envs, train.max_steps, actor, loss, self.start)
 
     def check(self) -> list[str]:

@@ -11,7 +11,7 @@ from motorloop.builders.task import BuiltTask
 from motorloop.checks.findings import Finding
 from motorloop.checks.physics import judge_gap, physics_gap
 from motorloop.config.schema import Config
-from motorloop.evaluation.choice import make_evaluator
+from motorloop.evaluation.paradigm.plan import check_blocks
 from motorloop.evaluation.tracking import batches_of
 from motorloop.runs.log import finite_or_none
 
@@ -28,7 +28,8 @@ def data_bytes(built: BuiltTask) -> int:
     signals = (getattr(condition, kind) for condition in conditions for kind in SIGNALS)
     tracks = [getattr(built.trials, kind) for kind in SIGNALS]
     read = sum(signal.values.nbytes for signal in signals if signal is not None)
-    return read + sum(track.values.nbytes + track.known.nbytes for track in tracks)
+    used = (table[: track.lengths.sum()] for track in tracks for table in track[:2])
+    return read + sum(table.nbytes for table in used)
 
 
 def evaluation_bytes(built: BuiltTask) -> int:
@@ -85,7 +86,7 @@ def on_machine(
     findings = [Finding("backend", "ok", f"{built.engine.reason}."), _plan_finding(plan)]
     for notice in built.check():
         say(notice)
-    make_evaluator(built)  # for what it refuses
+    check_blocks(built)
     try:
         needs = memory(built, device)
     except DoesNotFit as error:

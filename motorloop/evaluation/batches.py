@@ -1,4 +1,7 @@
-"""Groups trials of any lengths into a few fixed shapes, so that little is padding."""
+"""Groups trials of any lengths into a few fixed shapes, so that little is padding.
+
+A shape does not follow the data closely, so that similar data find the same compiled program.
+"""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -6,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 WIDEST = 64  # trials side by side
-MOST_ROWS, MOST_STEPS = 8192, 2048  # in one call, which is what bounds its memory
+LANES = 8  # wider batches are a multiple of this, which a CPU steps at once
+STEPS = 64  # of one call
 # Another shape costs a compilation, which is worth it only to save more padding than this.
 FREE_PADDING, PADDING_PER_ROW = 100_000, 3
 
@@ -38,15 +42,13 @@ def _like_lengths(lengths: np.ndarray) -> list[np.ndarray]:
 
 def plan_batches(lengths: Sequence[int], only: Collection[int] | None = None) -> list[Batch]:
     """Of all trials or `only` some; either way in the same shapes, so they share programs."""
-    batches, rows = [], np.array(lengths)
-    for group in _like_lengths(rows):
-        width, usual = min(len(group), WIDEST), int(rows[group[len(group) // 2]])
-        usual = usual if len(group) > width else int(rows[group[0]])
-        calls = -(-usual // min(MOST_STEPS, MOST_ROWS // width))
-        shape = Shape(width, -(-usual // calls))
+    batches = []
+    for group in _like_lengths(np.array(lengths)):
+        unit = min(LANES, 1 << (len(group) - 1).bit_length())
+        width = min(-(-len(group) // unit) * unit, WIDEST)
         wanted = [trial for trial in group.tolist() if only is None or trial in only]
         batches += [
-            Batch(sorted(wanted[first : first + width]), shape)
+            Batch(sorted(wanted[first : first + width]), Shape(width, STEPS))
             for first in range(0, len(wanted), width)
         ]
     return batches

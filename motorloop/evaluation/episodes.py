@@ -11,7 +11,7 @@ import numpy as np
 
 from agents.core.policy import Params
 from mjx_envs.core.env import Env
-from motorloop.builders.compilation import compile_program
+from motorloop.builders.compilation import Program
 from motorloop.builders.lapack import one_matrix_at_a_time
 from motorloop.builders.task import BuiltTask
 from motorloop.evaluation.evaluator import Assessment, Evaluator
@@ -44,7 +44,7 @@ class EpisodeEvaluator(Evaluator):
         super().__init__(built, say)
         self.sees = built.spec.image.shape[0] > 0
         self._varied: dict[str, Any] = {}
-        self._programs: dict[str, Any] = {}
+        self._programs: dict[str, Program] = {}
 
     def for_member(self, varied: Mapping[str, float]) -> "EpisodeEvaluator":
         own = copy.copy(self)
@@ -52,10 +52,10 @@ class EpisodeEvaluator(Evaluator):
         return own
 
     @property
-    def compiled(self) -> Any:
-        return self._program("train")
+    def programs(self) -> list[Program]:
+        return [self._program("train")]
 
-    def _program(self, split: str) -> Any:
+    def _program(self, split: str) -> Program:
         built = self.built
         split = split if split == "test" and built.config.task.holds_out_trials else "train"
 
@@ -64,12 +64,10 @@ class EpisodeEvaluator(Evaluator):
             return self._roll_out(task.build_evaluation_env(built.rig_with(trials), split), *given)
 
         if split not in self._programs:
-            lowered = jax.jit(one_matrix_at_a_time(run)).lower(
+            traced = jax.jit(one_matrix_at_a_time(run)).trace(
                 self.trials, self._varied, self.actor.param_shapes(), np.uint32(0), np.False_
             )
-            self._programs[split] = compile_program(
-                lowered, built.engine.cpu_options, optimisation=1
-            )
+            self._programs[split] = Program(traced, built.engine.cpu_options, optimisation=1)
         return self._programs[split]
 
     def _roll_out(

@@ -11,6 +11,7 @@ import numpy as np
 
 from agents.core.policy import Params, Picture
 from mjx_envs.core.part import calling
+from motorloop.builders.compilation import Program
 from motorloop.builders.task import BuiltTask
 from motorloop.runs.rollouts import Evaluation
 
@@ -38,8 +39,8 @@ class Evaluator(ABC):
 
     @property
     @abstractmethod
-    def compiled(self) -> Any:
-        """Asked for early, so that it compiles beside the training step."""
+    def programs(self) -> list[Program]:
+        """Those of `assess`, so that they can compile beside the training step."""
 
     @abstractmethod
     def assess(self, params: Params) -> Assessment: ...

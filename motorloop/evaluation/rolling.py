@@ -11,7 +11,7 @@ from agents.core.policy import Acting, Params
 from mjx_envs.core.trials import Trials
 from mjx_envs.tasks.tracking.env import TrackingTask
 from mjx_envs.tasks.tracking.rollout import UNCHANGED, Changes, Lanes, begin, roll_on
-from motorloop.builders.compilation import compile_program
+from motorloop.builders.compilation import Program
 from motorloop.builders.lapack import one_matrix_at_a_time
 from motorloop.evaluation.batches import Shape
 
@@ -30,14 +30,14 @@ class Roller:
     ):
         self._make_tasks, self._actor, self._trials = make_tasks, actor, trials
         self._cpu_options = cpu_options
-        self._programs: dict[Shape, tuple[Any, Lanes]] = {}
+        self._programs: dict[Shape, tuple[Program, Lanes]] = {}
 
-    def compiled(
+    def program(
         self, shape: Shape, changes: Sequence[Changes] = (UNCHANGED,)
-    ) -> tuple[Any, Lanes]:
+    ) -> tuple[Program, Lanes]:
         """The program, and lanes for its first call, which it ignores."""
         if shape not in self._programs:
-            self._programs[shape] = self._compile(shape, changes)
+            self._programs[shape] = self._lower(shape, changes)
         return self._programs[shape]
 
     def __call__(
@@ -49,7 +49,7 @@ class Roller:
         changes: Sequence[Changes] = (UNCHANGED,),
     ) -> list[list[Arrays]]:
         """Under each of `changes`, the first `lengths` rows of the trials with these `openings`."""
-        program, lanes = self.compiled(shape, changes)
+        program, lanes = self.program(shape, changes)
         filled = np.resize(openings, (shape.width, openings.shape[1]))
         found: list[list[Arrays]] = [[{} for _ in lengths] for _ in changes]
         for start in range(0, max(lengths), shape.steps):
@@ -66,7 +66,7 @@ class Roller:
                         place[:] = own[: len(place), lane]
         return found
 
-    def _compile(self, shape: Shape, changes: Sequence[Changes]) -> tuple[Any, Lanes]:
+    def _lower(self, shape: Shape, changes: Sequence[Changes]) -> tuple[Program, Lanes]:
         actor, count = self._actor, len(changes)
 
         @jax.jit  # so that it is traced once, both for its shapes and for the program
@@ -91,8 +91,8 @@ class Roller:
             one_matrix_at_a_time(jax.vmap(run, (None,) * 4 + (0, 0)) if outer else run)
         )
         now = _stretch(changes, 0, shape.steps)
-        lowered = program.lower(actor.param_shapes(), self._trials, openings, np.True_, lanes, now)
-        return compile_program(lowered, self._cpu_options, None if outer else 1), lanes
+        traced = program.trace(actor.param_shapes(), self._trials, openings, np.True_, lanes, now)
+        return Program(traced, self._cpu_options, None if outer else 1), lanes
 
 
 def _stretch(changes: Sequence[Changes], start: int, steps: int) -> Changes:

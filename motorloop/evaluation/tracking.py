@@ -15,9 +15,10 @@ from mjx_envs.tasks.tracking.env import TrackingTask
 from mjx_envs.tasks.tracking.rollout import UNCHANGED, Changes
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from mjx_envs.tasks.tracking.timing import Trial
+from motorloop.builders.compilation import Program
 from motorloop.builders.task import BuiltTask
 from motorloop.evaluation import scores
-from motorloop.evaluation.batches import MOST_STEPS, Batch, plan_batches
+from motorloop.evaluation.batches import Batch, plan_batches
 from motorloop.evaluation.evaluator import Assessment, Evaluator
 from motorloop.evaluation.replaying import Replayer
 from motorloop.evaluation.robust import robust_error
@@ -28,7 +29,7 @@ from motorloop.runs.rollouts import Evaluation, SavedRollouts
 
 # During training, only so many trials of each split are rolled out, and only so far.
 ASSESSED_TRIALS = {"train": 96, "test": 32}
-ASSESSED_STEPS = 2 * MOST_STEPS
+ASSESSED_STEPS = 4096
 
 
 class Outcome(NamedTuple):
@@ -184,9 +185,10 @@ class TrackingEvaluator(Evaluator):
             chosen.update(some(own, most))
         return batches_of(setup, chosen)
 
-    @cached_property
-    def compiled(self) -> Any:
-        return [self._roller.compiled(batch.shape) for batch in self._assessed]
+    @property
+    def programs(self) -> list[Program]:
+        shapes = dict.fromkeys(batch.shape for batch in self._assessed)
+        return [self._roller.program(shape)[0] for shape in shapes]
 
     def __call__(self, params: Params) -> list[Outcome]:
         """As in training: where trials are many or long, the start of the same few each time."""

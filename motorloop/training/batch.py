@@ -1,6 +1,6 @@
 """Takes runs that share one compilation from their configs to their final evaluation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from typing import Any, NamedTuple
@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import jax
 
 from mjx_envs.core.errors import MotorloopError
-from motorloop.builders.compilation import cache_on_disk
+from motorloop.builders.compilation import Program, cache_on_disk
 from motorloop.builders.prepared import PreparedTask
 from motorloop.builders.task import BuiltTask
 from motorloop.config.schema import Config
 from motorloop.config.validation import to_flat
 from motorloop.evaluation.choice import make_evaluator
 from motorloop.evaluation.evaluator import Evaluator
+from motorloop.evaluation.paradigm.plan import check_blocks
 from motorloop.runs.checkpoints import Checkpoints
 from motorloop.runs.folder import RunFolder
 from motorloop.runs.integrity import record_inputs
@@ -30,6 +31,8 @@ from motorloop.training.resuming import Resumption
 from motorloop.training.sizing import make_trainer, swept_values
 from motorloop.training.stopping import Interrupted, StopSignal
 from motorloop.training.trainer import Progress
+
+COMPILING_AT_ONCE = 3  # the training step, its first state, and the evaluation
 
 # Reads the user's files. Then, from a run's folder and seed, saves its final evaluation.
 Prepare = Callable[[Config, Callable[[str], None]], PreparedTask | None]
@@ -88,6 +91,7 @@ class RunBatch:
             hosted = BuiltTask(
                 self.config, hosted.prepared, hosted.stored, physics=("mujoco", False)
             )
+        check_blocks(hosted)
         self.evaluator = make_evaluator(hosted, display.say)
         self.schedule = Schedule(self.config.budget, self.config.steps_per_iteration)
         self.first_step = resumption.step
@@ -120,10 +124,10 @@ class RunBatch:
         devices.largest_over_processes(0)
         with ExitStack() as stack:
             began, host = display.seconds(), Host(self._host_device)
+            stop = StopSignal()
             # XLA compiles outside the interpreter's lock, so all other preparation overlaps it.
-            with display.waiting("Compiling"), ThreadPoolExecutor(1) as pool:
-                _ = self.trainer.lowered_advance
-                compiling = pool.submit(lambda: self.trainer.compiled_advance)
+            with display.waiting("Compiling"), ThreadPoolExecutor(COMPILING_AT_ONCE) as pool:
+                compiling = [pool.submit(one.compile) for one in self._programs(group, host)]
                 # First, so that what is refused is refused before anything is written.
                 if not group.start and not self._goes_on_as_before(device):
                     vouch(self.built, display.say)
@@ -132,18 +136,15 @@ class RunBatch:
                 with host.computing():
                     leading = group if devices.is_leader() else ()
                     recorders = [self._open(index, device, stack) for index in leading]
-                    if recorders:
-                        _ = recorders[0].evaluator.compiled
-                compiling.result()
-            compile_seconds = display.seconds() - began
-            with (
-                closing(host),
-                StopSignal() as stop,
-                display.bar(self.first_step, self.schedule.last_step) as show,
-            ):
+                stack.enter_context(closing(host))
                 loop = Loop(
-                    self.trainer, self.schedule, recorders, stop, display.seconds, show, host=host
+                    self.trainer, self.schedule, recorders, stop, display.seconds, host=host
                 )
+                loop.begin(progress, self.first_step)
+                for program in compiling:
+                    program.result()
+            compile_seconds = display.seconds() - began
+            with stop, display.bar(self.first_step, self.schedule.last_step) as loop.show:
                 progress, step = loop.run(progress, self.first_step)
             if stop.received:
                 raise Interrupted(f"Saved at step {step:,}; add --resume to go on.", stop.received)
@@ -161,6 +162,18 @@ class RunBatch:
                 if cause:
                     self.divergences[folder] = f"{folder.path} stopped at step {step:,}: {cause}"
             return results
+
+    def _programs(self, group: range, host: Host) -> Iterator[Program]:
+        """All that training calls. The small ones keep a core busy while the step is lowered."""
+        with host.computing():
+            evaluating = self._evaluator_of(group.start).programs if devices.is_leader() else []
+        yield from evaluating
+        if not self.first_step:
+            yield self.trainer.init_program
+        yield self.trainer.advance_program
+
+    def _evaluator_of(self, index: int) -> Evaluator:
+        return self.evaluator.for_member({key: x[index] for key, x in self._swept.items()})
 
     def _announce(self, device: str) -> None:
         config, runs, groups = self.config, len(self.members), len(self.groups)
@@ -203,9 +216,8 @@ class RunBatch:
         if not folder.config.exists() or "inputs" not in folder.check_format():  # as in format 1
             record_inputs(folder, self.built.prepared)
         folder.write_config(config)
-        varied = {key: values[index] for key, values in self._swept.items()}
         recorder = RunRecorder(
-            folder, config.seed, self.evaluator.for_member(varied), len(self.members) > 1
+            folder, config.seed, self._evaluator_of(index), len(self.members) > 1
         )
         return stack.enter_context(closing(recorder))
 

@@ -18,6 +18,8 @@ from motorloop.training.trainer import CompiledTrainer, Progress
 # The program returns to Python about this often, to notice a signal or the time limit.
 SECONDS_PER_CALL = 0.5
 
+Rows = list[dict[str, Any]]
+
 
 class Recorder(Protocol):
     """Keeps the record of one run."""
@@ -83,11 +85,18 @@ class Loop:
     recorders: Sequence[Recorder]
     stop: StopSignal
     seconds: Callable[[], float]
-    show: Callable[[int, dict[str, float] | None], None]
+    show: Callable[[int, dict[str, float] | None], None] = lambda step, row: None
     training_seconds: float = 0.0
     watches: list[Watch] = field(default_factory=list)  # one for each member
     host: Host = field(default_factory=Host)
     _saving: "Future[Any] | None" = None
+    _first_rows: Rows = field(default_factory=list)
+
+    def begin(self, progress: Progress, step: int) -> None:
+        """What comes before `run`, and need not wait for the training step to compile."""
+        self.watches = [Watch(row) for row in self.trainer.metrics(progress)]
+        if step == 0:
+            self._first_rows = self._measure(progress, step, evaluating=True, is_needed=True)
 
     def run(self, progress: Progress, step: int) -> tuple[Progress, int]:
         """Train from `step` until the budget is spent or a stop is asked for; then save.
@@ -95,9 +104,8 @@ class Loop:
         It also ends once every member has diverged, and a member that has is saved no more.
         """
         schedule, limit = self.schedule, self.schedule.settings.max_seconds
-        self.watches = [Watch(row) for row in self.trainer.metrics(progress)]
-        if step == 0:
-            self._log(progress, step, evaluating=True, is_needed=True)
+        if step == 0:  # only now, so that its time is that at which training starts
+            self._log(step, self._first_rows)
             self._show(step)
         pace, ending = 1, step >= schedule.last_step
         while not ending:
@@ -117,7 +125,8 @@ class Loop:
             # Logged before it is saved, so that a checkpoint's own row is never missing.
             if ending or schedule.logs(step):
                 is_last = step >= schedule.last_step or (ending and not self.stop.received)
-                self._log(progress, step, schedule.evaluates(step) or is_last, is_last)
+                evaluating = schedule.evaluates(step) or is_last
+                self._log(step, self._measure(progress, step, evaluating, is_last))
                 ending = ending or all(watch.cause for watch in self.watches)
             # Training never waits for the disk: a save is left out while the last is unwritten.
             if ending or (schedule.saves(step) and not is_saving):
@@ -126,22 +135,33 @@ class Loop:
         self._show(step, wait=True)
         return progress, step
 
-    def _log(self, progress: Progress, step: int, evaluating: bool, is_needed: bool) -> None:
-        """The first and the last evaluation are needed, because no resume would make them."""
-        rows = self.trainer.metrics(progress)
+    def _measure(self, progress: Progress, step: int, evaluating: bool, is_needed: bool) -> Rows:
+        """Each member's row, to which the host adds any evaluation before its next job.
+
+        The first and the last evaluation are needed, because no resume would make them.
+        """
+        metrics = self.trainer.metrics(progress)
         policies = self.trainer.policies(progress) if evaluating else []
         for index, watch in enumerate(self.watches):
-            watch.look(rows[index], policies[index] if evaluating else None)
-        reached = self.seconds() if self.host.is_apart else None
+            watch.look(metrics[index], policies[index] if evaluating else None)
+        rows = [row if step else {} for row in metrics]
 
-        def record(index: int) -> dict[str, Any]:
-            recorder, row = self.recorders[index], rows[index] if step else {}
+        def evaluate(index: int) -> None:
             # After a signal, the checkpoint must not wait behind a queue of evaluations.
-            if evaluating and (is_needed or not (self.stop.received and self.host.is_apart)):
-                row |= recorder.evaluate(step, policies[index])
-            return recorder.log(step, self.seconds() if reached is None else reached, row)
+            if is_needed or not (self.stop.received and self.host.is_apart):
+                rows[index] |= self.recorders[index].evaluate(step, policies[index])
 
-        self.host.submit(lambda: self.host.each(record, len(self.recorders)))
+        def evaluate_all() -> Rows:
+            self.host.each(evaluate, len(self.recorders))
+            return []
+
+        if evaluating:
+            self.host.submit(evaluate_all)
+        return rows
+
+    def _log(self, step: int, rows: Rows) -> None:
+        seconds, pairs = self.seconds(), list(zip(self.recorders, rows, strict=False))
+        self.host.submit(lambda: [recorder.log(step, seconds, row) for recorder, row in pairs])
 
     def _save(self, progress: Progress, step: int, goes_on: bool) -> None:
         sound = [index for index in range(len(self.recorders)) if not self.watches[index].cause]
@@ -154,7 +174,7 @@ class Loop:
         else:
             held = [devices.to_host(progress)]
 
-        def write() -> list[dict[str, Any]]:
+        def write() -> Rows:
             whole = jax.device_get(held.pop())
             for index in sound:
                 self.recorders[index].save(step, self.trainer.member(whole, index))

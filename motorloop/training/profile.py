@@ -41,7 +41,7 @@ def profile_shares(trainer: CompiledTrainer, progress: Progress, folder: Path) -
     with jax.profiler.trace(folder):
         trainer.advance(progress, iterations, new_period=True)
     trace = ProfileData.from_file(str(max(folder.glob("plugins/profile/*/*.xplane.pb"))))
-    scopes = _scope_by_operation(trainer.compiled_advance.as_text())
+    scopes = _scope_by_operation(trainer.advance_program.compile().as_text())
     spent: Counter[str] = Counter()
     for line in (line for plane in trace.planes for line in plane.lines):
         for event in line.events:

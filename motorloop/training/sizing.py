@@ -8,6 +8,7 @@ from typing import Any
 import jax
 
 from agents.learners.learner import Job, Learner
+from mjx_envs.core.xla import older_emitters
 from motorloop.builders.memory import free_bytes
 from motorloop.builders.task import BuiltTask
 from motorloop.config.schema import Config
@@ -36,7 +37,9 @@ def _trainer(configs: Sequence[Config], built: BuiltTask, mesh: Any, size: int) 
         own = config.with_traced(traced)
         return own.learner, built.job(own, trials)
 
-    seeds, options = [config.seed for config in configs], built.engine.cpu_options
+    seeds, options = [config.seed for config in configs], dict(built.engine.cpu_options or {})
+    if built.engine.name == "fused" and built.actor.controller is built.actor:
+        options |= older_emitters()  # a recurrent controller's time goes into matrix products
     return CompiledTrainer(
         make_job, seeds, swept_values(configs), mesh, options, built.trials, size
     )

@@ -11,7 +11,7 @@ from jax.sharding import Mesh
 
 from agents.core.metrics import Metrics, is_count
 from agents.learners.learner import Job, Learner
-from motorloop.builders.compilation import compile_program
+from motorloop.builders.compilation import Program
 from motorloop.builders.lapack import one_matrix_at_a_time
 from motorloop.training import contract, devices
 from motorloop.training.footprint import size_of, working_bytes
@@ -53,6 +53,8 @@ class CompiledTrainer:
         self._everywhere = devices.sharding(mesh, split=False)
         everywhere = jax.tree.map(lambda _: self._everywhere, trials)
         self.trials = devices.to_devices(trials, everywhere, read_only=True)
+        # JAX would trace again for arrays that lie on a mesh, so it only ever sees their shapes.
+        self._tables = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), self.trials)
         first = make_job({key: np.float32(values[0]) for key, values in swept.items()}, trials)
         self.num_envs = first[1].num_envs
         # Jitted so that each is traced once, both for its shapes and for its program.
@@ -66,7 +68,7 @@ class CompiledTrainer:
             self._over_members(lambda state, _: contract.policy(*first, state), 1)
         )
         self.shapes = jax.eval_shape(
-            self._over_members(self._init), self.seeds, self.swept, self.trials
+            self._over_members(self._init), self.seeds, self.swept, self._tables
         )
         self._policy.eval_shape(self.shapes.learner, None)
         self.shardings = jax.tree.map_with_path(self._sharding, self.shapes)
@@ -98,12 +100,14 @@ class CompiledTrainer:
         return jax.eval_shape(lambda progress: self.member(progress, 0), self.shapes)
 
     @cached_property
-    def compiled_init(self) -> Any:
+    def init_program(self) -> Program:
         init = jax.jit(
-            one_matrix_at_a_time(self._over_members(self._init)), out_shardings=self.shardings
+            one_matrix_at_a_time(self._over_members(self._init)),
+            in_shardings=self._everywhere,
+            out_shardings=self.shardings,
         )
-        return compile_program(
-            init.lower(self.seeds, self.swept, self.trials), self.cpu_options, optimisation=0
+        return Program(
+            init.trace(self.seeds, self.swept, self._tables), self.cpu_options, optimisation=0
         )
 
     @cached_property
@@ -114,18 +118,14 @@ class CompiledTrainer:
             out_shardings=self.shardings,
             donate_argnums=0,
         )
-        return advance.trace(self.shapes, self.swept, self.trials, np.int32(0), np.False_)
+        return advance.trace(self.shapes, self.swept, self._tables, np.int32(0), np.False_)
 
     @cached_property
-    def lowered_advance(self) -> jax.stages.Lowered:
-        return self.traced_advance.lower()
-
-    @cached_property
-    def compiled_advance(self) -> Any:
-        return compile_program(self.lowered_advance, self.cpu_options)
+    def advance_program(self) -> Program:
+        return Program(self.traced_advance, self.cpu_options)
 
     def init(self) -> Progress:
-        return self.compiled_init(self.seeds, self.swept, self.trials)
+        return self.init_program(self.seeds, self.swept, self.trials)
 
     def restore(self, members: list[Progress]) -> Progress:
         members = members + members[-1:] * (self.members - len(members))
@@ -134,7 +134,7 @@ class CompiledTrainer:
 
     def advance(self, progress: Progress, iterations: int, new_period: bool) -> Progress:
         """Uses up `progress`. How a run is cut into calls does not change its result."""
-        after = self.compiled_advance(
+        after = self.advance_program(
             progress, self.swept, self.trials, np.int32(iterations), np.bool_(new_period)
         )
         return jax.block_until_ready(after)

@@ -28,6 +28,11 @@ class State(NamedTuple):
     key: jax.Array
 
 
+def _carried(timestep: Timestep) -> Timestep:
+    """Without the critics' state, which is then never computed."""
+    return timestep.carried()._replace(state=jnp.zeros((len(timestep.obs), 0)))
+
+
 class Bptt:
     def __init__(self, job: Job, settings: BpttSettings):
         self.job = job
@@ -38,7 +43,7 @@ class Bptt:
         env, timestep = job.env.reset(env_key, job.num_envs)
         hidden = jnp.tile(job.controller.initial_state(), (job.num_envs, 1))
         actor = optimiser.start(job.first_params(actor_key))
-        return State(actor, Experience(env, timestep.carried(), hidden), key)
+        return State(actor, Experience(env, _carried(timestep), hidden), key)
 
     def policy(self, state: State) -> Params:
         return state.actor.params
@@ -55,7 +60,7 @@ class Bptt:
             activity = job.controller.step(params, seen.obs, before.hidden, seen.first, key)
             with jax.named_scope("task"):
                 env, after = job.env.step(before.env, activity.action, key)
-            return Experience(env, after.carried(), activity.hidden), (activity, seen, after)
+            return Experience(env, _carried(after), activity.hidden), (activity, seen, after)
 
         keys = jax.random.split(key, self.settings.window + 1)
         experience, (activity, seen, after) = jax.lax.scan(control_step, experience, keys[1:])

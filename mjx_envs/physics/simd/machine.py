@@ -6,8 +6,10 @@ import hashlib
 import os
 import threading
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,9 +23,14 @@ from mjx_envs.physics.simd.instructions import Lanes
 CACHE_BYTES = 2**28
 # Code from level 0 takes half as long again to run, and level 2's is no faster.
 OPTIMISATION = 1
+PROBE = "declare ptr @malloc(i64) define ptr @handler() { %p = call ptr @malloc(i64 8) ret ptr %p }"
 
-_libraries: dict[str, Any] = {}  # each owns loaded code, which XLA may call until the process ends
+# Each owns loaded code, which XLA may call until the process ends.
+_libraries: dict[str, Future[Any]] = {}
 _lock = threading.Lock()
+# LLVM works outside the interpreter's lock, and this thread waits for no other.
+_builder = ThreadPoolExecutor(1, "motorloop-llvm")
+_awaited: ContextVar[list[Future[Any]] | None] = ContextVar("awaited", default=None)
 
 
 class Processor(NamedTuple):
@@ -62,15 +69,47 @@ def host() -> Processor:
 def register(identity: str, write: Callable[[], str]) -> str:
     """The name by which XLA calls a handler. `write` gives its text, if no cache has its code."""
     name = "simd_" + hashlib.sha256(f"{identity} {_compiler()}".encode()).hexdigest()[:32]
+    if (awaited := _awaited.get()) is not None:
+        _probe()
     with _lock:
         if name not in _libraries:
-            library = _load(name, _cached(name, lambda: host().compile(write())))
-            jax.ffi.register_ffi_target(
-                name, jax.ffi.pycapsule(ctypes.c_void_p(library["handler"]))
-            )
-            jax.ffi.register_ffi_target_as_batch_partitionable(name)
-            _libraries[name] = library
+            is_kept = jax.config.values["jax_enable_compilation_cache"]
+            path = cache_folder() / name if is_kept else None
+            source = (path and _stored(path)) or write()
+            _libraries[name] = _builder.submit(_install, name, source, path)
+    if awaited is None:
+        _libraries[name].result()
+    else:
+        awaited.append(_libraries[name])
     return name
+
+
+@contextmanager
+def building_aside() -> Iterator[list[Future[Any]]]:
+    """Lowering goes on while handlers are built. Wait for those in the list before compiling."""
+    awaited: list[Future[Any]] = []
+    token = _awaited.set(awaited)
+    try:
+        yield awaited
+    finally:
+        _awaited.reset(token)
+
+
+@functools.cache
+def _probe() -> None:
+    """Finds out whether code can be loaded, while plain JAX can still take its place."""
+    _load("probe", host().compile(PROBE))
+
+
+def _install(name: str, source: str | bytes, path: Path | None) -> Any:
+    """`source` is machine code, or text whose code is then kept at `path`."""
+    code = source if isinstance(source, bytes) else host().compile(source)
+    if path and code is not source:
+        _store(path, code)
+    library = _load(name, code)
+    jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(ctypes.c_void_p(library["handler"])))
+    jax.ffi.register_ffi_target_as_batch_partitionable(name)
+    return library
 
 
 def cache_folder() -> Path:
@@ -94,17 +133,17 @@ def _linker() -> Any:
     return _llvm().create_lljit_compiler(use_jit_link=True, suppress_errors=True)
 
 
-def _cached(name: str, build: Callable[[], bytes]) -> bytes:
-    if not jax.config.values["jax_enable_compilation_cache"]:
-        return build()
-    path = cache_folder() / name
+def _stored(path: Path) -> bytes | None:
     # zlib's checksum refuses a file that is damaged, or that another process is still writing.
     with suppress(OSError, zlib.error):
         code = zlib.decompress(path.read_bytes())
         with suppress(OSError):
             path.touch()
         return code
-    code = build()
+    return None
+
+
+def _store(path: Path, code: bytes) -> None:
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(zlib.compress(code, level=1))
@@ -113,7 +152,6 @@ def _cached(name: str, build: Callable[[], bytes]) -> bytes:
             total += file.stat().st_size
             if total > CACHE_BYTES:
                 file.unlink()
-    return code
 
 
 @functools.cache

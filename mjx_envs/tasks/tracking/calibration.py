@@ -1,6 +1,7 @@
 """What is worked out once before training: where episodes start, and how senses are scaled."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -8,7 +9,8 @@ import mujoco
 import numpy as np
 
 from mjx_envs.bodies.leverage import leverage
-from mjx_envs.core.trials import DenseStarts, Starts, Trials
+from mjx_envs.core.trials import DenseStarts, Shifts, Starts, Trials
+from mjx_envs.core.xla import cpu_options
 from mjx_envs.physics.base import PhysicsState
 from mjx_envs.physics.select import make_physics
 from mjx_envs.senses.channel import Channel
@@ -41,6 +43,7 @@ class Calibration(NamedTuple):
     leverage: np.ndarray  # [nu, nu]
     dense_starts: DenseStarts | None = None
     usual: Usual | None = None  # format 1 has none, and no setting that needs it
+    shifts: Shifts | None = None  # a run does not store them
 
 
 def choose_starts(
@@ -106,14 +109,12 @@ def _allowing_free_joints(model: mujoco.MjModel, state: Scaling) -> Scaling:
 
 
 def calibrated_trials(
-    setup: TrackingSetup, starts: Starts, dense_starts: DenseStarts | None, usual: Usual | None
+    setup: TrackingSetup, starts: Starts, usual: Usual | None, shifts: Shifts | None = None
 ) -> Trials:
-    poses = starts.qpos[: setup.playback.training_count, 0]
+    if shifts is None and setup.variation.settings.shift:
+        shifts = shifts_at(setup.body_index, starts.qpos[: setup.playback.training_count, 0])
     return setup.playback.trials._replace(
-        starts=starts,
-        dense_starts=dense_starts,
-        shifts=shifts_at(setup.body_index, poses) if setup.variation.settings.shift else None,
-        usual_length=None if usual is None else usual.muscle_length,
+        starts=starts, shifts=shifts, usual_length=None if usual is None else usual.muscle_length
     )
 
 
@@ -138,7 +139,7 @@ def calibrate(
     # The C engine needs no compiling, and gives every back end the same scales.
     physics, _ = make_physics(model, setup.points, "mujoco")
 
-    @jax.jit
+    @partial(jax.jit, compiler_options=cpu_options(optimisation=0))
     def sense(trials: Trials, body: PhysicsState, ctrl: Any, condition: Any, clock: Any) -> Any:
         varied = setup.variation.draw(jax.random.PRNGKey(0), trials, condition)
         reference = setup.playback.at(trials, condition, clock, varied=varied)
@@ -146,7 +147,7 @@ def calibrate(
         return [first_values(group, moments) for group in (setup.senses, setup.simulator_state)]
 
     body = PhysicsState(*jax.device_put([qpos, qvel, act, np.zeros_like(qvel)]))
-    tables = calibrated_trials(setup, starts, None, usual)
+    tables = calibrated_trials(setup, starts, usual)
     obs, state = sense(tables, body, ctrl, condition, starts.clock[trials].ravel())
     return Calibration(
         starts,
@@ -155,4 +156,5 @@ def calibrate(
         leverage(model, setup.body_index.marker_points, qpos[:: -(-len(qpos) // LEVERAGE_POSES)]),
         dense_starts,
         usual,
+        tables.shifts,
     )

@@ -18,7 +18,7 @@ from mjx_envs.tasks.tracking.episodes import Episodes
 from mjx_envs.tasks.tracking.observer import OBSERVATION_LIMIT, Observer
 from mjx_envs.tasks.tracking.paradigm.staging import Staging
 from mjx_envs.tasks.tracking.pushing import step_bodies
-from mjx_envs.tasks.tracking.rig import Rig
+from mjx_envs.tasks.tracking.rig import USUAL_ACTIVATION, Rig
 from mjx_envs.tasks.tracking.setup import first_values, moment_of, to_ctrl
 from mjx_envs.tasks.tracking.timing import NEVER, Push
 from mjx_envs.tasks.tracking.variation import Varied
@@ -26,7 +26,6 @@ from mjx_envs.tasks.tracking.varied_body import varied_physics
 
 # Far beyond any real joint speed, yet small enough to square in float32.
 DIVERGED_SPEED = 1e5
-USUAL_ACTIVATION = 0.15
 SAMPLED_POSES = 200
 
 Goals = Callable[[jax.Array, int], jax.Array]  # from a key and a count to [count, 3]
@@ -57,13 +56,13 @@ class TrackingTask:
         gives every sense's delay in physics steps, and gets an observer beside the task's own.
         """
         self.setup, self.calibration, self.physics, self.trials, _ = self.rig = rig
-        setup = self.setup
+        setup, scales = self.setup, self.trials.scales
         self.settings = settings
         self.goals = goals
         self.staggered = staggered
         self.repeat: int = settings.action_repeat
         self.observers = [
-            Observer(setup.senses, self.calibration.obs, delays, self.repeat)
+            Observer(setup.senses, scales.obs, delays, self.repeat)
             for delays in (setup.delay_steps, *other_delays)
         ]
         # µSim's reward and bound look at every physics step; ours at the last of a command.
@@ -72,21 +71,19 @@ class TrackingTask:
         period = setup.body_index.period
         kinds = [channel.sense.name for channel in setup.senses for _ in channel.names]
         pixels = [index for index, kind in enumerate(kinds) if kind == "camera"]
-        usual = self.calibration.usual
-        scale = 1.0 if usual is None else USUAL_ACTIVATION / float(usual.activation)
         # Critics see a relaxed body's small commands magnified.
-        self.zoom = max(scale, 1.0) if settings.effort_on == "activation" else 1.0
+        self.zoom = scales.zoom if settings.effort_on == "activation" else 1.0
         self.spec = EnvSpec(
             image=ImageSpec(settings.camera.shape, pixels[0]) if pixels else ImageSpec(),
             obs_size=len(setup.obs_names),
             obs_names=tuple(setup.obs_names),
-            state_size=len(self.calibration.state.center)
+            state_size=len(scales.state.center)
             + setup.model.nu * (1 + bool(setup.pathway.commands)),
             action_size=setup.model.nu,
-            action_leverage=self.zoom * self.calibration.leverage,
+            action_leverage=self.zoom * scales.leverage,
             episode_steps=max(1, round(settings.episode_seconds / period)),
             period=period,
-            command_scale=scale,
+            command_scale=scales.command,
         )
 
     def noisy(self, env: Env) -> Env:
@@ -209,10 +206,11 @@ class TrackingTask:
 
     def reset(self, key: jax.Array, num_envs: int) -> tuple[TrackingState, Timestep]:
         start_key, stagger_key = jax.random.split(key) if self.staggered else (key, key)
-        current = sampler.new_sampler(self.setup.playback.training_count)
+        by_need = self.settings.conditions == "need"
+        current = sampler.new_sampler(self.setup.playback.training_count * by_need)
         if self.staggered and num_envs == 1:
             # A lone environment may be reset for every episode, as Gymnasium's users do.
-            place = jax.random.randint(stagger_key, (), 0, len(current.mean_return))
+            place = jax.random.randint(stagger_key, (), 0, self.trials.training_count)
             current = current._replace(dealt=place)
         state = self._draw(current, jnp.ones(num_envs, bool), start_key)
         if self.staggered and num_envs > 1:
@@ -223,7 +221,7 @@ class TrackingTask:
 
     def endless(self, episodes: Episodes) -> TrackingState:
         """A state for `arrive` and `carry_on`, in which these episodes have no time limit."""
-        unused, age = sampler.new_sampler(self.setup.playback.training_count), episodes.age
+        unused, age = sampler.new_sampler(0), episodes.age
         return TrackingState(episodes, age + NEVER, jnp.zeros(len(age)), age < 0, unused)
 
     def arrive(self, state: TrackingState, key: jax.Array) -> tuple[TrackingState, Timestep]:
@@ -278,7 +276,9 @@ class TrackingTask:
     ) -> TrackingState:
         settings, timing, envs = self.settings, self.setup.timing, len(starting)
         key, goal_key = jax.random.split(key) if self.goals else (key, key)
-        dealt, condition = sampler.deal(current, starting, settings.conditions == "need")
+        dealt, condition = sampler.deal(
+            current, starting, self.trials.order, self.trials.training_count
+        )
         chance, place = jax.random.uniform(key, (2, envs))
         varied = self.setup.variation.draw(jax.random.fold_in(key, 4), self.trials, condition)
         if shares := {k: share for k, share in self.setup.paradigm.training.items() if share}:
@@ -310,14 +310,14 @@ class TrackingTask:
         return TrackingState(episodes, steps_left, jnp.zeros(envs), jnp.zeros_like(starting), dealt)
 
     def _simulator_state(self, moment: Moment, lines: Any) -> jax.Array:
-        setup, calibration = self.setup, self.calibration
+        setup, scales = self.setup, self.trials.scales
         values = jnp.concatenate(first_values(setup.simulator_state, moment), -1)
         low, high = setup.ctrl_range.T
         levels = [setup.body_index.activations(moment)]
         levels += [lines.commands.mean(1)] if setup.pathway.commands else []
         shares = (self.zoom * (level - low) / (high - low) for level in levels)
-        stretched = [2 * (share - USUAL_ACTIVATION) @ calibration.leverage for share in shares]
-        state = jnp.concatenate([calibration.state.apply(values), *stretched], -1)
+        stretched = [2 * (share - USUAL_ACTIVATION) @ scales.leverage for share in shares]
+        state = jnp.concatenate([scales.state.apply(values), *stretched], -1)
         return jnp.clip(state, -OBSERVATION_LIMIT, OBSERVATION_LIMIT)
 
     def effort(self, moment: Moment) -> jax.Array:

@@ -11,6 +11,7 @@ from mjx_envs.core.moment import Reference
 from mjx_envs.core.movements import Movements
 from mjx_envs.core.trials import SIGNALS, Track, Trials
 from mjx_envs.tasks.tracking.events import FAR, events_on_the_clock
+from mjx_envs.tasks.tracking.sampler import dealing_order
 from mjx_envs.tasks.tracking.settings import TaskSettings
 from mjx_envs.tasks.tracking.tracks import make_track, read_track, sample_of
 from mjx_envs.tasks.tracking.variation import Varied
@@ -61,6 +62,7 @@ class Playback:
             condition=np.array(seconds if self.is_told_duration else range(len(conditions)), "f4"),
             events=events,
             goals=self.goals,
+            order=dealing_order(self.training_count),
             bumps=bumps if bumps.any() and "bump" in events else None,
         )
 

@@ -13,11 +13,17 @@ FEW_CONDITIONS = 64  # up to here, comparing each environment with each conditio
 
 class ConditionSampler(NamedTuple):
     dealt: jax.Array  # place in the current round
-    mean_return: jax.Array  # [conditions]
+    mean_return: jax.Array  # [conditions]; empty unless they are dealt by need
 
 
 def new_sampler(conditions: int) -> ConditionSampler:
     return ConditionSampler(jnp.zeros((), jnp.int32), jnp.zeros(conditions))
+
+
+def dealing_order(count: int) -> np.ndarray:
+    """A session is often recorded in blocks, and one round of it may outlast the training."""
+    order = np.random.default_rng(0).permutation(count) if count > FEW_CONDITIONS else range(count)
+    return np.array(order, np.int32)
 
 
 def episodes_per_round(mean_return: jax.Array) -> jax.Array:
@@ -32,28 +38,28 @@ def episodes_per_round(mean_return: jax.Array) -> jax.Array:
 
 
 def deal(
-    sampler: ConditionSampler, starting: jax.Array, by_need: bool
+    sampler: ConditionSampler, starting: jax.Array, order: jax.Array, count: jax.Array
 ) -> tuple[ConditionSampler, jax.Array]:
-    """A condition for each environment; it counts only where `starting`."""
-    count = len(sampler.mean_return)
+    """A condition for each environment; it counts only where `starting`.
+
+    They come as the first `count` of `order` do, and by need if the sampler keeps their returns.
+    """
     place = sampler.dealt + jnp.cumsum(starting) - 1
-    # A session is often recorded in blocks, and one round of it may outlast the training.
-    order = np.random.default_rng(0).permutation(count) if count > FEW_CONDITIONS else None
-    if by_need:
-        shares = episodes_per_round(sampler.mean_return)
-        ends = jnp.cumsum(shares if order is None else shares[order])
-        method = "compare_all" if order is None else "scan"
+    if kept := len(sampler.mean_return):
+        ends = jnp.cumsum(episodes_per_round(sampler.mean_return)[order[:kept]])
+        method = "scan" if kept > FEW_CONDITIONS else "compare_all"
         turn, length = jnp.searchsorted(ends, place % ends[-1], "right", method=method), ends[-1]
     else:
-        turn, length = place % count, jnp.int32(count)
-    condition = turn if order is None else jnp.asarray(order, turn.dtype)[turn]
+        turn, length = place % count, count
+    condition = jnp.asarray(order, turn.dtype)[turn]
     return sampler._replace(dealt=(sampler.dealt + starting.sum()) % length), condition
 
 
 def record(
     sampler: ConditionSampler, ended: jax.Array, condition: jax.Array, returns: jax.Array
 ) -> ConditionSampler:
-    conditions = len(sampler.mean_return)
+    if not (conditions := len(sampler.mean_return)):
+        return sampler
     if conditions > FEW_CONDITIONS:
         count = jax.ops.segment_sum(ended.astype(int), condition, conditions)
         total = jax.ops.segment_sum(ended * returns, condition, conditions)

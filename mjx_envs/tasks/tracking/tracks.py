@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from mjx_envs.core.movements import Signal
-from mjx_envs.core.trials import Track
+from mjx_envs.core.trials import Track, room_for
 
 ALIGNMENT = 64  # bytes
+FEWEST_SAMPLES = 4096
 
 
 def bridge_gaps(values: np.ndarray) -> np.ndarray:
@@ -35,7 +37,9 @@ def make_track(signals: Sequence[Signal | None], seconds_per_step: float) -> Tra
     lengths = np.array([len(s.values) if s else 1 for s in signals], np.int32)
     first = np.cumsum(lengths, dtype=np.int32) - lengths
     per_step = np.array([s.rate * seconds_per_step if s else 0 for s in signals], np.float32)
-    table = (int(lengths.sum()), *(given[0].values.shape[1:] if given else (0,)))
+    # The system lends no memory for the spare rows, since they are never written.
+    room = room_for(max(FEWEST_SAMPLES, int(lengths.sum())))
+    table = (room, *(given[0].values.shape[1:] if given else (0,)))
     values, known = _aligned_zeros(table, np.float32), _aligned_zeros(table, bool)
     for row, signal in zip(first, signals, strict=True):
         if signal is not None and signal.values.size:
@@ -46,6 +50,7 @@ def make_track(signals: Sequence[Signal | None], seconds_per_step: float) -> Tra
     return Track(values, known, first, lengths, per_step, steps.astype(np.float32))
 
 
+@partial(jax.jit, static_argnames="loop")  # so that it is traced once for each signal
 def read_track(
     track: Track, condition: jax.Array, steps: jax.Array, loop: bool
 ) -> tuple[jax.Array, jax.Array]:

@@ -8,28 +8,24 @@ import numpy as np
 
 from agents.core.policy import Params
 from mjx_envs.core.counting import counted
-from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.trials import Trials
-from mjx_envs.tasks.tracking.paradigm.settings import Block
 from motorloop.builders.compilation import compile_program
 from motorloop.builders.lapack import one_matrix_at_a_time
 from motorloop.builders.task import BuiltTask
 from motorloop.config.schema import Config
-from motorloop.evaluation.paradigm.learning import Plasticity, Weights
+from motorloop.evaluation.paradigm.learning import Weights
 from motorloop.evaluation.paradigm.measures import response_times
-from motorloop.evaluation.paradigm.rows import is_probed, measured
+from motorloop.evaluation.paradigm.plan import plan_blocks
+from motorloop.evaluation.paradigm.rows import measured
 from motorloop.evaluation.paradigm.schedule import (
     Schedule,
     kinds_in_blocks,
-    most_commands,
-    schedule_of,
 )
 from motorloop.evaluation.paradigm.summary import Row, summarise
 from motorloop.evaluation.paradigm.trials import Arrays, Mode, TrialRunner
 from motorloop.runs.blocks import BlockFolder
 
 TRIALS_AT_ONCE = 32
-MAX_BLOCK_BYTES = 2**32
 BY_TIME = (
     "qpos", "hand", "velocity", "cursor", "target", "force", "ctrl", "activation", "muscle_length",
     "hidden", "response", "stretch", "time",
@@ -42,35 +38,9 @@ class BlockRunner:
     def __init__(self, built: BuiltTask, config: Config):
         """`config` is that of `built`, but may have another seed and other traced values."""
         self.built, self.config, self.setup = built, config, built.rig.setup
-        self.seed = seed = config.seed
-        self.paradigm, actor = self.setup.paradigm, built.actor
-        if actor.controller is not actor:
-            raise MotorloopError(
-                f"paradigm.blocks need a plain recurrent controller, which "
-                f"learner.name={built.config.learner.name} does not have"
-            )
+        self.seed, self.paradigm = config.seed, self.setup.paradigm
+        self.plasticity, self.modes, self.schedules, self.commands = plan_blocks(built, self.seed)
         self.kinds = kinds_in_blocks(self.setup)
-        self.plasticity = Plasticity(self.paradigm.learning, actor.param_shapes())
-        self.modes = {name: self._mode(block) for name, block in self.paradigm.blocks.items()}
-        if any(m.learns for m in self.modes.values()) and not built.rig.physics.differentiable:
-            raise MotorloopError(
-                "paradigm.learning follows gradients through the body, which the back end "
-                f"{built.engine.reason} cannot give"
-            )
-        self.schedules = {
-            name: schedule_of(self.setup, block, np.random.default_rng([seed, index]))
-            for index, (name, block) in enumerate(self.paradigm.blocks.items())
-        }
-        self.commands = dict.fromkeys(self.modes.values(), 0)
-        model = self.setup.model
-        row_bytes = 4 * (built.actor.controller.units + 5 * model.nu + model.nq + 16)
-        for name, schedule in self.schedules.items():
-            mode = self.modes[name]
-            self.commands[mode] = max(self.commands[mode], most_commands(self.setup, schedule))
-            if len(schedule.kind) * self.commands[mode] * row_bytes > MAX_BLOCK_BYTES:
-                raise MotorloopError(
-                    f"block '{name}' would save over {MAX_BLOCK_BYTES >> 30} GiB; split it in two"
-                )
         self._programs: dict[Mode, Any] = {}
 
     def run(
@@ -99,10 +69,6 @@ class BlockRunner:
         learning = [name for name, mode in self.modes.items() if mode.learns]
         about = {"step": step, "seed": self.seed, "paradigm": self.paradigm.model_dump(mode="json")}
         return folder.save(rows, about | summarise(rows, learning))
-
-    def _mode(self, block: Block) -> Mode:
-        kinds = [self.paradigm.kinds[name] for name in self.paradigm.named(block.trials)]
-        return Mode(self.paradigm.learns_in(block), block.noise, any(map(is_probed, kinds)))
 
     def _first_field(self) -> float:
         """What a channel probes before any field was met: the first to come, or a trained one."""

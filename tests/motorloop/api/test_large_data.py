@@ -72,7 +72,7 @@ def test_episodes_start_all_over_a_long_recording_on_its_path(long_and_short, tm
 def test_short_trials_keep_their_evenly_spread_starts(tmp_path):
     trials = built_from(write_trials(tmp_path, [2])).trials
     assert trials.dense_starts is None
-    assert trials.starts.clock.shape == (1, 33)
+    assert trials.starts.clock.shape[1] == 33
 
 
 def test_a_notice_about_every_file_is_said_a_few_times(tmp_path, capsys):

@@ -38,15 +38,16 @@ def test_batches_hold_each_trial_once_with_little_padding(lengths):
     assert {batch.shape for batch in batches.plan_batches(lengths, {0, 1})} <= shapes
 
 
-def test_a_few_short_trials_take_one_call():
-    assert batches.plan_batches([567, 1060, 650]) == [([0, 1, 2], (3, 1060))]
+def test_a_few_trials_take_one_batch_whose_shape_ignores_their_lengths():
+    assert batches.plan_batches([567, 1060, 650]) == [([0, 1, 2], (4, 64))]
+    assert batches.plan_batches([90, 9, 300, 70]) == [([0, 1, 2, 3], (4, 64))]
 
 
 @pytest.fixture
 def run(saved_run, monkeypatch):
     """Its three trials now take two batches, and each batch several calls."""
     monkeypatch.setattr(batches, "WIDEST", 2)
-    monkeypatch.setattr(batches, "MOST_ROWS", 100)
+    monkeypatch.setattr(batches, "STEPS", 50)
     return OpenedRun(saved_run)
 
 

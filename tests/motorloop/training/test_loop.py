@@ -78,7 +78,9 @@ def run(
         show,
         host=host or Host(),
     )
-    loop.run(trainer.init() if start is None else trainer.restore([start]), step)
+    progress = trainer.init() if start is None else trainer.restore([start])
+    loop.begin(progress, step)
+    loop.run(progress, step)
     if settings["max_steps"] < 10**9 and not step and not (host or stop):
         assert schedule.evaluations == sum("rmse_mm" in row for row in notes.rows.values())
         assert schedule.checkpoints == len(notes.saved)

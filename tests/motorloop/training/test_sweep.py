@@ -82,10 +82,8 @@ def test_a_sweep_that_does_not_fit_trains_in_groups_of_one_program(tmp_path, mon
     monkeypatch.setattr(Wanderer, "traced", ("stride",))
     monkeypatch.setattr(devices, "host", lambda: jax.devices()[0])
     monkeypatch.setattr(sizing, "_room", lambda *_: (4, 100))
-    programs, compile_program = [], trainer.compile_program
-    monkeypatch.setattr(
-        trainer, "compile_program", lambda *a, **k: programs.append(1) or compile_program(*a, **k)
-    )
+    programs, make = [], trainer.Program
+    monkeypatch.setattr(trainer, "Program", lambda *a, **k: programs.append(1) or make(*a, **k))
     config, folder = NUDGE | {"train.save_every": 12}, tmp_path / "sweep"
     grid, quiet = ["learner.stride=0.02,0.06,0.2,0.3,0.4", "seed=1..1"], lambda row: None
     runs = motorloop.sweep(config, grid, out=folder, progress=quiet)

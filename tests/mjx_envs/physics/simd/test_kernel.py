@@ -130,17 +130,31 @@ def test_equal_functions_share_code_and_a_changed_constant_does_not(builds):
     assert len(builds) == 2
 
 
-def test_the_cache_outlives_damage_and_keeps_to_its_size(builds, tmp_path, monkeypatch):
-    assert machine._cached("simd_a", lambda: b"first") == b"first"
-    assert machine._cached("simd_a", lambda: b"second") == b"first"
-    (tmp_path / "simd_a").write_bytes((tmp_path / "simd_a").read_bytes()[:-1])
-    assert machine._cached("simd_a", lambda: b"third") == b"third"
-    os.utime(tmp_path / "simd_a", (0, 0))
+def test_the_cache_outlives_damage_and_keeps_to_its_size(tmp_path, monkeypatch):
+    first, second = tmp_path / "simd_a", tmp_path / "simd_b"
+    machine._store(first, b"first")
+    assert machine._stored(first) == b"first"
+    first.write_bytes(first.read_bytes()[:-1])
+    assert machine._stored(first) is None
+    os.utime(first, (0, 0))
     monkeypatch.setattr(machine, "CACHE_BYTES", 20)
-    machine._cached("simd_b", lambda: b"fourth")
-    assert [path.name for path in tmp_path.iterdir()] == ["simd_b"]
-    monkeypatch.setattr(machine, "cache_folder", lambda: tmp_path / "simd_b" / "not a folder")
-    assert machine._cached("simd_c", lambda: b"fifth") == b"fifth"
+    machine._store(second, b"second")
+    assert list(tmp_path.iterdir()) == [second]
+    machine._store(second / "not a folder", b"third")
+    assert machine._stored(second / "not a folder") is None
+
+
+def test_code_that_is_built_aside_runs_and_its_failure_is_raised(builds, monkeypatch):
+    def lowered(factor):
+        with machine.building_aside() as awaited:
+            return jax.jit(Batched(lambda x: factor * x)).lower(np.ones((1, 2))), awaited
+
+    program, (building,) = lowered(2.0)
+    building.result()
+    np.testing.assert_array_equal(program.compile()(np.ones((1, 2))), [[2, 2]])
+    monkeypatch.setattr(machine.Processor, "compile", lambda *_: b"not code")
+    with pytest.raises(OSError, match="could not load"):
+        lowered(3.0)[1][0].result()
 
 
 def check_devices():

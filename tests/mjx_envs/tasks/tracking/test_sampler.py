@@ -8,16 +8,16 @@ returns = st.lists(st.floats(-1e4, 1e4, width=32), min_size=3, max_size=3)
 
 
 def test_round_robin_carries_on_between_calls():
-    state, dealt = sampler.new_sampler(3), []
+    state, dealt = sampler.new_sampler(0), []
     for starting in np.random.default_rng(0).random((10, 4)) < 0.5:
-        state, condition = sampler.deal(state, starting, by_need=False)
+        state, condition = sampler.deal(state, starting, np.arange(16), 3)
         dealt += np.asarray(condition)[starting].tolist()
     assert dealt == [index % 3 for index in range(len(dealt))]
 
 
 def test_need_gives_musims_number_of_episodes():
     state = sampler.new_sampler(3)._replace(mean_return=np.array([100.0, 30.0, 60.0]))
-    _, condition = sampler.deal(state, np.ones(14, bool), by_need=True)
+    _, condition = sampler.deal(state, np.ones(14, bool), np.arange(16), 3)
     assert np.bincount(condition).tolist() == [2, 8, 4]
 
 
