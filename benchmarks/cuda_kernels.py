@@ -6,9 +6,10 @@ It needs JAX's CUDA plugin and `ptxas`, as `pip install ".[cuda]"` gives. Nothin
 """
 
 import argparse
-import re
+import runpy
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import jax
@@ -16,6 +17,7 @@ import mujoco
 import numpy as np
 from jax.experimental import topologies
 
+HERE = Path(__file__).resolve().parent.parent
 ENVS, STEPS = 1024, 10
 A100 = """
     platform_name: "CUDA" device_description_str: "A100" dnn_version_info { major: 9 minor: 10 }
@@ -28,31 +30,17 @@ A100 = """
       registers_per_block_limit: 65536
       block_dim_limit_x: 2147483647 block_dim_limit_y: 65535 block_dim_limit_z: 65535
     }"""
-FREE_OF_WORK = {"parameter", "constant", "tuple", "get-tuple-element", "bitcast"}
 
 
-def kernels(program: str) -> np.ndarray:
-    """How many the program holds, and how many it launches; a loop of unknown length runs once."""
-    bodies = dict(re.findall(r"^(?:ENTRY )?%(\S+) [^\n]*\{\n(.*?)^\}", program, re.S | re.M))
-
-    def count(name: str) -> np.ndarray:
-        total = np.zeros(2, int)
-        for operation, rest in re.findall(r" = .*? ([a-z-]+)\((.*)", bodies[name]):
-            if operation in ("while", "call"):
-                rounds = int([*re.findall(r'"known_trip_count":\{"n":"(\d+)"', rest), 1][0])
-                for called in re.findall(r"(?:body|condition|to_apply)=%([\w.-]+)", rest):
-                    total += count(called) * [1, rounds]
-            elif operation not in FREE_OF_WORK:
-                total += 1
-        return total
-
-    return count(re.findall(r"^ENTRY %(\S+)", program, re.M)[0])
+def counter() -> Callable[..., int]:
+    """This checkout's `count_kernels`, whichever checkout's physics is imported."""
+    return runpy.run_path(str(HERE / "motorloop/training/kernels.py"))["count_kernels"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model", type=Path, help="an MJCF file; its contacts are turned off")
-    parser.add_argument("--checkout", type=Path, default=Path(__file__).resolve().parent.parent)
+    parser.add_argument("--checkout", type=Path, default=HERE)
     options = parser.parse_args()
     sys.path.insert(0, str(options.checkout))
     from mjx_envs.physics.base import PhysicsState
@@ -76,7 +64,8 @@ def main() -> None:
     for name, function in {"step": step, "gradient": gradient}.items():
         start = time.perf_counter()
         lowered = jax.jit(function).lower(PhysicsState(*state), ctrl)
-        held, launched = kernels(lowered.compile({"xla_gpu_autotune_level": 0}).as_text())
+        program, count = lowered.compile({"xla_gpu_autotune_level": 0}).as_text(), counter()
+        held, launched = count(program, unrolled=False), count(program)
         took = time.perf_counter() - start
         print(
             f"{name}: {held} kernels, {launched} launches in {STEPS} steps, {took:.1f} s to compile"

@@ -3,11 +3,6 @@
 import re
 from functools import cache
 
-import mujoco
-
-from mjx_envs.physics.base import Physics
-from motorloop.builders.stepping import compile_control_step
-
 # These only name or regroup buffers.
 FREE = {"parameter", "constant", "tuple", "get-tuple-element", "bitcast", "opt-barrier"}
 COMPUTATION = re.compile(r"^(ENTRY )?%?([\w.-]+) \(.*\{$")
@@ -16,10 +11,11 @@ CALLEES = re.compile(r"(?:body|condition|to_apply|\w+_computations?)=(\{[^}]*\}|
 TRIPS = re.compile(r'"known_trip_count":\{"n":"(\d+)"')
 
 
-def count_kernels(program: str, unknown_trips: int = 1) -> int:
+def count_kernels(program: str, unknown_trips: int = 1, unrolled: bool = True) -> int:
     """In one run of `program`, the text of XLA's optimised module.
 
     A loop that ends on a condition counts `unknown_trips` times, and a choice as its longest arm.
+    Unless `unrolled`, every loop counts as the first kind does.
     """
     bodies: dict[str, list[str]] = {}
     entry, lines = "", []
@@ -39,7 +35,7 @@ def count_kernels(program: str, unknown_trips: int = 1) -> int:
         inner = [within(name) for name in re.findall(r"[\w.-]+", " ".join(CALLEES.findall(line)))]
         if operation[1] != "while":
             return max(inner)
-        known = TRIPS.search(line)
+        known = unrolled and TRIPS.search(line)
         return sum(inner) * (int(known[1]) if known else unknown_trips)
 
     @cache
@@ -47,11 +43,3 @@ def count_kernels(program: str, unknown_trips: int = 1) -> int:
         return sum(map(of_line, bodies[name]))
 
     return within(entry)
-
-
-def kernels_of_physics(
-    physics: Physics, model: mujoco.MjModel, substeps: int, envs: int = 64, unknown_trips: int = 1
-) -> int:
-    """In one control step."""
-    program = compile_control_step(physics, model, envs, substeps)
-    return count_kernels(program.as_text() or "", unknown_trips)

@@ -4,6 +4,7 @@ import statistics
 import time
 
 import jax
+import mujoco
 
 from mjx_envs.physics.base import Physics
 from motorloop.builders.prepared import PreparedTask
@@ -36,3 +37,11 @@ def time_physics(
         "kernels": count_kernels(program.as_text() or ""),
         "compile_seconds": compiling,
     }
+
+
+def kernels_of_physics(
+    physics: Physics, model: mujoco.MjModel, substeps: int, envs: int = 64, unknown_trips: int = 1
+) -> int:
+    """In one control step."""
+    program = compile_control_step(physics, model, envs, substeps)
+    return count_kernels(program.as_text() or "", unknown_trips)

@@ -16,7 +16,7 @@ from mjx_envs.physics.mjx import mjx
 from mjx_envs.physics.mjx_poses import Poses
 from mjx_envs.physics.mjx_solver import solve
 from mjx_envs.physics.select import make_physics
-from motorloop.training.kernels import kernels_of_physics
+from motorloop.training.throughput import kernels_of_physics
 from tests.mjx_envs.physics.test_engines import (
     assert_matches_c_mujoco,
     at_rest,
