@@ -72,6 +72,15 @@ def _periods(config: Config) -> Flat:
     return {"log_every": logging, "evaluate_every": evaluating, "save_every": saving}
 
 
+def decaying_within(config: Config, iterations: int) -> Config:
+    """For a file's budget and decay under another learner, which may update less often."""
+    most = iterations * config.learner.updates_per_iteration
+    if (getattr(config.learner, "decay_updates", None) or 0) <= most:
+        return config
+    learner = config.learner.model_copy(update={"decay_updates": most})
+    return config.model_copy(update={"learner": learner})
+
+
 def for_accelerator(
     config: Config, on_cpu: Config, stated: Collection[str], iterations: int
 ) -> Config:

@@ -106,3 +106,9 @@ def test_a_resumed_run_keeps_its_width_under_a_larger_budget(tmp_path):
 def test_a_cpu_keeps_the_budget_in_steps():
     config = Request.read("delayed_reach", {"train.num_envs": 8}).resolve(accelerator=False)
     assert (config.train.max_steps, config.train.widen) == (2_150_400, False)
+
+
+@pytest.mark.parametrize("learner", ["sac", "td3", "bptt"])
+def test_a_files_decay_ends_with_its_budget_under_another_learner(learner):
+    config = wide("myo_reach", learner__name=learner)
+    assert config.learner.decay_updates == config.total_updates
