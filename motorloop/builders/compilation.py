@@ -1,6 +1,5 @@
 """How programs are compiled, and kept on disk so that a second run starts sooner."""
 
-import os
 import threading
 from collections.abc import Mapping
 from typing import Any
@@ -13,12 +12,12 @@ from mjx_envs.physics.simd.machine import building_aside
 
 CACHE_BYTES = 2**31
 # JAX keeps only what took a second to compile, which most of our programs do not.
-LEAST_SECONDS = 0.1
+JAXS_SECONDS, LEAST_SECONDS = 1, 0.1
 
 
 def cache_on_disk() -> None:
     """A folder that the user chose, with JAX_COMPILATION_CACHE_DIR, is left as it is."""
-    if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
+    if jax.config.values["jax_persistent_cache_min_compile_time_secs"] == JAXS_SECONDS:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", LEAST_SECONDS)
     if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
