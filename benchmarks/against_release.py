@@ -3,10 +3,10 @@
 Both train at once on the same core, so that whatever else slows it slows them alike, and each is
 timed by its own CPU seconds. Each core takes a config of its own.
 With --whole, they take turns at whole runs on all cores, from a cold compilation cache.
+With --start, those runs stop once every condition is within 1 mm.
 """
 
 import argparse
-import json
 import math
 import os
 import subprocess
@@ -46,7 +46,7 @@ def launch(
 ) -> subprocess.Popen:
     settings = {
         "JAX_COMPILATION_CACHE_DIR": str(cache or f"{out}.cache"),
-        "PYTHONPATH": str(checkout),
+        "PYTHONPATH": harness.search_path(checkout),
     }
     command = [sys.executable, "-m", "motorloop", *words, "--out", str(out)]
     return subprocess.Popen(
@@ -55,9 +55,8 @@ def launch(
 
 
 def logged_step(run: Path) -> int:
-    log = run / "metrics.jsonl"
-    rows = log.read_text().split("\n")[:-1] if log.exists() else []
-    return json.loads(rows[-1])["step"] if rows else 0
+    rows = harness.read_rows(run / harness.LOG)
+    return rows[-1]["step"] if rows else 0
 
 
 def steps_per_second(
@@ -100,16 +99,23 @@ def steps_per_second(
     return [np.polyfit([*c.values()][1:], [*c][1:], 1)[0] for c in clocks.values()]
 
 
-def whole_run(checkout: Path, words: list[str]) -> list[float]:
-    """Seconds until every condition is within 1 mm, seconds in all, and the worst error in mm."""
+def whole_run(checkout: Path, words: list[str], stops: bool) -> list[float]:
+    """Seconds to 1 mm in every condition and, unless it `stops` there, in all; the worst mm."""
     with tempfile.TemporaryDirectory() as scratch:
-        began, run = time.monotonic(), Path(scratch) / "run"
-        if launch(checkout, words, run).wait():
+        began, run = time.time(), Path(scratch) / "run"
+        process, reached = launch(checkout, words, run), None
+        while stops and not reached and process.poll() is None:
+            time.sleep(harness.SAMPLE_SECONDS)
+            reached = harness.first_within(harness.read_rows(run / harness.LOG), 1)
+        if reached:
+            process.kill()
+        if process.wait() and not reached:
             sys.exit(f"{words[1]} failed in {checkout}")
-        trial = harness.Trial(run, time.monotonic() - began, [], 0)
-        reached = harness.first_within(trial.rows, 1) or {"seconds": np.inf}
-        worst = max(scores["rmse_mm"] for scores in trial.conditions.values())
-        return [reached["seconds"], trial.seconds, worst]
+        trial = harness.Trial(run, time.time() - began, [], 0, harness.lag_of(run, began))
+        seconds = (harness.first_within(trial.rows, 1) or {"seconds": np.inf})["seconds"]
+        if stops:
+            return [seconds]
+        return [seconds, trial.seconds, max(one["rmse_mm"] for one in trial.conditions.values())]
 
 
 def main() -> None:
@@ -120,7 +126,9 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=10, help="of training, for each config")
     parser.add_argument("--cache", type=Path, help="keeps the compiled programs for another time")
     parser.add_argument("--whole", type=int, nargs="+", metavar="SEED")
+    parser.add_argument("--start", type=int, nargs="+", metavar="SEED")
     options = parser.parse_args()
+    seeds = options.start or options.whole
     checkouts = [options.release.resolve(), harness.REPOSITORY]
     shipped = sorted(path.stem for path in (checkouts[0] / "configs").glob("*.yaml"))
     usable = [name for name in shipped if find_spec("myo_sim") or not name.startswith("myo")]
@@ -139,18 +147,21 @@ def main() -> None:
 
     def whole(config: str) -> Iterator[list[str]]:
         words = words_for(config, options.data.resolve())
-        runs = [[whole_run(c, [*words, f"seed={s}"]) for c in checkouts] for s in options.whole]
-        for column, name in enumerate(("Seconds to 1 mm", "Whole run (s)", "Worst (mm)")):
-            before, now = np.array(runs)[..., column].T
+        runs = [
+            [whole_run(c, [*words, f"seed={s}"], bool(options.start)) for c in checkouts]
+            for s in seeds
+        ]
+        names = ("Seconds to 1 mm", "Whole run (s)", "Worst (mm)")
+        for name, (before, now) in zip(names, np.array(runs).T, strict=False):
             ratio = f"{now.mean() / before.mean():.2f}"
             yield [f"`{config}`: {name}", harness.span(before), harness.span(now), ratio]
 
-    if options.whole:
+    if seeds:
         rows = [row for config in configs for row in whole(config)]
     else:
         with ThreadPoolExecutor(cores.qsize()) as pool:
             rows = list(pool.map(throughput, configs))
-    title = "" if options.whole else "Control steps a CPU second"
+    title = "" if seeds else "Control steps a CPU second"
     harness.print_table([title, "Release", "Now", "Ratio"], rows)
 
 

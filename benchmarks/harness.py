@@ -24,7 +24,7 @@ sys.path.insert(0, str(REPOSITORY))
 
 Row = dict[str, Any]
 SAMPLE_SECONDS = 0.25
-TIMING = "seconds.json"
+TIMING, LOG = "seconds.json", "metrics.jsonl"
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,12 @@ class Trial:
     seconds: float
     memory: list[tuple[float, int]]  # (seconds, resident bytes)
     peak_bytes: int
+    lag: float = 0.0  # from the launch of Python until the log's own clock starts
 
     @property
     def rows(self) -> list[Row]:
-        return read_rows(self.folder / "metrics.jsonl")
+        rows = read_rows(self.folder / LOG)
+        return [row | {"seconds": row["seconds"] + self.lag} for row in rows]
 
     @property
     def conditions(self) -> dict[str, Row]:
@@ -44,7 +46,14 @@ class Trial:
 
 
 def read_rows(path: Path) -> list[Row]:
-    return [json.loads(line) for line in path.read_text().splitlines()]
+    """Without one that is still being written."""
+    return list(map(json.loads, path.read_text().split("\n")[:-1])) if path.exists() else []
+
+
+def lag_of(run: Path, launched: float) -> float:
+    """`Trial.lag`, from the `time.time()` of the launch and that of the last row."""
+    rows = read_rows(run / LOG)
+    return (run / LOG).stat().st_mtime - launched - rows[-1]["seconds"] if rows else 0.0
 
 
 def worst_error(row: Row) -> float:
@@ -57,14 +66,18 @@ def first_within(rows: Iterable[Row], mm: float) -> Row | None:
     return next((row for row in rows if worst_error(row) <= mm), None)
 
 
+def search_path(checkout: Path) -> str:
+    return os.pathsep.join(filter(None, [str(checkout), os.environ.get("PYTHONPATH")]))
+
+
 def measure(words: Sequence[str], out: Path, core: int | None = None) -> Trial:
     """`motorloop WORDS --out OUT`, on all cores or on one. `analyze` and `report` read OUT."""
     print(f"motorloop {' '.join(words)}", file=sys.stderr)
     flag = [] if words[0] in ("analyze", "report") else ["--out"]
     command = [sys.executable, "-m", "motorloop", *words, *flag, str(out)]
     with tempfile.TemporaryDirectory() as cache:
-        settings = {"JAX_COMPILATION_CACHE_DIR": cache, "PYTHONPATH": str(REPOSITORY)}
-        began, memory = time.monotonic(), []
+        settings = {"JAX_COMPILATION_CACHE_DIR": cache, "PYTHONPATH": search_path(REPOSITORY)}
+        began, launched, memory = time.monotonic(), time.time(), []
         process = subprocess.Popen(command, env=os.environ | settings, stdout=sys.stderr)
         watched = psutil.Process(process.pid)
         if core is not None:
@@ -76,7 +89,8 @@ def measure(words: Sequence[str], out: Path, core: int | None = None) -> Trial:
     process.returncode = os.waitstatus_to_exitcode(ended[1])
     if process.returncode:
         sys.exit(process.returncode)
-    return Trial(out, seconds, memory, ended[2].ru_maxrss * (1 if psutil.MACOS else 1024))
+    peak = ended[2].ru_maxrss * (1 if psutil.MACOS else 1024)
+    return Trial(out, seconds, memory, peak, lag_of(out, launched) if words[0] == "train" else 0)
 
 
 def train(config: str, overrides: Sequence[str], out: Path) -> Trial:

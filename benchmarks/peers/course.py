@@ -1,17 +1,12 @@
-"""What the peers share: the shipped task in NumPy on C MuJoCo, its score, and the timed log."""
+"""What the peers share: the shipped task in NumPy on C MuJoCo, and its score."""
 
 import argparse
-import json
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from importlib.metadata import version
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+import clock
 import mujoco
 import numpy as np
-import psutil
 
 from motorloop.api.configs import prepare
 from motorloop.config.loading import Request
@@ -144,23 +139,15 @@ def score(policy: Policy, arms: Sequence[Arm], inputs: "PreparedTask") -> np.nda
 
 
 def parse_arguments(description: str | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=description)
+    parser = clock.parser(description, goal_mm=2)
     parser.add_argument("--data", required=True, help="a clone of µSim's repository")
-    parser.add_argument("--out", required=True, type=Path, help="JSON lines are appended here")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--max-seconds", type=float, default=1800)
-    parser.add_argument("--goal-mm", type=float, default=2)
     return parser.parse_args()
 
 
 class Race:
-    """A peer's clock and log. The clock starts with the process and stops while our code runs."""
-
     def __init__(self, arguments: argparse.Namespace, packages: Sequence[str]):
-        self.arguments = arguments
-        self._origin = time.perf_counter() - (time.time() - psutil.Process().create_time())
-        self._next_evaluation = EVALUATION_SECONDS
-        with self._clock_stopped():
+        self._clock = clock.Clock(arguments, packages, EVALUATION_SECONDS)
+        with self._clock.stopped():
             import jax
 
             jax.config.update("jax_enable_compilation_cache", False)
@@ -168,12 +155,6 @@ class Race:
             self.inputs = prepare(self.config, print)
             check_supported(self.config.task, self.inputs)
             self._arms = [self.new_arm() for _ in self.inputs.setup.movements.conditions]
-            self._header = {"versions": {name: version(name) for name in packages}}
-            arguments.out.parent.mkdir(parents=True, exist_ok=True)
-
-    @property
-    def seconds(self) -> float:
-        return time.perf_counter() - self._origin
 
     @property
     def resting_action(self) -> float:
@@ -185,25 +166,10 @@ class Race:
 
     def goes_on(self, step: int, policy: Policy) -> bool:
         """Call this often: it evaluates and logs when due, and says whether to keep training."""
-        seconds = self.seconds
-        if seconds < min(self._next_evaluation, self.arguments.max_seconds):
-            return True
-        self._next_evaluation = seconds + EVALUATION_SECONDS
-        with self._clock_stopped():
+
+        def worst() -> dict[str, float]:
             errors = score(policy, self._arms, self.inputs)
             training = errors[: self.inputs.setup.playback.training_count]
-            worst = {"rmse_mm": training.max(), "worst_rmse_mm": errors.max()}
-            line = {"seconds": round(seconds, 2), "step": step} | {
-                name: float(error) if np.isfinite(error) else None for name, error in worst.items()
-            }
-            with self.arguments.out.open("a") as log:
-                print(json.dumps(line | self._header), file=log)
-            self._header = {}
-        reached_goal = errors.max() <= self.arguments.goal_mm
-        return seconds < self.arguments.max_seconds and not reached_goal
+            return {"rmse_mm": training.max(), "worst_rmse_mm": errors.max()}
 
-    @contextmanager
-    def _clock_stopped(self) -> Iterator[None]:
-        stopped_at = time.perf_counter()
-        yield
-        self._origin += time.perf_counter() - stopped_at
+        return self._clock.goes_on(step, worst)
