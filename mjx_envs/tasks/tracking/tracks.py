@@ -12,7 +12,7 @@ from mjx_envs.core.movements import Signal
 from mjx_envs.core.trials import Track, room_for
 
 ALIGNMENT = 64  # bytes
-FEWEST_SAMPLES = 4096
+FEWEST_SAMPLES = 2**14  # all small recordings share this size
 
 
 def bridge_gaps(values: np.ndarray) -> np.ndarray:
