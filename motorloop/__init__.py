@@ -17,6 +17,7 @@ from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.moment import Moment
 from mjx_envs.core.part import Part
 from mjx_envs.core.registry import load_plugin
+from mjx_envs.core.xla import keep_loops_rolled as _keep_loops_rolled
 from mjx_envs.senses.sense import Sense
 from mjx_envs.tasks.user import Task
 from motorloop.api.bodies import make_body, make_env
@@ -39,6 +40,9 @@ __all__ = [
     "add_sense", "add_task", "analyze", "check", "evaluate", "export", "inspect", "load_plugin",
     "load_run", "make_body", "make_env", "report", "sweep", "train",
 ]  # fmt: skip
+
+# Now, before JAX can start, so that a seed gives the same run from a script as from the command.
+_keep_loops_rolled()
 
 # Imported on first use, so that `--help` and config errors wait for neither JAX nor the readers.
 _HOMES = {

@@ -7,6 +7,7 @@ from typing import Any
 
 from mjx_envs.core.errors import MotorloopError, unknown_name
 from motorloop.config.budget import (
+    decaying_within,
     default_iterations,
     default_width,
     for_accelerator,
@@ -143,6 +144,8 @@ class Request:
         iterations = default_iterations(config)
         if "max_steps" in section or (widens and "max_steps" in own):
             iterations = self._written_iterations("max_steps" in section) or iterations
+            if self._swaps_learner and "learner.decay_updates" not in self.overrides:
+                config = decaying_within(config, iterations)
         else:
             decay = getattr(config.learner, "decay_updates", None) or 0
             iterations = max(iterations, decay // config.learner.updates_per_iteration)
