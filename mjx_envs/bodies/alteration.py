@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 
 from mjx_envs.bodies.points import names
+from mjx_envs.bodies.shown import Shown
 from mjx_envs.core.errors import MotorloopError, unknown_name
 
 ELEMENTS = {
@@ -30,6 +31,8 @@ def scaled(
 ) -> mujoco.MjModel:
     """Strength is the active force, so a weak muscle keeps its passive one."""
     kind, element = ELEMENTS[quantity]
+    if kind == "joint":
+        chosen(kind, of, Shown(model).names)
     factors = np.where(chosen(kind, of, names(model, element)), factor, 1.0)
     if factor == 1:
         return model

@@ -3,7 +3,9 @@
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.anatomy import Anatomy, anatomy_of, is_elastic, motor_arms, strengths
 from mjx_envs.bodies.kinematics import Linkage
+from mjx_envs.bodies.shown import Shown
 
 # Against an error of the torques, relative to the strongest combination of muscles.
 EFFORT_WEIGHT = 1e-4
@@ -20,6 +22,8 @@ def full_levels(model: mujoco.MjModel, ctrl_range: np.ndarray) -> np.ndarray:
 
 def muscle_lengths(model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
     """[nu], at `data.qpos`."""
+    if anatomy := anatomy_of(model):
+        return _paths(model, anatomy, data.qpos)[0]
     for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_tendon, mujoco.mj_transmission):
         stage(model, data)
     return data.actuator_length.copy()
@@ -27,11 +31,14 @@ def muscle_lengths(model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
 
 def passive_torques(model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
     """[nv]: of springs and dampers, at the state that `data` has been brought to."""
-    return data.qfrc_passive.copy()
+    anatomy = anatomy_of(model)
+    return data.qfrc_passive + (anatomy.stops.at(data.qpos, data.qvel)[0] if anatomy else 0)
 
 
 def moment_arms(model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
     """[nu, nv], at the pose that `data` has been brought to."""
+    if anatomy := anatomy_of(model):
+        return _paths(model, anatomy, data.qpos)[1]
     moments = np.zeros((model.nu, model.nv))
     sparse = (data.actuator_moment, data.moment_rownnz, data.moment_rowadr, data.moment_colind)
     mujoco.mju_sparse2dense(moments, *sparse)
@@ -39,10 +46,30 @@ def moment_arms(model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
 
 
 def settled_forces(model: mujoco.MjModel, data: mujoco.MjData, ctrl: np.ndarray) -> np.ndarray:
-    """Once each activation has settled at its command."""
+    """Once each activation has settled at its command. `data.act` is left in that state."""
     data.ctrl, data.act = ctrl, np.repeat(ctrl, model.actuator_actnum)
     mujoco.mj_fwdActuation(model, data)
-    return data.actuator_force.copy()
+    forces = data.actuator_force.copy()
+    if anatomy := anatomy_of(model):
+        muscles, elastic = anatomy.muscles, is_elastic(model, anatomy)
+        lengths, arms = (x[muscles] for x in _paths(model, anatomy, data.qpos))
+        drive = data.ctrl[muscles], strengths(model, anatomy)
+        pull = anatomy.hill.settled(lengths, arms @ data.qvel, *drive, elastic)
+        forces[muscles] = -pull.force
+        data.act[model.actuator_actadr[muscles[elastic]]] = pull.tension[elastic]
+    return forces
+
+
+def _paths(
+    model: mujoco.MjModel, anatomy: Anatomy, qpos: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Lengths, and their derivatives."""
+    arms = motor_arms(model, anatomy)
+    lengths = arms @ qpos
+    for paths in anatomy.paths:
+        rows, columns = paths.actuators, paths.joints
+        lengths[rows], arms[rows[:, None], columns] = paths.at(paths.tables, qpos[columns])
+    return lengths, arms
 
 
 def least_effort(
@@ -65,19 +92,20 @@ class Effort:
     def __init__(self, model: mujoco.MjModel):
         self.model, self.data = model, mujoco.MjData(model)
         self.muscles, self.linkage = is_muscle(model), Linkage(model, [])
+        self.shown = Shown(model)
 
     def least_like(self, qpos: np.ndarray, qvel: np.ndarray, activation: np.ndarray) -> np.ndarray:
         """[nu]: the least-squares activations that give the same joint torques as `activation`.
 
-        An actuator that is not a muscle keeps its own.
+        The state is as a rollout has it. An actuator that is not a muscle keeps its own.
         """
         model, data, muscles = self.model, self.data, self.muscles
-        data.qpos, data.qvel = qpos, qvel
+        data.qpos, data.qvel = self.shown.whole(qpos, qvel)
         mujoco.mj_fwdPosition(model, data)
         mujoco.mj_fwdVelocity(model, data)
         passive, full = (settled_forces(model, data, np.full(model.nu, a)) for a in (0.0, 1.0))
         # A lock bears any torque, and a coupling passes it on to its leader.
-        arms = self.linkage.independent(qpos, moment_arms(model, data))
+        arms = self.linkage.independent(data.qpos, moment_arms(model, data))
         gains = ((full - passive)[:, None] * arms)[muscles].T
         # Each joint counts alike, whether it is a shoulder or a finger.
         gains /= np.linalg.norm(gains, axis=1, keepdims=True) + 1e-9 * np.abs(gains).max(

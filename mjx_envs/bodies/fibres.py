@@ -5,6 +5,8 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.anatomy import anatomy_of
+from mjx_envs.bodies.curves import Array, root_of
 from mjx_envs.bodies.effort import is_muscle
 
 
@@ -13,6 +15,16 @@ class Fibres(NamedTuple):
 
     lengths: np.ndarray  # optimal
     strengths: np.ndarray  # the greatest isometric force
+    tendons: np.ndarray  # their slack lengths
+    heights: np.ndarray  # of pennate fibres across their tendon
+
+    def within(self, length: Array) -> Array:
+        """How long the fibres are in a path of `length`, if its tendon does not stretch."""
+        along, is_pennate = length - self.tendons, self.heights > 0
+        if not is_pennate.any():
+            return along
+        slanted = root_of(along * along + np.where(is_pennate, self.heights**2, 1))
+        return along.__array_namespace__().where(is_pennate, slanted, along)
 
 
 def fibres_of(model: mujoco.MjModel) -> Fibres:
@@ -24,4 +36,8 @@ def fibres_of(model: mujoco.MjModel) -> Fibres:
     strengths = np.where(force < 0, scale / np.maximum(model.actuator_acc0, 1e-9), force)
     of_motors = np.linalg.norm(model.actuator_gear, axis=1), np.abs(model.actuator_gainprm[:, 0])
     sizes = np.where(is_muscle(model), (lengths, strengths), of_motors)
-    return Fibres(*np.maximum(sizes, 1e-9).astype(np.float32))
+    tendons = (model.actuator_lengthrange[:, 0] - low * sizes[0]) * is_muscle(model)
+    heights = np.zeros(model.nu)
+    if anatomy := anatomy_of(model):
+        heights[anatomy.muscles] = anatomy.hill.height * anatomy.hill.optimum
+    return Fibres(*np.array([*np.maximum(sizes, 1e-9), tendons, heights], np.float32))

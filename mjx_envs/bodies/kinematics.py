@@ -6,8 +6,8 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from mjx_envs.bodies.points import Point, names
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.bodies.couplings import enabled, levels_of, ordered_couplings
+from mjx_envs.bodies.points import Point
 
 # Limits that are no box on the independent joints are penalised, with this weight per radian.
 LIMIT_WEIGHT = 100.0
@@ -16,20 +16,11 @@ POSTURE_MARGIN = 0.1
 RANGE_SLACK = 1e-6
 
 _JOINT = mujoco.mjtJoint
-_POWERS = np.arange(5)
 
 
 class Bounds(NamedTuple):
     lower: np.ndarray  # [dofs]; infinite where there is no bound
     upper: np.ndarray
-
-
-class _Coupling(NamedTuple):
-    """A joint equality: the follower is a quartic of the leader, both measured from `qpos0`."""
-
-    follower: int
-    leader: int | None  # None locks the follower
-    coefficients: np.ndarray
 
 
 class Linkage:
@@ -42,9 +33,9 @@ class Linkage:
         self._data = mujoco.MjData(model)
         self._bodies = np.array([point.body for point in points], int)
         self.offsets = np.array([point.offset for point in points], float).reshape(-1, 3)
-        self._couplings = ordered_couplings(model)
+        self._levels = levels_of(model)
 
-        followers = [coupling.follower for coupling in self._couplings]
+        followers = [coupling.follower for coupling in ordered_couplings(model)]
         self._dofs = np.flatnonzero(~np.isin(model.dof_jntid, followers))
         self.dofs = len(self._dofs)
         self.joints = joints = model.dof_jntid[self._dofs]  # one for each entry of a step
@@ -121,11 +112,10 @@ class Linkage:
 
     def independent(self, qpos: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Rows of derivatives or forces over all `nv`, as the independent joints bear them."""
-        model, full = self._model, rows.copy()
-        for follower, leader, coefficients in reversed(self._couplings):
-            if leader is not None:
-                slope = (coefficients * _POWERS)[1:] @ self._travel(qpos, leader) ** _POWERS[:-1]
-                full[:, model.jnt_dofadr[leader]] += slope * full[:, model.jnt_dofadr[follower]]
+        full = rows.copy()
+        for _, leaders, follower_dofs, leader_dofs, curves in reversed(self._levels):
+            _, slopes, _ = curves.at(qpos[leaders])
+            np.add.at(full.T, leader_dofs, (slopes * full[:, follower_dofs]).T)
         return full[:, self._dofs]
 
     def allowed(self, qpos: np.ndarray, bounds: Bounds) -> np.ndarray:
@@ -139,10 +129,8 @@ class Linkage:
         mujoco.mj_integratePos(model, qpos, velocity, 1.0)
         inside = np.minimum(np.maximum(qpos[self._address], bounds.lower), bounds.upper)
         qpos[self._address] = inside
-        for follower, leader, coefficients in self._couplings:
-            travel = 0.0 if leader is None else self._travel(qpos, leader)
-            address = model.jnt_qposadr[follower]
-            qpos[address] = model.qpos0[address] + coefficients @ travel**_POWERS
+        for followers, leaders, _, _, curves in self._levels:
+            qpos[followers] = curves.at(qpos[leaders])[0]
         return qpos
 
     def offset(self, qpos: np.ndarray, origin: np.ndarray) -> np.ndarray:
@@ -188,10 +176,6 @@ class Linkage:
         longest = levers[:, ~self.slides].max(initial=0.0)
         return float(longest if longest > 1e-6 else self._model.stat.extent)
 
-    def _travel(self, qpos: np.ndarray, joint: int) -> float:
-        address = self._model.jnt_qposadr[joint]
-        return qpos[address] - self._model.qpos0[address]
-
     def _turn(self, qpos: np.ndarray, ball: int) -> np.ndarray:
         """A ball joint's rotation vector."""
         turn, address = np.empty(3), self._model.jnt_qposadr[ball]
@@ -199,37 +183,5 @@ class Linkage:
         return turn
 
 
-def enabled(model: mujoco.MjModel, feature: str) -> bool:
-    bits = mujoco.mjtDisableBit
-    disabling = int(getattr(bits, f"mjDSBL_{feature}")) | int(bits.mjDSBL_CONSTRAINT)
-    return not model.opt.disableflags & disabling
-
-
 def _bounds(ranges: np.ndarray, applies: np.ndarray) -> Bounds:
     return Bounds(np.where(applies, ranges[:, 0], -np.inf), np.where(applies, ranges[:, 1], np.inf))
-
-
-def ordered_couplings(model: mujoco.MjModel) -> list[_Coupling]:
-    """The active joint equalities, leaders before their followers."""
-    active = (model.eq_type == int(mujoco.mjtEq.mjEQ_JOINT)) & model.eq_active0.astype(bool)
-    waiting = [
-        _Coupling(int(follower), int(leader) if leader >= 0 else None, data[:5])
-        for follower, leader, data in zip(
-            model.eq_obj1id[active], model.eq_obj2id[active], model.eq_data[active], strict=True
-        )
-        if enabled(model, "EQUALITY")
-    ]
-    ordered: list[_Coupling] = []
-    while waiting:
-        followers = [coupling.follower for coupling in waiting]
-        ready = [coupling for coupling in waiting if coupling.leader not in followers]
-        twice = [joint for joint in followers if followers.count(joint) > 1]
-        if twice or not ready:
-            joint = names(model, mujoco.mjtObj.mjOBJ_JOINT)[(twice or followers)[0]]
-            raise MotorloopError(
-                f"IK cannot meet the equalities on joint '{joint}': a joint may be the joint1 of "
-                "only one equality, and equalities may not form a loop."
-            )
-        ordered += ready
-        waiting = [coupling for coupling in waiting if coupling.leader in followers]
-    return ordered

@@ -9,6 +9,9 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.anatomy import anatomy_of
+from mjx_envs.bodies.effort import moment_arms, settled_forces
+from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.bodies.points import Point
 
 FLOOR, STRETCH = 0.3, 4.0
@@ -21,6 +24,8 @@ def marker_accelerations(
     data = mujoco.MjData(model)
     data.qpos = qpos
     mujoco.mj_forward(model, data)
+    if anatomy_of(model):
+        return _through_linkage(model, data, Linkage(model, markers))
     resting = data.qacc.copy()
     jacobians = np.zeros((len(markers), 3, model.nv))
     for jacobian, (body, offset) in zip(jacobians, markers, strict=True):
@@ -37,6 +42,19 @@ def marker_accelerations(
         mujoco.mj_fwdConstraint(model, data)
         added[actuator] = data.qacc - resting
     return added @ jacobians.reshape(-1, model.nv).T
+
+
+def _through_linkage(model: mujoco.MjModel, data: mujoco.MjData, linkage: Linkage) -> np.ndarray:
+    """For a body whose muscles and couplings MuJoCo cannot compute."""
+    qpos = data.qpos.copy()
+    idle, full = (settled_forces(model, data, np.full(model.nu, level)) for level in (0.0, 1.0))
+    torques = linkage.independent(qpos, (full - idle)[:, None] * moment_arms(model, data))
+    freedoms, momenta = linkage.independent(qpos, np.eye(model.nv)).T.copy(), np.zeros(model.nv)
+    inertia = []
+    for freedom in freedoms:
+        mujoco.mj_mulM(model, data, momenta, freedom)
+        inertia.append(freedoms @ momenta)
+    return (linkage.jacobians(qpos)[0] @ np.linalg.solve(inertia, torques.T)).T
 
 
 def leverage(model: mujoco.MjModel, markers: Sequence[Point], poses: np.ndarray) -> np.ndarray:

@@ -8,10 +8,12 @@ from fnmatch import fnmatchcase
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.couplings import enabled, ordered_couplings
 from mjx_envs.bodies.effort import moment_arms
-from mjx_envs.bodies.kinematics import Linkage, enabled, ordered_couplings
+from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.bodies.model import LoadedModel
 from mjx_envs.bodies.points import names
+from mjx_envs.bodies.shown import Shown
 from mjx_envs.core.errors import MotorloopError, unknown_name
 
 # The stiffest that MuJoCo allows: its highest impedance, and a time constant of two steps.
@@ -31,12 +33,14 @@ def with_locks(
     joints = _to_hold(model, _matching(model, patterns))
     if not joints:
         return loaded
-    if pose is not None and len(pose) != model.nq:
-        raise MotorloopError(f"the initial pose has {len(pose)} values, and not {model.nq}.")
+    shown = Shown(model)
+    if pose is not None and len(pose) != (size := len(shown.qpos_names)):
+        raise MotorloopError(f"the initial pose has {len(pose)} values, and not {size}.")
+    held = model.qpos0 if pose is None else shown.whole_pose(pose)
     equalities = ET.SubElement(root, "equality")
     for joint in joints:
         address = model.jnt_qposadr[joint]
-        value = (model.qpos0 if pose is None else pose)[address]
+        value = held[address]
         if model.jnt_limited[joint]:
             value = np.clip(value, *model.jnt_range[joint])
         ET.SubElement(
@@ -72,13 +76,14 @@ def idle_actuators(model: mujoco.MjModel) -> np.ndarray:
 
 def _matching(model: mujoco.MjModel, patterns: Sequence[str]) -> set[int]:
     """A joint's exact name means that joint alone. Otherwise letter case does not matter."""
-    known, found = names(model, mujoco.mjtObj.mjOBJ_JOINT), set()
+    shown, found = Shown(model), set()
+    known = shown.names
     for pattern in map(str.strip, patterns):
         alike = [i for i, name in enumerate(known) if fnmatchcase(name.lower(), pattern.lower())]
         if not (alike or pattern in known):
             raise MotorloopError(unknown_name("joint", pattern, known))
         found.update([known.index(pattern)] if pattern in known else alike)
-    return found
+    return set(shown.joints[sorted(found)].tolist())
 
 
 def _to_hold(model: mujoco.MjModel, wanted: set[int]) -> list[int]:

@@ -37,6 +37,11 @@ def serialise(root: ET.Element) -> str:
     return ET.tostring(root, encoding="unicode") + "\n"
 
 
+def without_comments(xml: bytes) -> bytes:
+    """MuJoCo and OpenSim allow `--` inside them, which XML does not. Line numbers are kept."""
+    return _COMMENT.sub(lambda comment: b"\n" * comment[0].count(b"\n"), xml)
+
+
 @dataclass
 class Bundle:
     """Collects the files that a document needs, under the paths that it then uses for them."""
@@ -83,8 +88,7 @@ class Bundle:
             raise MotorloopError(f"{path}: a model may span at most {MAX_XML_FILES} XML files.")
         if self._xml_bytes > MAX_XML_BYTES:
             raise MotorloopError(f"{path}: a model's XML may total {MAX_XML_BYTES >> 20} MiB.")
-        # MuJoCo allows `--` inside comments, which XML does not. Line numbers are kept.
-        text = _COMMENT.sub(lambda comment: b"\n" * comment[0].count(b"\n"), path.read_bytes())
+        text = without_comments(path.read_bytes())
         try:
             root = ET.fromstring(text)
         except (ET.ParseError, LookupError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""Loads a user's MJCF model, repairing it in memory, and saves a copy that stands alone."""
+"""Loads a user's model, repairing it in memory, and saves a copy that stands alone."""
 
 import re
 import warnings
@@ -14,6 +14,7 @@ import mujoco
 from mjx_envs.bodies.length_ranges import remedy
 from mjx_envs.bodies.missing_assets import do_without
 from mjx_envs.bodies.mjcf import Bundle, serialise
+from mjx_envs.bodies.osim.importing import SUFFIX, imported
 from mjx_envs.core.errors import MotorloopError
 
 if TYPE_CHECKING:
@@ -74,16 +75,16 @@ class LoadedModel:
 
 
 def load_model(path: Path, *, contacts: bool = True) -> LoadedModel:
-    """Compile the MJCF at `path`, which is never written to. Each repair leaves a notice."""
+    """Compile the MJCF or .osim at `path`, which is never written to. A repair leaves a notice."""
     disable_log_file()
     bundle = Bundle()
     try:
         if not path.is_file():
             raise MotorloopError(f"the model file {path} does not exist or is not a file.")
-        root = bundle.gather(path)
+        root, notices = imported(path) if is_opensim(path) else (bundle.gather(path), [])
     except OSError as error:
         raise MotorloopError(f"cannot read the model {path}: {error}.") from error
-    notices = _relocation_notices(bundle.relocated) + _migrate_collision_option(root)
+    notices += _relocation_notices(bundle.relocated) + _migrate_collision_option(root)
     if not contacts:
         _disable_contacts(root)
     notices += do_without(bundle, root, partial(_compile, path))
@@ -99,6 +100,10 @@ def load_model(path: Path, *, contacts: bool = True) -> LoadedModel:
         tuple(f"{path.name}: {notice}" for notice in notices),
         {**bundle.files, MODEL_FILE: xml.encode()},
     )
+
+
+def is_opensim(path: Path) -> bool:
+    return path.suffix.lower() == SUFFIX
 
 
 def disable_log_file() -> None:

@@ -23,6 +23,11 @@ class Readout(NamedTuple):
     muscle_force: jax.Array  # [envs, nu]; MuJoCo's sign, so a pulling muscle is negative
     # [envs, points, 3]: the net force of contacts on each point's body, from back ends that give it
     contact_force: jax.Array | None = None
+    joint_moment: jax.Array | None = None  # [envs, nv]: of all actuators, as `qfrc_actuator`
+    # [envs, nu] each, for the muscles of an OpenSim model. A motor stands in for its own fibres.
+    fibre_length: jax.Array | None = None
+    fibre_velocity: jax.Array | None = None
+    active_force: jax.Array | None = None  # along the fibres; a pull is positive
 
 
 # Body id -> [envs, 6]: force then torque at the body's centre of mass, as `xfrc_applied`.

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 import jax
 import mujoco
 
+from mjx_envs.bodies.anatomy import anatomy_of
 from mjx_envs.bodies.points import Point
 from mjx_envs.core.errors import MotorloopError, unknown_name
 from mjx_envs.physics.base import Physics
 
 BACKENDS = ("auto", "mjx", "fused", "mujoco", "warp")
+# For a few read-outs: the C engine, which needs no compiling, wherever it takes the model.
+PLAINEST = "plainest"
 LISTED_REASONS = 5
 _USE_SAC = "Train with learner.name=sac, which needs no gradients of the physics."
 
@@ -26,8 +29,15 @@ def make_physics(
 
     `auto` chooses for `device`, which is "cpu", "gpu" or "tpu"; by default, for the one at hand.
     """
+    if backend == PLAINEST:
+        backend = "fused" if anatomy_of(model) else "mujoco"
     if backend not in BACKENDS:
         raise MotorloopError(unknown_name("physics.backend", backend, BACKENDS))
+    if anatomy_of(model) and backend not in ("auto", "fused"):
+        raise MotorloopError(
+            f"physics.backend={backend} cannot run an OpenSim model, since MuJoCo lacks its "
+            "muscles and its splines. Use physics.backend=auto or fused."
+        )
     if backend == "auto":
         physics, reason = _fastest(model, points, need_gradients, device or jax.default_backend())
         return physics, f"{physics.name} ({reason})"
@@ -55,6 +65,7 @@ def _fastest(
 ) -> tuple[Physics, str]:
     if not (declined := _declined_by_fused(model)):
         reason = "it gives gradients" if need_gradients else "the fastest that takes this model"
+        reason = "the only one for OpenSim's models" if anatomy_of(model) else reason
         return _build("fused", model, points), reason
     if need_gradients:
         raise MotorloopError(

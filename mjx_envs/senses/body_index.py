@@ -11,6 +11,7 @@ import numpy as np
 
 from mjx_envs.bodies.fibres import fibres_of
 from mjx_envs.bodies.points import Point, find_point, names
+from mjx_envs.bodies.shown import Shown
 from mjx_envs.core.errors import MotorloopError, unknown_name
 from mjx_envs.core.moment import Moment
 from mjx_envs.core.movements import Movements
@@ -23,7 +24,9 @@ class BodyIndex:
 
     Attributes:
         muscles: Their names, in the order of `Moment.muscle_length`.
-        joints: Their names.
+        joints: Their names, in the order of `Moment.qpos`.
+        shown: Those that rollouts have. `shown.of(moment.qpos)` picks out an OpenSim model's own
+            coordinates, which `shown.names` lists.
         markers: Their names, in the order of `Moment.marker`.
         period: Seconds from one command to the next.
         model: The `mujoco.MjModel`.
@@ -39,6 +42,7 @@ class BodyIndex:
         self.muscles = names(model, mujoco.mjtObj.mjOBJ_ACTUATOR)
         self.fibres = fibres_of(model)
         self.joints = names(model, mujoco.mjtObj.mjOBJ_JOINT)
+        self.shown = Shown(model)
         self.marker_points = [find_point(model, name) for name in self.markers]
         self.points = list(self.marker_points)  # all that the physics must read
         self.conditions = movements.conditions
@@ -48,7 +52,7 @@ class BodyIndex:
         self.tracked = np.arange(len(self.error_names))
         if movements.levers is not None:
             self.tracked = np.flatnonzero(movements.levers)
-            self.error_names = self.coordinates(model.jnt_qposadr, model.nq)
+            self.error_names = self.shown.by_address
 
     def activations(self, moment: Moment) -> jax.Array:
         """One value for each actuator: its activation or, where it has none, its command."""
@@ -96,15 +100,6 @@ class BodyIndex:
         centre = Point(point.body, (x, y, z))
         is_site = name in names(self.model, mujoco.mjtObj.mjOBJ_SITE)
         return Handle(point.body, self._index(point if is_site else centre), self._index(centre))
-
-    def coordinates(self, addresses: Sequence[int], total: int) -> list[str]:
-        """One name per entry of `qpos` or `qvel`; ball and free joints have several."""
-        ends = [*addresses[1:], total]
-        return [
-            joint if end - start == 1 else f"{joint}.{index}"
-            for joint, start, end in zip(self.joints, addresses, ends, strict=True)
-            for index in range(end - start)
-        ]
 
     @cached_property
     def sight(self) -> Any:

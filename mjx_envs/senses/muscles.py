@@ -38,17 +38,17 @@ class JointAngle(Reading):
     modality = "proprioception"
 
     def names(self, body: "BodyIndex") -> list[str]:
-        return body.coordinates(body.model.jnt_qposadr, body.model.nq)
+        return body.shown.qpos_names
 
     def read(self, moment: Moment) -> Any:
-        return moment.qpos
+        return self.body.shown.of(moment.qpos)
 
 
 class JointVelocity(Reading):
     modality = "proprioception"
 
     def names(self, body: "BodyIndex") -> list[str]:
-        return body.coordinates(body.model.jnt_dofadr, body.model.nv)
+        return body.shown.qvel_names
 
     def read(self, moment: Moment) -> Any:
-        return moment.qvel
+        return self.body.shown.of(moment.qvel)

@@ -21,10 +21,16 @@ IB_ADAPTATION = ((0.133, 5.0), (0.567, 0.5))  # weights, and time constants in s
 
 
 def stretch_mm(body: "BodyIndex", moment: Moment) -> tuple[Any, Any]:
-    """Each muscle's stretch from its usual length, and the rate of that, as if it were a cat's."""
-    stretch = moment.muscle_length - moment.reference.usual_length
-    lengths = body.fibres.lengths
-    return FIBRE_MM * stretch / lengths, FIBRE_MM * moment.muscle_velocity / lengths
+    """Each muscle's stretch from its usual length, and the rate of that, as if it were a cat's.
+
+    Where the body has fibres of their own length, as OpenSim's do, a spindle lies along those.
+    """
+    usual, lengths = moment.reference.usual_length, body.fibres.lengths
+    if getattr(moment, "fibre_length", None) is None:
+        stretch, speed = moment.muscle_length - usual, moment.muscle_velocity
+    else:
+        stretch, speed = moment.fibre_length - body.fibres.within(usual), moment.fibre_velocity
+    return FIBRE_MM * stretch / lengths, FIBRE_MM * speed / lengths
 
 
 def ia_response(body: "BodyIndex", moment: Moment) -> Any:

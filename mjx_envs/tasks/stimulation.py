@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.anatomy import anatomy_of
+from mjx_envs.bodies.leverage import marker_accelerations
 from mjx_envs.core.env import ActionSet, EnvSpec, Timestep, Wrapper, switches_of
 from mjx_envs.core.errors import MotorloopError, unknown_name
 from mjx_envs.tasks.pattern_settings import MAX_SWITCHES, Electrode, StimulationSettings, too_many
@@ -74,8 +76,12 @@ class Electrodes:
     def _effects(self, setup: TrackingSetup, pose: np.ndarray) -> np.ndarray:
         """[electrodes, axes]: how far each one alone moves the markers while it is held."""
         commands = np.vstack([np.zeros_like(self.high), np.minimum(self.levels, 1) * self.high])
-        unstimulated, *ends = (_markers_after(setup, pose, ctrl) for ctrl in commands)
-        shifts = np.array(ends) - unstimulated
+        if anatomy_of(setup.model):  # MuJoCo cannot step it, so the first acceleration must do
+            effects = marker_accelerations(setup.model, setup.body_index.marker_points, pose)
+            shifts = commands[1:] @ effects * setup.body_index.period**2 / 2
+        else:
+            unstimulated, *ends = (_markers_after(setup, pose, ctrl) for ctrl in commands)
+            shifts = np.array(ends) - unstimulated
         reach = np.abs(shifts).max(0)
         return shifts[:, reach >= LEAST_EFFECT * reach.max()].astype(np.float32)
 

@@ -4,10 +4,12 @@ from pathlib import Path
 
 import mujoco
 
+from mjx_envs.bodies.anatomy import upward
 from mjx_envs.bodies.builtin import load_builtin
 from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.bodies.locks import with_locks
-from mjx_envs.bodies.model import LoadedModel, load_model
+from mjx_envs.bodies.model import LoadedModel, is_opensim, load_model
+from mjx_envs.bodies.osim.editing import with_muscles
 from mjx_envs.bodies.points import Point
 from mjx_envs.core.errors import MotorloopError
 from motorloop.config.loading import Request
@@ -53,7 +55,9 @@ def load_body(config: Config) -> LoadedModel:
 
 def as_configured(config: Config, loaded: LoadedModel) -> LoadedModel:
     """With the edits that a run stores in its copy of the model."""
-    loaded = loaded.with_timestep(config.model.timestep)
+    settings = config.model
+    loaded = with_muscles(loaded, settings.tendons, settings.passive_forces, settings.active_width)
+    loaded = loaded.with_timestep(settings.timestep)
     try:
         return with_locks(loaded, config.model.lock, locked_pose(config))
     except MotorloopError as error:
@@ -104,6 +108,7 @@ def _body_defaults(config: Config, keys: set[str], preset: str | None) -> Flat:
         "tolerance": _rounded(0.004 * size),
         "vary.shift": _rounded(0.02 * size),
         "vary.load": _rounded(LOAD_PER_KG * mass),
+        "camera.up": upward(model).tolist(),
     }
     return {key: sized[key.removeprefix("task.")] for key in keys}
 
@@ -115,6 +120,8 @@ def keys_to_size(request: Request, config: Config) -> set[str]:
     keys = config.task.sized_keys * (config.data.source in RECORDED_SOURCES)
     if request.preset == PHYSIOLOGICAL:
         keys = (*config.task.sized_keys, *PHYSIOLOGICAL_KEYS)
+    if is_opensim(Path(config.model.path)):
+        keys = (*keys, "camera.up")
     return {f"task.{key}" for key in keys} - request.given_keys
 
 

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.anatomy import anatomy_of
 from mjx_envs.bodies.points import names
 from mjx_envs.tasks.tracking.demands import Demands, Torques
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.checks.findings import Finding
 from motorloop.checks.ik import Motions, seconds_of
+from motorloop.checks.paths import check_ranges
 from motorloop.data.preparation.wording import some
 
 MAX_TORQUE_FRAMES = 400
@@ -21,12 +23,8 @@ SHORT_FRAMES_THAT_MATTER, SHORT_FRAMES_PAST_HOPE = 0.02, 0.9
 
 def check_contacts(setup: TrackingSetup, motions: Motions, demands: Demands) -> Finding:
     depths: dict[tuple[int, int], float] = {}
-    supplied = setup.body_index.task.initial_pose
-    for qpos in (
-        [motion.qpos[0] for motion in motions.values()]
-        if supplied is None
-        else [np.array(supplied)]
-    ):
+    supplied = setup.initial_pose
+    for qpos in [motion.qpos[0] for motion in motions.values()] if supplied is None else [supplied]:
         for pair, depth in demands.contacts(qpos).items():
             depths[pair] = max(depth, depths.get(pair, 0))
     if not depths:
@@ -46,6 +44,8 @@ def check_contacts(setup: TrackingSetup, motions: Motions, demands: Demands) -> 
 
 def check_lengths(setup: TrackingSetup, motions: Motions, demands: Demands) -> Finding:
     model = setup.model
+    if anatomy := anatomy_of(model):
+        return check_ranges(setup, anatomy, motions)
     shortest, longest = np.full(model.nu, np.inf), np.full(model.nu, -np.inf)
     for motion in motions.values():
         for lengths in map(demands.muscle_lengths, motion.qpos):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from mjx_envs.bodies.anatomy import anatomy_of
 from mjx_envs.core.errors import MotorloopError
 from motorloop.builders.stepping import Gap, gap_to_c
 from motorloop.builders.task import BuiltTask
@@ -18,6 +19,8 @@ WARNING = 0.2  # of those limits
 def physics_gap(built: BuiltTask) -> Gap | None:
     """None where there is nothing to compare."""
     if built.prepared is None or built.engine.name == "mujoco":
+        return None
+    if anatomy_of(built.prepared.setup.model):  # C MuJoCo lacks its muscles
         return None
     return gap_to_c(built.prepared, built.rig.physics)
 

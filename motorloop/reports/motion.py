@@ -7,7 +7,15 @@ import mujoco
 import numpy as np
 
 from mjx_envs.tasks.tracking.setup import TrackingSetup
-from motorloop.reports.posing import Rollout, flattest_axis, limb_bounds, pose, sound_rows
+from motorloop.reports.posing import (
+    Rollout,
+    flattest_axis,
+    limb_bounds,
+    pose,
+    sound_rows,
+    to_draw,
+    upright,
+)
 
 MAX_TRIALS, MAX_FRAMES = 16, 60
 MAX_SECONDS = 10.0  # of each trial; so few frames cannot show more
@@ -18,7 +26,7 @@ VIEWS = ((math.pi / 2, 0), (0, 0), (0, math.pi / 2))
 
 class Sketch:
     def __init__(self, setup: TrackingSetup, rollouts: list[Rollout]):
-        self.model, self.data = setup.model, mujoco.MjData(setup.model)
+        self.model, self.data = upright(setup.model), mujoco.MjData(setup.model)
         self.marker_bodies = [point.body for point in setup.body_index.marker_points]
         self.centre, self.size = limb_bounds(self.model, rollouts)
         on_tendon = self.model.actuator_trntype == int(mujoco.mjtTrn.mjTRN_TENDON)
@@ -58,7 +66,7 @@ def motion(setup: TrackingSetup, rollouts: dict[str, Rollout]) -> dict[str, Any]
     if not sound:
         return None
     names = sound[:: -(-len(sound) // MAX_TRIALS)]
-    shown = [rollouts[name] for name in names]
+    shown = [to_draw(setup.model, rollouts[name]) for name in names]
     sketch, model = Sketch(setup, shown), setup.model
     numbers_per_frame = 6 * (model.nwrap + model.nbody + 2 * len(sketch.marker_bodies))
     frames = np.clip(MAX_NUMBERS // (numbers_per_frame * len(names)), 2, MAX_FRAMES)

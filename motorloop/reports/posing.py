@@ -1,20 +1,55 @@
 """Puts a row of a rollout into MuJoCo, and draws its targets."""
 
+import copy
 from collections.abc import Mapping, Sequence
 
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.anatomy import anatomy_of
+from mjx_envs.bodies.shown import Shown
+
 Rollout = Mapping[str, np.ndarray]
 TARGET_COLOUR = np.array([1.0, 0.75, 0.1, 0.7], np.float32)
 TARGET_SHARE = 0.035  # of the limb's size
+Y_TO_Z = np.array([1, 1, 0, 0]) / np.sqrt(2)  # a quarter turn about X
+
+
+def upright(model: mujoco.MjModel) -> mujoco.MjModel:
+    """A copy to draw, with Z up as MuJoCo's cameras need it. OpenSim's world has Y up."""
+    model = copy.copy(model)
+    if anatomy_of(model):
+        bodies = np.flatnonzero(model.body_parentid == 0)[1:]
+        for kind, own in (
+            ("body", bodies),
+            ("geom", np.flatnonzero(model.geom_bodyid == 0)),
+            ("site", np.flatnonzero(model.site_bodyid == 0)),
+        ):
+            places, turns = getattr(model, f"{kind}_pos"), getattr(model, f"{kind}_quat")
+            places[own] = _turned(places[own])
+            for index in own:
+                mujoco.mju_mulQuat(turns[index], Y_TO_Z, turns[index].copy())
+    return model
+
+
+def to_draw(model: mujoco.MjModel, rollout: Rollout) -> Rollout:
+    """For an `upright` model, and with every one of its joints."""
+    if anatomy_of(model) is None:
+        return rollout
+    turned = {key: _turned(rollout[key]) for key in ("marker", "target")}
+    return {**rollout, **turned, "qpos": Shown(model).whole_pose(rollout["qpos"])}
+
+
+def _turned(points: np.ndarray) -> np.ndarray:
+    return points[..., [0, 2, 1]] * (1, -1, 1)
 
 
 def pose(model: mujoco.MjModel, data: mujoco.MjData, rollout: Rollout, row: int) -> None:
     """With the activations, by which MuJoCo shades muscles that have no colour of their own."""
     data.qpos, data.ctrl = rollout["qpos"][row], rollout["ctrl"][row]
     has_state = model.actuator_actadr >= 0
-    data.act[model.actuator_actadr[has_state]] = rollout["activation"][row, has_state]
+    last = model.actuator_actadr + model.actuator_actnum - 1
+    data.act[last[has_state]] = rollout["activation"][row, has_state]
     mujoco.mj_fwdPosition(model, data)
 
 

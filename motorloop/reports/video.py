@@ -1,6 +1,5 @@
 """Films saved rollouts, with no screen."""
 
-import copy
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +14,7 @@ import numpy as np
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.evaluation.sampling import some
-from motorloop.reports.posing import Rollout, aim, draw_targets, pose, sound_rows
+from motorloop.reports.posing import Rollout, aim, draw_targets, pose, sound_rows, to_draw, upright
 
 WIDTH, HEIGHT, FRAME_RATE = 640, 480, 25
 MAX_SECONDS = 4.0  # of each trial, up to its end
@@ -29,7 +28,7 @@ class Camera:
     def __init__(self, setup: TrackingSetup):
         if find_spec("imageio_ffmpeg") is None:
             raise MotorloopError('a video needs an extra; in the checkout: pip install ".[video]"')
-        self.trials, self.model = some(setup.trials, MAX_TRIALS), copy.copy(setup.model)
+        self.trials, self.model = some(setup.trials, MAX_TRIALS), upright(setup.model)
         self.period = setup.playback.repeat * setup.playback.timestep
         self.model.vis.global_.offwidth, self.model.vis.global_.offheight = WIDTH, HEIGHT
         # Both cost software rendering more than all the rest.
@@ -52,7 +51,8 @@ class Camera:
         from imageio_ffmpeg import write_frames
 
         for folder in folders:
-            rollouts = {t.name: dict(np.load(folder / f"{t.name}.npz")) for t in self.trials}
+            saved = {t.name: dict(np.load(folder / f"{t.name}.npz")) for t in self.trials}
+            rollouts = {name: to_draw(self.model, rollout) for name, rollout in saved.items()}
             path = str((folder / "video.mp4").absolute())
             with closing(write_frames(path, (WIDTH, HEIGHT), fps=FRAME_RATE)) as writer:
                 writer.send(None)

@@ -12,7 +12,7 @@ import mujoco
 from mjx_envs.core.errors import MotorloopError
 from motorloop.builders.compilation import cache_on_disk
 from motorloop.evaluation.tracking import Outcome, TrackingEvaluator, worst_errors
-from motorloop.reports.posing import aim, draw_targets, pose, sound_rows
+from motorloop.reports.posing import aim, draw_targets, pose, sound_rows, to_draw, upright
 from motorloop.runs.opening import OpenedRun
 
 FRAME_SECONDS = 1 / 30
@@ -64,15 +64,15 @@ def view(folder: Path, say: Callable[[str], None]) -> None:
     _require_window()
     cache_on_disk()
     follower = Follower(folder, say)
-    model, playback = follower.setup.model, follower.setup.playback
+    model, playback = upright(follower.setup.model), follower.setup.playback
     data, period = mujoco.MjData(model), playback.repeat * playback.timestep
     with mujoco.viewer.launch_passive(
         model, data, show_left_ui=False, show_right_ui=False
     ) as window:
         with window.lock():
-            radius = aim(window.cam, model, [outcome.arrays for outcome in follower.outcomes])
+            radius = aim(window.cam, model, [to_draw(model, o.arrays) for o in follower.outcomes])
         for outcome in follower:
-            began, rollout = time.monotonic(), outcome.arrays
+            began, rollout = time.monotonic(), to_draw(model, outcome.arrays)
             while (row := int((time.monotonic() - began) / period)) < max(1, sound_rows(rollout)):
                 if not window.is_running():
                     return

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from agents.core.policy import Params
 from mjx_envs.core.errors import MotorloopError
+from mjx_envs.physics.select import PLAINEST
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.builders.prepared import PreparedTask
 from motorloop.builders.stored import load_inputs
@@ -15,8 +16,8 @@ from motorloop.runs import migrations
 from motorloop.runs.checkpoints import Checkpoints
 from motorloop.runs.folder import RunFolder
 
-# The C engine takes any model and needs no compiling, so a run opens without its own back end.
-NO_STEPPING = ("mujoco", False)
+# A run opens without its own back end.
+NO_STEPPING = (PLAINEST, False)
 
 
 def stored_inputs(config: Config, folder: RunFolder) -> PreparedTask | None:

@@ -6,6 +6,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.anatomy import anatomy_of
 from mjx_envs.physics.fused.clearance import possible_contacts
 from mjx_envs.physics.fused.constraints import active_equalities, limited_joints, limited_tendons
 from mjx_envs.physics.fused.contacts import is_supported
@@ -66,7 +67,8 @@ MUST_BE_ZERO = {
 
 def declined(model: mujoco.MjModel) -> list[str]:
     """Each feature of `model` that the specialised step lacks; empty if it is accepted."""
-    reasons = [*_options(model), *_joints(model), *_tendons(model), *_actuators(model)]
+    reasons = [*_options(model), *_joints(model), *_tendons(model)]
+    reasons += [] if anatomy_of(model) else _actuators(model)
     reasons += _other_elements(model)
     if model.nv > MOST_FREEDOMS or model.M_rownnz.max(initial=0) > LONGEST_CHAIN:
         limits = f"{MOST_FREEDOMS} degrees of freedom, or {LONGEST_CHAIN} in one chain"

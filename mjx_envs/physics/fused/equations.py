@@ -12,7 +12,7 @@ from mjx_envs.bodies.points import Point
 from mjx_envs.physics.base import Loads
 from mjx_envs.physics.fused import constraints
 from mjx_envs.physics.fused.actuators import Actuators
-from mjx_envs.physics.fused.algebra import Array, cross, dot, product, root
+from mjx_envs.physics.fused.algebra import Array, dot, product, root
 from mjx_envs.physics.fused.contacts import Contacts
 from mjx_envs.physics.fused.coordinates import Coordinates
 from mjx_envs.physics.fused.dynamics import Dynamics, Inertia
@@ -113,15 +113,17 @@ class Equations:
 
     def points(self, qpos: jax.Array, qvel: jax.Array) -> tuple[jax.Array, jax.Array]:
         """Their positions and velocities."""
-        pose = self._pose(qpos)
-        position = pose.of(self._points)
-        twists = pose.twists(self._skeleton.moves[self._points.link], qvel)
-        return position + pose.origin, twists[:, 3:] + cross(twists[:, :3], position)
+        return self._pose(qpos).motion(self._skeleton, self._points, qvel)
 
-    def muscles(self, state: State, inputs: Inputs) -> tuple[jax.Array, jax.Array, jax.Array]:
-        """Their lengths, velocities and forces."""
+    def muscles(self, state: State, inputs: Inputs) -> dict[str, jax.Array]:
+        """Fields of a `Readout`."""
         paths, velocity, force, _ = self._actuation(state, inputs)
-        return paths.length, velocity, force
+        return {
+            "muscle_length": paths.length,
+            "muscle_velocity": velocity,
+            "muscle_force": force,
+            "joint_moment": self._transmission.joint_force(paths, force),
+        }
 
     def contact_forces(self, state: State, inputs: Inputs) -> jax.Array:
         """On the body of each point."""

@@ -26,6 +26,13 @@ class Pose(NamedTuple):
         """One for each row of `moves`, which weighs the links' own motions."""
         return product(moves, self.axes * qvel[:, None])
 
+    def motion(
+        self, skeleton: Skeleton, places: Place, qvel: jax.Array
+    ) -> tuple[jax.Array, jax.Array]:
+        """The positions of points in the world, and their velocities."""
+        position, twists = self.of(places), self.twists(skeleton.moves[places.link], qvel)
+        return position + self.origin, twists[:, 3:] + cross(twists[:, :3], position)
+
     def joint_force(self, moves: np.ndarray, wrenches: jax.Array) -> jax.Array:
         """The transpose of `twists`."""
         return dot(self.axes, product(moves.T, wrenches))

@@ -7,11 +7,13 @@ import jax.numpy as jnp
 import mujoco
 from jax.typing import ArrayLike
 
+from mjx_envs.bodies.anatomy import anatomy_of
 from mjx_envs.bodies.points import Point
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.physics.base import JOINTS, Loads, PhysicsState, Readout
 from mjx_envs.physics.fused.acceptance import declined
 from mjx_envs.physics.fused.equations import Equations, Inputs, Rates, State
+from mjx_envs.physics.fused.opensim_equations import OpenSimEquations
 from mjx_envs.physics.simd import Batched
 
 # Each stage's weight in the step, and how far along its rates the next stage looks.
@@ -19,7 +21,7 @@ RK4_WEIGHTS, RK4_REACH = (1 / 6, 1 / 3, 1 / 3, 1 / 6), (0.5, 0.5, 1, 0)
 
 
 class FusedPhysics:
-    """MuJoCo's step for the models that `declined` has nothing against.
+    """MuJoCo's step for the models that `declined` has nothing against, and one for OpenSim's.
 
     Both methods take factors on the model's own values, which may differ between environments:
     `strength` [envs, nu] on each actuator's active force, `mass` [envs, nbody] on each body's mass
@@ -33,11 +35,17 @@ class FusedPhysics:
     def __init__(self, model: mujoco.MjModel, points: Sequence[Point]) -> None:
         if reasons := declined(model):
             raise MotorloopError(f"the fused back end cannot run this model: {'; '.join(reasons)}")
-        self._equations = equations = Equations(model, points)
         self._timestep = float(model.opt.timestep)
         self._sizes = {"strength": model.nu, "mass": model.nbody, "damping": model.nv}
-        is_rk4 = model.opt.integrator == int(mujoco.mjtIntegrator.mjINT_RK4)
-        self._advance = Batched(self._rk4 if is_rk4 else self._euler)
+        equations: Equations | OpenSimEquations
+        if anatomy := anatomy_of(model):
+            equations = OpenSimEquations(model, anatomy, points)
+            self._advance = Batched(equations.step)
+        else:
+            self._equations = equations = Equations(model, points)
+            is_rk4 = model.opt.integrator == int(mujoco.mjtIntegrator.mjINT_RK4)
+            self._advance = Batched(self._rk4 if is_rk4 else self._euler)
+        self._has_contacts, self._warm_starts = equations.has_contacts, equations.warm_starts
         # Apart, so that a caller pays only for the read-outs that it uses.
         self._points = Batched(equations.points)
         self._muscles = Batched(equations.muscles)
@@ -88,15 +96,14 @@ class FusedPhysics:
         position, velocity = self._points(now.qpos, now.qvel)
         driving = Inputs(ctrl, {}, inputs.strength, None, None)
         muscles = self._muscles(now._replace(warmstart=None), driving)
-        touches = self._equations.has_contacts
+        touches = self._has_contacts
         contact = self._contact_forces(now, inputs) if touches else jnp.zeros_like(position)
-        return Readout(
-            *(x.astype(state.qpos.dtype) for x in (position, velocity, *muscles, contact))
-        )
+        readout = Readout(position, velocity, contact_force=contact, **muscles)
+        return jax.tree.map(lambda x: x.astype(state.qpos.dtype), readout)
 
     def _state(self, state: PhysicsState) -> State:
         qpos, qvel, act, warmstart = (jnp.asarray(x, jnp.result_type(float)) for x in state)
-        warm = self._equations.warm_starts
+        warm = self._warm_starts
         return State(qpos, qvel, act, jax.lax.stop_gradient(warmstart) if warm else None)
 
     def _inputs(self, ctrl: jax.Array, loads: Loads | None, **factors: ArrayLike | None) -> Inputs:

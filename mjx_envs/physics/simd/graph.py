@@ -13,7 +13,7 @@ ZERO, ONE = 0, 1
 # Truth values count as 0 and 1.
 ON_CONSTANTS: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, name) for name in ("lt", "le", "eq", "ne", "abs")},
-    **{name: getattr(np, name) for name in ("sqrt", "sin", "cos", "atan2", "pow")},
+    **{name: getattr(np, name) for name in ("sqrt", "sin", "cos", "atan2", "tanh", "pow")},
     "div": np.divide,
     "not": operator.not_,
 }

@@ -114,13 +114,15 @@ class Function:
                 return self._wave(a, odd=operation == "sin")
             case "atan2":
                 return self._angle(a, b)
+            case "tanh":
+                return self._saturated(a)
         raise NotImplementedError(f"the SIMD compiler cannot emit '{operation}' here")
 
     def _call(self, intrinsic: str, *operands: str) -> str:
         typed = ", ".join(f"{self.vector} {operand}" for operand in operands)
         return self.let(f"call {self.vector} @llvm.{intrinsic}.{self._suffix}({typed})")
 
-    # LLVM would call the C library for each lane, so sines and arctangents are polynomials.
+    # LLVM would call the C library for each lane, so these functions are made of polynomials.
 
     def _wave(self, x: str, odd: bool) -> str:
         do, number = self.compute, self.number
@@ -147,6 +149,19 @@ class Function:
         angle = do("select", steep, do("sub", number(math.pi / 2), angle), angle)
         angle = do("select", do("lt", x, number(0)), do("sub", number(math.pi), angle), angle)
         return self._call("copysign", angle, y)
+
+    def _saturated(self, x: str) -> str:
+        """tanh x = m / (m + 2), where m = exp(2x) − 1 comes from a small x by doubling it."""
+        do, number = self.compute, self.number
+        flat, doublings, terms = (10, 5, 8) if self.scalar == "float" else (20, 6, 15)
+        size = do("abs", x)
+        size = do("select", do("lt", number(flat), size), number(flat), size)
+        small = do("mul", size, number(2 / 2**doublings))
+        series = [1 / math.factorial(k + 1) for k in range(terms)]
+        m = do("mul", small, self._polynomial(series, small))
+        for _ in range(doublings):
+            m = do("mul", m, do("add", m, number(2)))
+        return self._call("copysign", do("div", m, do("add", m, number(2))), x)
 
     def _polynomial(self, coefficients: Sequence[float], x: str) -> str:
         total = self.number(coefficients[-1])

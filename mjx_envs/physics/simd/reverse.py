@@ -61,6 +61,8 @@ def _term(graph: Graph, node: int, index: int, adjoint: int) -> int:
             return mul(adjoint, graph.apply("cos", a))
         case "cos", 0:
             return graph.neg(mul(adjoint, graph.apply("sin", a)))
+        case "tanh", 0:
+            return mul(adjoint, graph.sub(ONE, mul(node, node)))
         case "atan2", _:
             scaled = graph.div(adjoint, graph.add(mul(a, a), mul(b, b)))
             return graph.neg(mul(scaled, a)) if index else mul(scaled, b)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -42,11 +42,17 @@ def _under(
     return jax.lax.switch(body, [partial(function, task) for task in tasks], *inputs)
 
 
-def _forces_under(task: TrackingTask, episodes: Episodes, moment: Moment, ctrl: Any) -> jax.Array:
+def _forces_under(task: TrackingTask, episodes: Episodes, moment: Moment, ctrl: Any) -> Row:
     """A muscle's force follows its activation, but a motor's follows the new command at once."""
-    if (task.setup.model.actuator_actadr < 0).any():
-        return task.physics.read(episodes.body(), ctrl).muscle_force
-    return moment.muscle_force
+    body, now = task.setup.body_index, cast(Any, moment)
+    if (body.model.actuator_actadr < 0).any():
+        now = task.physics.read(episodes.body(), ctrl)
+    fibres = body.fibres.within(now.muscle_length) if now.fibre_length is None else now.fibre_length
+    return {
+        "muscle_force": now.muscle_force,
+        "joint_moment": body.shown.of(now.joint_moment),
+        "fibre_length": fibres,
+    }
 
 
 def _observe(task: TrackingTask, episodes: Episodes, senses: Any) -> tuple[Moment, Any, jax.Array]:
@@ -79,7 +85,7 @@ def roll_on(
     `tasks` differ only in their bodies; the first is the run's own. A row holds a state, the
     activity of the units that have seen it, and the command applied from then on.
     """
-    task, setup = tasks[0], tasks[0].setup
+    task, setup, shown = tasks[0], tasks[0].setup, tasks[0].setup.body_index.shown
 
     def control_step(carry: Lanes, now: Changes) -> tuple[Lanes, Row]:
         episodes, senses, hidden = carry
@@ -96,12 +102,12 @@ def roll_on(
         ctrl = ctrl if now.muscle_gain is None else ctrl * now.muscle_gain
         reference = moment.reference
         row = {
-            "qpos": moment.qpos,
-            "qvel": moment.qvel,
+            "qpos": shown.of(moment.qpos),
+            "qvel": shown.of(moment.qvel),
             "ctrl": ctrl,
             "activation": setup.body_index.activations(moment._replace(ctrl=ctrl)),
             "muscle_length": moment.muscle_length,
-            "muscle_force": _under(now.body, tasks, _forces_under, episodes, moment, ctrl),
+            **_under(now.body, tasks, _forces_under, episodes, moment, ctrl),
             "marker": moment.marker,
             "target": jnp.where(reference.recorded[..., None], moment.target, jnp.nan),
             "obs": obs,
@@ -111,7 +117,7 @@ def roll_on(
         if lines is not None:
             row["command"] = command
         if setup.body_index.tracks_angles:
-            row["target_qpos"] = jnp.where(moment.recorded, reference.angles, jnp.nan)
+            row["target_qpos"] = shown.of(jnp.where(moment.recorded, reference.angles, jnp.nan))
         episodes = _under(now.body, tasks, TrackingTask.advance, episodes, ctrl, now.forces)
         return (episodes, senses, hidden), row
 

@@ -126,7 +126,7 @@ class Variants:
         if (ours.joints, ours.muscles) != (theirs.joints, theirs.muscles):
             raise MotorloopError(
                 "another model must keep the run's joints and muscles, in their order: "
-                f"{', '.join(ours.joints + ours.muscles):.400}"
+                f"{', '.join(ours.shown.names + ours.muscles):.400}"
             )
         return setup
 

@@ -86,6 +86,14 @@ def test_sines_and_arctangents_are_right_to_rounding(double, tolerance):
     np.testing.assert_allclose(actual, [np.sin(x), np.cos(x), np.arctan2(y, x)], 0, tolerance)
 
 
+@pytest.mark.parametrize(("double", "tolerance"), [(False, 5e-7), (True, 2e-15)])
+def test_tanh_is_right_to_rounding(double, tolerance):
+    x = np.append(np.geomspace(1e-8, 1e8, 2000) * [[1], [-1]], [0, np.inf, np.nan])
+    x = x.astype(np.float64 if double else np.float32)
+    with jax.enable_x64(double):
+        np.testing.assert_allclose(Batched(jnp.tanh)(x), np.tanh(x.astype(float)), tolerance)
+
+
 def test_a_loop_may_pass_values_through_and_leave_results_unused():
     def function(x):
         same, constant, product, _ = each(lambda x, k: (x, 2.0, x * k, x - k), x, np.arange(5.0))

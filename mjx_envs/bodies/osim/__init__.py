@@ -1,0 +1,1 @@
+"""OpenSim's models. Only `importing` and `editing` work without the `opensim` package."""

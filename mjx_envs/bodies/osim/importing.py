@@ -1,0 +1,73 @@
+"""An .osim file as MJCF: from the cache, or else converted by OpenSim in another process."""
+
+import hashlib
+import json
+import os
+import re
+import xml.etree.ElementTree as ET
+import zlib
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from mjx_envs.bodies.mjcf import MAX_XML_BYTES
+from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.isolation import in_another_process
+
+SUFFIX = ".osim"
+MOST_SECONDS = 900
+# An element may stand for the contents of another file.
+_REFERENCE = re.compile(rb"""<\w+\s[^<>]*?\bfile\s*=\s*["']([^"'<>]+)["']""")
+
+
+def imported(path: Path) -> tuple[ET.Element, list[str]]:
+    """The document, and notices of whatever is not as it is in OpenSim."""
+    cached = _cache_folder() / _identity(path)
+    try:
+        # zlib's checksum refuses a file that is damaged, or that another process is still writing.
+        converted = zlib.decompress(cached.read_bytes())
+    except (OSError, zlib.error):
+        converted = _converted(path)
+        with suppress(OSError):
+            cached.parent.mkdir(parents=True, exist_ok=True)
+            cached.write_bytes(zlib.compress(converted))
+    xml, notices = json.loads(converted)
+    return ET.fromstring(xml), notices
+
+
+def _converted(path: Path) -> bytes:
+    if find_spec("opensim") is None:
+        raise MotorloopError(
+            f'{path} needs an extra; in the checkout, run: pip install ".[opensim]". OpenSim has '
+            "no wheel for Python 3.14, so use 3.11 to 3.13. A run that is made from the model "
+            "needs neither."
+        )
+    try:
+        reply = in_another_process(path, MOST_SECONDS, f"{__package__}.conversion:convert")
+    except MotorloopError as error:
+        raise MotorloopError(f"{path} {error}") from error
+    return reply["json"].tobytes()
+
+
+def _identity(path: Path) -> str:
+    """Of the model's contents, and of the code that converts them."""
+    here, digest, room = Path(__file__).parent, hashlib.sha256(), MAX_XML_BYTES
+    for source in sorted([*here.glob("*.py"), here.parent / "paths.py"]):
+        digest.update(source.read_bytes())
+    files = [path.resolve()]
+    for file in files:
+        if (room := room - file.stat().st_size) < 0:
+            raise MotorloopError(f"{path}: a model's XML may total {MAX_XML_BYTES >> 20} MiB.")
+        digest.update(content := file.read_bytes())
+        named = {(path.parent / os.fsdecode(n)).resolve() for n in _REFERENCE.findall(content)}
+        files += sorted(other for other in named - set(files) if other.is_file())
+    return digest.hexdigest()[:32]
+
+
+def _cache_folder() -> Path:
+    """Beside compiled programs."""
+    chosen = os.environ.get("JAX_COMPILATION_CACHE_DIR", "")
+    is_local = chosen and "://" not in chosen
+    return (Path(chosen) if is_local else user_cache_path("motorloop")) / "opensim"
