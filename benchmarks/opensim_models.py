@@ -24,7 +24,7 @@ from mjx_envs.bodies.points import Point
 from mjx_envs.bodies.shown import Shown
 from mjx_envs.physics.base import PhysicsState
 from mjx_envs.physics.fused import FusedPhysics
-from tests.mjx_envs.opensim.oracle import Oracle, forward_gap
+from tests.mjx_envs.opensim.oracle import Oracle, side_by_side
 
 MODELS = {
     "arm26": "arm26/arm26.osim",
@@ -37,6 +37,7 @@ MODELS = {
     "macaque": "monkey/monkeyArm_current.osim",
 }
 POSES, ENVS, STEPS, SEEDS = 40, 64, 50, (1, 2, 3)
+LEVELS = (0.05, 0.1, 0.2)
 MOST_FORCE = 2  # forces are compared up to this many times the isometric one
 FARTHEST = 0.002  # m; a path whose moment arm is further off is named
 
@@ -110,29 +111,29 @@ def hanging(path, folder):
     return folder / "hanging.osim"
 
 
-def without_ellipsoids(path, folder):
-    """On an ellipsoid, OpenSim's moment arm is not the slope of its own path's length."""
-    model = opensim.Model(str(path))
-    for body in model.getBodySet():
-        for wrap in body.getWrapObjectSet():
-            wrap.set_active(wrap.getConcreteClassName() != "WrapEllipsoid")
-    model.printToXML(str(folder / "plain.osim"))
-    return folder / "plain.osim"
-
-
 def dynamics(name, path, start, most):
-    """Commands change at random every quarter of a second, up to `most`."""
-    loaded, cells = load_model(path), []
-    for timestep in (0.002, 0.001):
-        model = loaded.with_timestep(timestep).model
-        shown, physics, gaps = Shown(model), FusedPhysics(model, []), []
-        qpos = shown.of(model.qpos0) + [start.get(joint, 0) for joint in shown.names]
-        for seed in SEEDS:
-            commands = np.random.default_rng(seed).uniform(0.02, most, (5, model.nu))
-            gap, moved = np.degrees(forward_gap(Oracle(path), model, physics, qpos, commands))
-            gaps.append(f"{gap.max():.2f}")
-        cells.append(", ".join(gaps))
-    print(f"| {name} | {most} | {moved.max():.0f} | {' | '.join(cells)} |", flush=True)
+    """Under commands that change at random each quarter second, up to `most`; and steady ones.
+
+    A limb near an unstable balance magnifies any error, so OpenSim is also compared with itself,
+    after the commands of every second muscle are raised by a thousandth.
+    """
+    model = load_model(path).model
+    shown, physics, shape = Shown(model), FusedPhysics(model, []), (5, model.nu)
+    qpos = shown.of(model.qpos0) + np.array([start.get(joint, 0) for joint in shown.names])
+    nudge = 1 + 0.001 * (np.arange(model.nu) % 2)
+    for kind, trials in (
+        ("random", [np.random.default_rng(seed).uniform(0.02, most, shape) for seed in SEEDS]),
+        ("steady", [np.full(shape, level) for level in LEVELS]),
+    ):
+        found = []
+        for commands in trials:
+            ours, theirs = side_by_side(Oracle(path), model, physics, qpos, commands)
+            _, nudged = side_by_side(Oracle(path), model, physics, qpos, commands * nudge)
+            differences = np.ptp(theirs, axis=0), ours - theirs, nudged - theirs
+            found.append([f"{np.degrees(np.abs(x).max()):.2f}" for x in differences])
+        print(
+            f"| {name} | {kind} | {' | '.join(map(', '.join, np.transpose(found)))} |", flush=True
+        )
 
 
 def speed(name, loaded, tendons):
@@ -182,11 +183,9 @@ def main():
                 model = load_model(path).model
                 statics(name, path, model, cpu_seconds() - began)
         if "dynamics" in options.parts:
-            table("Model", "Commands up to", "Moves, °", "Gap at 2 ms, °", "Gap at 1 ms, °")
+            table("Model", "Commands", "Moves, °", "Gap, °", "OpenSim nudged, °")
             if "arm26" in paths:
                 dynamics("arm26", paths["arm26"], {"r_elbow_flex": 1.0}, 0.15)
-                plain = without_ellipsoids(paths["arm26"], Path(folder))
-                dynamics("arm26, no ellipsoids", plain, {"r_elbow_flex": 1.0}, 0.15)
             if "gait10dof_scaled" in paths:
                 leg = hanging(paths["gait10dof_scaled"], Path(folder))
                 start = {"hip_flexion_r": 0.6, "knee_angle_r": -0.6}

@@ -121,7 +121,9 @@ def _built(stored: dict[str, Any]) -> Anatomy:
         return np.array([row[key] for row in stored[rows]], kind)
 
     curves = [Curve(*map(np.array, curve)) for curve in stored["curves"]]
-    hill = {key: column("muscles", key) for key in Hill._fields if key not in CURVES}
+    hill: dict[str, Any] = {
+        key: column("muscles", key) for key in Hill._fields if key not in CURVES
+    }
     shapes = {
         key: Curve.stacked([curves[i] for i in column("muscles", key, int)]) for key in CURVES
     }

@@ -93,9 +93,9 @@ class Poser:
             nudge = NUDGE * np.eye(len(pose))[index]
             slopes[:, index] = (self.lengths(pose + nudge) - self.lengths(pose - nudge)) / 2 / NUDGE
         self.set(pose)
-        for row, index in np.argwhere(wanted & ~of_balls).tolist():
-            coordinate = self.skeleton.coordinates[self.free[index]]
-            slopes[row, index] = -self.muscles[row].computeMomentArm(self.state, coordinate)
+        for row, column in np.argwhere(wanted & ~of_balls).tolist():
+            coordinate = self.skeleton.coordinates[self.free[column]]
+            slopes[row, column] = -self.muscles[row].computeMomentArm(self.state, coordinate)
         return slopes
 
     def draw(self, rng: np.random.Generator, count: int, reach: float) -> np.ndarray:

@@ -146,7 +146,7 @@ class Forces:
         slip = {"transition_velocity": force.getTransitionVelocity()}
         self._contacts(force, shapes, dict(zip(MATERIAL, materials[0], strict=True)) | slip | SHARP)
 
-    def _contacts(self, force: Any, shapes: list[Any], material: dict[str, float]) -> None:
+    def _contacts(self, force: Any, shapes: list[Any], material: dict[str, Any]) -> None:
         """Each sphere on each floor."""
         ground = self._model.getGround().getAbsolutePathString()
         spheres, floors = [], []

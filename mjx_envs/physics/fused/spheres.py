@@ -100,5 +100,5 @@ class Spheres:
         return product(bodies[:, None] == self._bodies, touch.force)
 
 
-def _gate(x: jax.Array) -> jax.Array:
+def _gate(x: Array) -> jax.Array:
     return 0.5 + 0.5 * jnp.tanh(x)

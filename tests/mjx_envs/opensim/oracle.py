@@ -1,5 +1,7 @@
 """OpenSim itself, asked about a model file. The benchmark uses this too."""
 
+from functools import partial
+
 import jax
 import mujoco
 import numpy as np
@@ -99,8 +101,13 @@ def state_of(model, qpos, qvel=None, act=None):
     return PhysicsState(*(jax.numpy.asarray(x[None]) for x in (qpos, qvel, act, 0 * qvel)))
 
 
-def forward_gap(oracle, model, physics, qpos, commands, seconds=1.0):
-    """The largest difference in each coordinate, and how far each moved.
+@partial(jax.jit, static_argnums=(0, 3))
+def _advance(physics, state, ctrl, steps):
+    return physics.step(state, ctrl, steps)
+
+
+def side_by_side(oracle, model, physics, qpos, commands, seconds=1.0):
+    """Our coordinates and OpenSim's, [time, coordinates].
 
     Both start at rest in equilibrium with the first of `commands`, and the rest follow in turn.
     """
@@ -112,14 +119,12 @@ def forward_gap(oracle, model, physics, qpos, commands, seconds=1.0):
     oracle.settled(commands[0][is_muscle(model)])
     state, ours, theirs = state_of(model, qpos, act=data.act), [], []
     steps, stride = round(seconds / (len(commands) - 1) / model.opt.timestep), 5
-    advance = jax.jit(lambda state, ctrl: physics.step(state, ctrl[None], steps))
     for ctrl in commands[1:]:
-        path = advance(state, ctrl)
+        path = _advance(physics, state, ctrl[None], steps)
         state = jax.tree.map(lambda x: np.asarray(x)[-1], path)
         ours.append(shown.of(np.asarray(path.qpos))[stride - 1 :: stride, 0])
         values = opensim.Vector(oracle.state.getY())
         oracle.command(ctrl)
         oracle.state.setY(values)
         theirs.append(oracle.simulate(model.opt.timestep * np.arange(stride, steps + 1, stride)))
-    ours, theirs = np.vstack(ours), np.vstack(theirs)
-    return np.abs(ours - theirs).max(axis=0), np.ptp(theirs, axis=0)
+    return np.vstack(ours), np.vstack(theirs)

@@ -22,7 +22,7 @@ from tests.mjx_envs.physics.conftest import without_simd  # noqa: F401
 opensim = pytest.importorskip("opensim", reason="needs the opensim extra")
 
 from tests.mjx_envs.opensim import synthetic  # noqa: E402
-from tests.mjx_envs.opensim.oracle import Oracle, forward_gap, state_of  # noqa: E402
+from tests.mjx_envs.opensim.oracle import Oracle, side_by_side, state_of  # noqa: E402
 
 HEEL = Sphere("heel", "shank", (0, -0.4, 0), 0.04)
 TINY_STEP = 1e-7
@@ -68,8 +68,8 @@ def test_a_second_of_swinging_stays_within_a_degree(leg):
     model = leg[1].model
     commands = np.random.default_rng(0).uniform(0.05, 0.4, (5, model.nu))
     physics, start = FusedPhysics(model, []), np.array([0.6, -0.8])
-    gap, moved = np.degrees(forward_gap(Oracle(leg[0]), model, physics, start, commands))
-    assert gap.max() < 1 and moved.min() > 20
+    ours, theirs = np.degrees(side_by_side(Oracle(leg[0]), model, physics, start, commands))
+    assert np.abs(ours - theirs).max() < 1 and np.ptp(theirs, axis=0).min() > 20
 
 
 @pytest.mark.long
