@@ -34,7 +34,8 @@ _IN_THE_TUPLE = """qpos qvel act muscle_length muscle_velocity muscle_force mark
     target target_velocity"""
 BY_NAME = (
     "time", "ctrl", "events", "neurons", "emg", "point", "point_velocity", "cursor",
-    "cursor_velocity", "reference",
+    "cursor_velocity", "reference", "joint_moment", "fibre_length", "fibre_velocity",
+    "active_force",
 )  # fmt: skip
 
 
@@ -66,6 +67,10 @@ class Moment(namedtuple("Moment", _IN_THE_TUPLE)):  # type: ignore[misc]
             moved the cursor.
         cursor_velocity: [markers, 3].
         reference: More of what the recordings say, such as `has_neurons` and `recorded`.
+        joint_moment: The actuators' net moment on each joint, [nv].
+        fibre_length: [nu] for an OpenSim model, and otherwise None, as the next two are.
+        fibre_velocity: Positive when the fibres lengthen.
+        active_force: Along the fibres; positive when they pull.
     """
 
     qpos: "Array"
@@ -88,6 +93,10 @@ class Moment(namedtuple("Moment", _IN_THE_TUPLE)):  # type: ignore[misc]
     cursor: Any = None
     cursor_velocity: Any = None
     reference: Any = None
+    joint_moment: Any = None
+    fibre_length: Any = None
+    fibre_velocity: Any = None
+    active_force: Any = None
 
     def __new__(cls, *first: Any, **named: Any) -> "Moment":
         others = {name: named.pop(name) for name in BY_NAME if name in named}

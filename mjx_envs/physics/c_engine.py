@@ -21,7 +21,7 @@ from mjx_envs.physics.base import Loads, PhysicsState, Readout
 from mjx_envs.physics.general import PointMotion, for_reading, refuse_hidden_state, without
 
 _STATE_FIELDS = ("qpos", "qvel", "act", "qacc_warmstart")
-_MUSCLE_FIELDS = ("actuator_length", "actuator_velocity", "actuator_force")
+_MUSCLE_FIELDS = ("actuator_length", "actuator_velocity", "actuator_force", "qfrc_actuator")
 _POINT_FIELDS = ("xpos", "xquat", "cvel", "subtree_com")
 _RECORDED = sum(
     int(getattr(mujoco.mjtState, f"mjSTATE_{part}"))
@@ -48,7 +48,7 @@ class CEnginePhysics:
         self._nu = model.nu
         self._state_ends = np.cumsum([model.nq, model.nv, model.na, model.nv])
         self._points = PointMotion(model, points)
-        self._readout_ends = np.cumsum([3 * len(points)] * 2 + [model.nu] * 3)
+        self._readout_ends = np.cumsum([3 * len(points)] * 2 + [model.nu] * 3 + [model.nv])
         self._stepping = _Simulations(without(model, mujoco.mjtDisableBit.mjDSBL_SENSOR), threads)
         self._reading = _Simulations(for_reading(model), threads, _POINT_FIELDS + _MUSCLE_FIELDS)
 
@@ -73,9 +73,10 @@ class CEnginePhysics:
 
     def _readout(self, rows: Any) -> Readout:
         spans = pairwise([0, *self._readout_ends])
-        position, velocity, *muscles = (rows[:, start:end] for start, end in spans)
+        position, velocity, *muscles, moment = (rows[:, start:end] for start, end in spans)
         shape = (len(rows), len(self._points), 3)
-        return Readout(position.reshape(shape), velocity.reshape(shape), *muscles)
+        points = position.reshape(shape), velocity.reshape(shape)
+        return Readout(*points, *muscles)._replace(joint_moment=moment)
 
     def _advance(self, rows: np.ndarray, substeps: int, loaded_bodies: list[int]) -> np.ndarray:
         width = self._state_ends[-1]

@@ -76,7 +76,7 @@ class MjxEngine(ABC):
         def observe(state: PhysicsState, ctrl: jax.Array) -> Readout:
             data = self._forward(_filled(blank, state, ctrl))
             muscles = data.actuator_length, data._impl.actuator_velocity, data.actuator_force
-            return Readout(*self._points(data), *muscles)
+            return Readout(*self._points(data), *muscles, joint_moment=data.qfrc_actuator)
 
         with jax.default_matmul_precision("highest"):
             return jax.vmap(observe)(state, ctrl)

@@ -18,6 +18,7 @@ from motorloop.checks.ik import (
     overall_residual,
     residuals_mm,
 )
+from motorloop.checks.paths import check_paths
 from motorloop.checks.targets import check_targets
 from motorloop.checks.trials import check_spikes, check_trials, far_trials, scant_trials
 from motorloop.config.schema import Config
@@ -79,6 +80,7 @@ def audit(
         demands = Demands(setup.model, setup.body_index.marker_points, setup.movements.levers)
         checks = (check_contacts, check_lengths, check_torques)
         findings += [check(setup, good, demands) for check in checks]
+        findings += check_paths(setup, good)
         findings += check_targets(config, setup, motions)
     residuals = residuals_mm(setup, motions)
     return Audit(tuple(findings), residuals, dict(prepared.fitted), motions, bad, exclude)

@@ -39,7 +39,12 @@ class ModelSettings(Settings):
     timestep: float | None = Field(default=None, ge=1e-6, le=1)
     lock: Joints = ()
     prescribe: Joints = ()
-    tendons: Literal["rigid", "elastic"] = "rigid"
+    tendons: Literal["own", "rigid", "elastic"] = "own"
+    """Whether an OpenSim model's tendons stretch; `own` does what the model says of each."""
+    passive_forces: bool = True
+    """Whether the stretched fibres of an OpenSim model's muscles pull by themselves."""
+    active_width: float = Field(default=1.0, ge=0.25, le=4)
+    """A factor on the range of lengths over which an OpenSim model's fibres make active force."""
     strength: NonNegativeFloat = 1.0
     mass: PositiveFloat = 1.0
     damping: NonNegativeFloat = 1.0

@@ -60,7 +60,8 @@ def _outcome(setup: TrackingSetup, trial: Trial, arrays: dict[str, np.ndarray]) 
     }
     if "target_qpos" in arrays:
         model = setup.model
-        hinges = model.jnt_qposadr[model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE]
+        turning = model.jnt_qposadr[model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE]
+        hinges = setup.body_index.shown.of(np.isin(np.arange(model.nq), turning))
         angles = (arrays[name][rows, hinges] for name in ("qpos", "target_qpos"))
         found["rmse_deg"] = scores.rmse_deg(*angles)
     neurons = arrays.pop("neurons", None)
@@ -137,7 +138,7 @@ def evaluation_of(
     setup, scaling = built.rig.setup, built.rig.calibration.obs
     body, controller = setup.body_index, built.actor.controller
     shared: dict[str, Any] = {
-        "joint_names": body.joints,
+        "joint_names": body.shown.names,
         "muscle_names": body.muscles,
         "marker_names": body.markers,
         "obs_names": setup.obs_names,

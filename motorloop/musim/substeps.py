@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.anatomy import anatomy_of
 from mjx_envs.bodies.points import Point
 
 
@@ -15,6 +16,10 @@ def replay_markers(
 
     Each command starts from its own row, so rounding never builds up. Diverged rows give NaN.
     """
+    if anatomy_of(model):  # MuJoCo cannot step it, so straight lines join the rows
+        rows, share = rollout["marker"], np.arange(repeat)[:, None, None] / repeat
+        steps = np.diff(rows, axis=0, append=rows[-1:])
+        return (rows[:, None] + share * steps[:, None]).reshape(-1, len(points), 3), 0.0
     data = mujoco.MjData(model)
     bodies, offsets = map(np.array, zip(*points, strict=True))
 

@@ -27,10 +27,10 @@ def save_ik(setup: TrackingSetup, motions: Sequence[Motion], folder: Path) -> No
             folder / "ik" / f"{setup.movements.conditions[index].name}.npz",
             allow_pickle=False,
             time=seconds_of(setup, motion),
-            qpos=motion.qpos,
+            qpos=body_index.shown.of(motion.qpos),
             marker=np.array([linkage.positions(pose) for pose in motion.qpos]),
             residual=motion.residual,
-            joint_names=np.array(body_index.joints),
+            joint_names=np.array(body_index.shown.names),
             marker_names=np.array(body_index.markers),
         )
     # Names come from users' files, where a dollar sign is not mathematics.

@@ -10,7 +10,7 @@ import numpy as np
 from mjx_envs.bodies.leverage import leverage
 from mjx_envs.core.trials import DenseStarts, Starts, Trials
 from mjx_envs.physics.base import PhysicsState
-from mjx_envs.physics.select import make_physics
+from mjx_envs.physics.select import PLAINEST, make_physics
 from mjx_envs.senses.channel import Channel
 from mjx_envs.tasks.tracking.motion import PHASES, Motion
 from mjx_envs.tasks.tracking.settings import TaskSettings
@@ -49,7 +49,7 @@ def choose_starts(
     fits = []
     for motion, opening in zip(motions, setup.playback.openings, strict=True):
         chosen = np.arange(PHASES) * len(motion.steps) // PHASES
-        first = motion.qpos[0] if settings.initial_pose is None else settings.initial_pose
+        first = motion.qpos[0] if setup.initial_pose is None else setup.initial_pose
         clock = setup.playback.hold_steps + np.round(motion.steps[chosen])
         fits.append(
             Starts(
@@ -136,7 +136,7 @@ def calibrate(
     ctrl = rng.uniform(setup.ctrl_range[:, 0], setup.ctrl_range[:, 1], (len(qpos), model.nu))
     condition = np.repeat(trials, starts.clock.shape[1])
     # The C engine needs no compiling, and gives every back end the same scales.
-    physics, _ = make_physics(model, setup.points, "mujoco")
+    physics, _ = make_physics(model, setup.points, PLAINEST)
 
     @jax.jit
     def sense(trials: Trials, body: PhysicsState, ctrl: Any, condition: Any, clock: Any) -> Any:

@@ -268,7 +268,7 @@ class TrackingTask:
         return {
             "position": moment.marker.reshape(envs, -1),
             "goal": moment.target.reshape(envs, -1),
-            "qpos": moment.qpos,
+            "qpos": self.setup.body_index.shown.of(moment.qpos),
             "activation": self.setup.body_index.activations(moment),
             "success": (miss <= self.settings.success_radius) & (state.steps_left <= 0),
         }

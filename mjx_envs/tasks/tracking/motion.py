@@ -62,7 +62,7 @@ def fit_motions(
     """
     model, points = setup.model, setup.body_index.marker_points
     conditions = setup.movements.conditions
-    posture = None if settings.initial_pose is None else np.array(settings.initial_pose)
+    posture = setup.initial_pose
     total = sum(len(condition.markers.values) for condition in conditions)
     linkage, motions = Linkage(model, points, posture), []
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.anatomy import anatomy_of
 from mjx_envs.bodies.points import Point
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.moment import Moment, Reference
@@ -64,6 +65,8 @@ def moment_of(body: PhysicsState, readout: Readout, ctrl: Any, reference: Refere
         time=reference.time, ctrl=ctrl, events=reference.events, neurons=reference.neurons,
         emg=reference.emg, point=position, point_velocity=velocity, reference=reference,
         cursor=position[:, :count], cursor_velocity=velocity[:, :count],
+        joint_moment=readout.joint_moment, fibre_length=readout.fibre_length,
+        fibre_velocity=readout.fibre_velocity, active_force=readout.active_force,
     )  # fmt: skip
 
 
@@ -81,7 +84,8 @@ def _example_moment(model: mujoco.MjModel, playback: Playback) -> Moment:
         sizes = (model.nq, model.nv, model.na, model.nv)
         body = PhysicsState(*(jnp.zeros((1, size)) for size in sizes))
         muscles, places = jnp.zeros((1, model.nu)), jnp.zeros((1, *points))
-        readout = Readout(places, places, muscles, muscles, muscles)
+        fibres = [muscles if anatomy_of(model) else None] * 3
+        readout = Readout(places, places, muscles, muscles, muscles, None, body.qvel, *fibres)
         moments = moment_of(body, readout, muscles, playback.at(trials, zero, zero))
         return jax.tree.map(lambda values: values[0], moments)
 
@@ -143,11 +147,13 @@ class TrackingSetup:
                 f"a trial can last {longest:.3g} s, but task.episode_seconds is "
                 f"{settings.episode_seconds:g}, so training would never see its end"
             )
-        if settings.initial_pose is not None and len(settings.initial_pose) != model.nq:
+        pose, shown = settings.initial_pose, self.body_index.shown
+        if pose is not None and len(pose) != len(shown.qpos_names):
             raise MotorloopError(
-                f"task.initial_pose has {len(settings.initial_pose)} values, but the model needs "
-                f"{model.nq}: {', '.join(self.body_index.coordinates(model.jnt_qposadr, model.nq))}"
+                f"task.initial_pose has {len(pose)} values, but the model needs "
+                f"{len(shown.qpos_names)}: {', '.join(shown.qpos_names)}"
             )
+        self.initial_pose = None if pose is None else shown.whole_pose(pose)
 
     @cached_property
     def senses(self) -> list[Channel]:

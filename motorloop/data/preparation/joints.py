@@ -8,6 +8,7 @@ import numpy as np
 
 from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.bodies.points import names
+from mjx_envs.bodies.shown import Shown
 from mjx_envs.core.errors import MotorloopError, unknown_name
 from motorloop.config.data import AngleData, Joint
 from motorloop.data.preparation.wording import some
@@ -42,7 +43,7 @@ def pair_joints(
     model: mujoco.MjModel, data: AngleData, recorded: Sequence[str], taken: Collection[str]
 ) -> list[Driven]:
     """The columns that are `taken` drive something else."""
-    known = names(model, mujoco.mjtObj.mjOBJ_JOINT)
+    known, listed = names(model, mujoco.mjtObj.mjOBJ_JOINT), Shown(model).names
     places = {name.lower(): index for index, name in enumerate(known)}
     free = {j for j in Linkage(model, []).joints if model.jnt_type[j] in (_HINGE, _SLIDE)}
     entries = [entry for entry in data.joints if entry.column != OTHERS]
@@ -55,13 +56,13 @@ def pair_joints(
         raise MotorloopError(
             f"none of the columns ({', '.join(recorded):.400}) is named as a joint is. Pair "
             f"them in data.joints, as in `- {{column: {recorded[0]}, joint: JOINT}}`. The "
-            f"joints are: {', '.join(known):.400}."
+            f"joints are: {', '.join(listed):.400}."
         )
     found: list[Driven] = []
     for entry in entries:
         name = entry.joint or entry.column
         if (joint := places.get(coordinate(name))) is None:
-            raise MotorloopError(f"data.joints: {unknown_name('joint', name, known)}")
+            raise MotorloopError(f"data.joints: {unknown_name('joint', name, listed)}")
         if any(driven.joint == joint for driven in found):
             raise MotorloopError(f"data.joints: two columns drive '{known[joint]}'.")
         if joint not in free:

@@ -163,7 +163,7 @@ class TrialRunner:
         hand = np.s_[:, setup.apparatus.hand]
         return {
             "time": moment.time,
-            "qpos": moment.qpos,
+            "qpos": setup.body_index.shown.of(moment.qpos),
             "hand": moment.marker[hand],
             "velocity": moment.marker_velocity[hand],
             "cursor": moment.cursor[hand],

@@ -108,9 +108,8 @@ def oracle_readout(model, points, qpos, qvel, act, ctrl):
         positions.append(data.xpos[body] + data.xmat[body].reshape(3, 3) @ offset)
         mujoco.mj_jac(model, data, jacobian, None, positions[-1], body)
         velocities.append(jacobian @ data.qvel)
-    return Readout(
-        positions, velocities, data.actuator_length, data.actuator_velocity, data.actuator_force
-    )
+    muscles = data.actuator_length, data.actuator_velocity, data.actuator_force
+    return Readout(positions, velocities, *muscles, joint_moment=data.qfrc_actuator)
 
 
 def assert_matches_c_mujoco(backend, model, points, load_size):
@@ -138,7 +137,8 @@ def assert_matches_c_mujoco(backend, model, points, load_size):
             np.testing.assert_allclose(qpos[index, env], data.qpos, rtol=0, atol=1e-4)
             np.testing.assert_allclose(act[index, env], data.act, rtol=0, atol=1e-4)
         expected = oracle_readout(model, points, *(x[env] for x in state[:3]), data.ctrl)
-        for field, got, wanted in zip(Readout._fields[:5], readout, expected, strict=False):
+        for field in (*Readout._fields[:5], "joint_moment"):
+            got, wanted = getattr(readout, field), getattr(expected, field)
             tolerance = 2e-4 * np.abs(wanted).max() + 1e-7
             np.testing.assert_allclose(got[env], wanted, rtol=0, atol=tolerance, err_msg=field)
 

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.anatomy import upward
 from mjx_envs.core.moment import Moment
 from mjx_envs.core.movements import Movements
 from mjx_envs.physics.forces import Forces, Wall
@@ -40,7 +41,7 @@ class Apparatus:
         self.is_active = playback.trials.events["go"] != FAR  # of each condition
         self.longest_reach = float(np.linalg.norm(self.reaches, axis=-1).max())
         normal = plane_normal(movements)
-        self.up = np.eye(3)[2] if normal is None else normal * np.sign(max(normal, key=abs))
+        self.up = upward(body.model) if normal is None else normal * np.sign(max(normal, key=abs))
         has_forces = any(kind.has_forces for kind in paradigm.kinds.values())
         self.handle: Any = body.handle(body.task.push_at or name) if has_forces else None
 
