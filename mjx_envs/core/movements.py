@@ -2,9 +2,28 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
+
+GROUND = ""  # in place of a body's name
+
+
+class Load(NamedTuple):
+    """The body that a measured force acts on, and those in whose frames it is given."""
+
+    body: str
+    force_in: str = GROUND  # the free torque too
+    point_in: str = GROUND
+
+
+def load_values(force: np.ndarray, point: np.ndarray, torque: np.ndarray) -> np.ndarray:
+    """[..., 5, 3]: the force, the free torque, and the force times the point's x, y and z.
+
+    Unlike the point, these fade with the force, so they can be filtered, added and interpolated.
+    """
+    spread = point[..., None] * force[..., None, :]
+    return np.concatenate([force[..., None, :], torque[..., None, :], spread], -2)
 
 
 @dataclass(frozen=True)
@@ -43,6 +62,11 @@ class Condition:
     count: int = 1  # of the trials that it is the mean of
     # [parts, samples, neurons]: stand-ins for those trials, with their mean and that mean's noise.
     repeats: np.ndarray | None = None
+    loads: Signal | None = None  # [samples, loads, 5, 3], as `load_values` gives them
+    # The rest follow from the poses that fit the movement.
+    prescribed: Signal | None = None  # [samples, those joints' coordinates and then their speeds]
+    load_torques: Signal | None = None  # [samples, nv]; where given, they act in place of `loads`
+    activations: Signal | None = None  # [samples, na], with which an episode starts there
 
 
 @dataclass(frozen=True)
@@ -51,6 +75,8 @@ class Movements:
     recorded_axes: np.ndarray  # [markers, 3] bool; the others are tracked but not in `rmse_mm`
     conditions: tuple[Condition, ...]  # training conditions first
     levers: np.ndarray | None = None  # [nq]; with angles, the metres that a radian of error counts
+    loads: tuple[Load, ...] = ()
+    carried: np.ndarray | None = None  # [markers] bool; moved by prescribed joints alone
 
     @property
     def training(self) -> tuple[Condition, ...]:

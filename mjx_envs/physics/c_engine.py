@@ -16,8 +16,9 @@ from mujoco.batch import Batch, SimulationError
 
 from mjx_envs.bodies.model import disable_log_file
 from mjx_envs.bodies.points import Point
+from mjx_envs.bodies.prescribed_joints import with_heavy_joints
 from mjx_envs.core.cores import usable_cores
-from mjx_envs.physics.base import Loads, PhysicsState, Readout
+from mjx_envs.physics.base import JOINTS, Loads, PhysicsState, Readout
 from mjx_envs.physics.general import PointMotion, for_reading, refuse_hidden_state, without
 
 _STATE_FIELDS = ("qpos", "qvel", "act", "qacc_warmstart")
@@ -43,6 +44,7 @@ class CEnginePhysics:
     ) -> None:
         refuse_hidden_state(model)
         disable_log_file()
+        model = with_heavy_joints(model)
         threads = threads or usable_cores()
         self._timestep = model.opt.timestep
         self._nu = model.nu
@@ -55,9 +57,10 @@ class CEnginePhysics:
     def step(
         self, state: PhysicsState, ctrl: jax.Array, substeps: int, loads: Loads | None = None
     ) -> PhysicsState:
-        loads = loads or {}
-        rows = jnp.concatenate([*state, ctrl, *loads.values()], axis=-1)
-        advance = partial(self._advance, substeps=substeps, loaded_bodies=list(loads))
+        on_bodies = dict(loads or {})
+        on_joints = [on_bodies.pop(JOINTS)] if JOINTS in on_bodies else []
+        rows = jnp.concatenate([*state, ctrl, *on_bodies.values(), *on_joints], axis=-1)
+        advance = partial(self._advance, substeps=substeps, loaded_bodies=list(on_bodies))
         states = _on_host(advance, rows, (substeps, self._state_ends[-1]))
         return PhysicsState(*jnp.split(states.swapaxes(0, 1), self._state_ends[:-1], axis=-1))
 
@@ -82,8 +85,9 @@ class CEnginePhysics:
         states = np.full((len(rows), substeps, width), np.nan)
         with self._stepping.borrow(len(rows)) as batch:
             sound = self._load(batch, rows)
-            loads = rows[:, width + self._nu :].reshape(len(rows), len(loaded_bodies), 6)
-            batch.xfrc_applied[:, loaded_bodies] = loads
+            loads, on_joints = np.hsplit(rows[:, width + self._nu :], [6 * len(loaded_bodies)])
+            batch.xfrc_applied[:, loaded_bodies] = loads.reshape(len(rows), len(loaded_bodies), 6)
+            batch.qfrc_applied[:] = on_joints if on_joints.size else 0
             record = np.zeros((len(sound), substeps, 1 + width))
             with _errors_as_warnings():
                 batch.rollout(substeps, record=(_RECORDED,), ids=sound, out={_RECORDED: record})

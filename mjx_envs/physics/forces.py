@@ -1,12 +1,23 @@
 """Forces from outside the body: pulses, constant loads, curl fields and channels."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from mjx_envs.physics.base import Physics, PhysicsState
+from mjx_envs.physics.base import Physics, PhysicsState, Readout
+
+Pushes = Iterable[tuple[int, jax.Array]]  # items of `Loads`, of which several may share a key
+Read = Callable[[], Readout]
+
+
+class Source(NamedTuple):
+    """Forces that follow from the state, its read-outs and one physics step of a schedule."""
+
+    pushes: Callable[[PhysicsState, Read, Any], Pushes]
+    schedule: Any  # a tree of arrays [substeps, envs, ...]
 
 
 class Handle(NamedTuple):
@@ -37,28 +48,40 @@ class Wall(NamedTuple):
         return -(self.stiffness * depth + self.damping * speed)[:, None] * self.normal
 
 
-def step_with_forces(
-    physics: Physics,
-    body: PhysicsState,
-    ctrl: jax.Array,
-    handles: Sequence[Handle],
-    forces: Forces,
-    wall: Wall | None = None,
-) -> PhysicsState:
-    """As `physics.step`, with forces worked out at every step. `wall` holds the last handle."""
+def at_handles(handles: Sequence[Handle], forces: Forces, wall: Wall | None = None) -> Source:
+    """`wall` holds the last handle."""
 
-    def substep(body: PhysicsState, now: Forces) -> tuple[PhysicsState, PhysicsState]:
-        readout = physics.read(body, ctrl)
-        position, velocity = readout.point_position, readout.point_velocity
-        loads: dict[int, jax.Array] = {}
+    def pushes(_: PhysicsState, read: Read, now: Forces) -> Pushes:
+        position, velocity = read().point_position, read().point_velocity
         for index, handle in enumerate(handles):
             field = jnp.cross(now.curl[:, index], velocity[:, handle.point])
             force = now.constant[:, index] + field
             if wall is not None and index == len(handles) - 1:
                 force += wall.force(position[:, handle.point], velocity[:, handle.point])
             torque = jnp.cross(position[:, handle.point] - position[:, handle.centre], force)
-            loads[handle.body] = loads.get(handle.body, 0) + jnp.hstack([force, torque])
+            yield handle.body, jnp.hstack([force, torque])
+
+    return Source(pushes, forces)
+
+
+def summed(pushes: Pushes) -> dict[int, jax.Array]:
+    loads: dict[int, jax.Array] = {}
+    for key, load in pushes:
+        loads[key] = loads.get(key, 0) + load
+    return loads
+
+
+def step_with_forces(
+    physics: Physics, body: PhysicsState, ctrl: jax.Array, sources: Sequence[Source]
+) -> PhysicsState:
+    """As `physics.step`, with forces worked out at every step."""
+
+    def substep(body: PhysicsState, rows: list[Any]) -> tuple[PhysicsState, PhysicsState]:
+        # The compiler drops the read-outs that no source uses, such as the muscles'.
+        read = cache(lambda: physics.read(body, ctrl))
+        pairs = zip(sources, rows, strict=True)
+        loads = summed(push for source, now in pairs for push in source.pushes(body, read, now))
         after = jax.tree.map(lambda path: path[0], physics.step(body, ctrl, 1, loads))
         return after, after
 
-    return jax.lax.scan(substep, body, forces)[1]
+    return jax.lax.scan(substep, body, [source.schedule for source in sources])[1]

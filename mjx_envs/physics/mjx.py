@@ -11,6 +11,7 @@ import mujoco
 import numpy as np
 
 from mjx_envs.bodies.points import Point
+from mjx_envs.bodies.prescribed_joints import with_heavy_joints
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.physics.base import Loads, PhysicsState, Readout
 from mjx_envs.physics.general import PointMotion, refuse_hidden_state, without
@@ -46,7 +47,7 @@ class MjxEngine(ABC):
         refuse_hidden_state(model)
         self._points = PointMotion(model, points)
         try:
-            self._prepare(_without_unused_features(model))
+            self._prepare(_without_unused_features(with_heavy_joints(model)))
         except NotImplementedError as error:
             raise MotorloopError(
                 f"physics.backend={self.name} cannot run this model: {str(error).rstrip('.')}. "

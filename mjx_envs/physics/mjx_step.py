@@ -1,6 +1,5 @@
 """One environment's step, from those of MJX's stages that its model needs."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import jax
@@ -11,14 +10,13 @@ from mujoco import mjx
 from mujoco.mjx._src import scan
 from mujoco.mjx._src.forward import _advance, _integrate_pos
 
+from mjx_envs.physics.base import JOINTS, Loads
 from mjx_envs.physics.mjx_poses import Poses
 from mjx_envs.physics.mjx_solver import constrained, solve
 from mjx_envs.physics.mjx_wraps import Tendons
 
 # Each stage's weight in the step, and how far it looks along the rates of the stage before.
 RK4_WEIGHTS, RK4_REACH = np.array([1, 2, 2, 1]) / 6, np.array([0, 0.5, 0.5, 1])
-
-Loads = Mapping[int, jax.Array]
 
 
 class Rates(NamedTuple):
@@ -75,7 +73,10 @@ class Stepper:
         data = mjx.make_constraint(model, mjx.collision(model, data))
         force = data.qfrc_passive - data.qfrc_bias + data.qfrc_actuator
         for body, load in loads.items():
-            force += mjx.apply_ft(model, data, load[:3], load[3:], data.xipos[body], body)
+            if body == JOINTS:
+                force += load
+            else:
+                force += mjx.apply_ft(model, data, load[:3], load[3:], data.xipos[body], body)
         inertia = self._stored * mjx.full_m(model, data)
         return data.replace(qacc=constrained(model, data, inertia, force)), inertia, force
 

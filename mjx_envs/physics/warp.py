@@ -9,7 +9,7 @@ import mujoco
 
 from mjx_envs.bodies.points import Point
 from mjx_envs.core.errors import MotorloopError
-from mjx_envs.physics.base import Loads
+from mjx_envs.physics.base import JOINTS, Loads
 from mjx_envs.physics.general import for_reading
 from mjx_envs.physics.mjx import MjxEngine, mjx
 
@@ -48,10 +48,12 @@ class WarpPhysics(MjxEngine):
     def _step(self, data: mjx.Data, loads: Loads) -> mjx.Data:
         from mujoco.mjx.warp import mjwp_types
 
-        applied = data.xfrc_applied
         for body, load in loads.items():
-            applied = applied.at[body].set(load)
-        data = mjx.step(self._model, data.replace(xfrc_applied=applied))
+            if body == JOINTS:
+                data = data.replace(qfrc_applied=load)
+            else:
+                data = data.replace(xfrc_applied=data.xfrc_applied.at[body].set(load))
+        data = mjx.step(self._model, data)
         flags = mjwp_types.OverflowType
         dropped = flags.NEFC | flags.NJMAX_NNZ | flags.BROADPHASE | flags.NARROWPHASE | flags.CCD
         return data.replace(qpos=jnp.where(data._impl.overflow & int(dropped), jnp.nan, data.qpos))

@@ -18,13 +18,15 @@ from mjx_envs.tasks.tracking.calibration import (
     choose_starts,
     has_long_trial,
 )
-from mjx_envs.tasks.tracking.motion import Motion, fit_motions
+from mjx_envs.tasks.tracking.driving_tables import with_driving
+from mjx_envs.tasks.tracking.motion import Motion, fit_motions, is_driven
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from mjx_envs.tasks.tracking.usual import find_usual
 from motorloop.builders.body import existing_file, load_body
 from motorloop.builders.notices import without_repeats
 from motorloop.config.data import (
     AngleData,
+    ClipData,
     CyclingData,
     HatsopoulosData,
     MarkerData,
@@ -141,8 +143,17 @@ def read_inputs(
     for notice in setup.body_index.notices:
         say(notice)
     _check_neurons(config, setup)
-    dense = isinstance(config.data, RecordedData) or has_long_trial(setup)
+    if (driven := is_driven(setup)) and not config.task.is_scored_in_mm:
+        raise MotorloopError(
+            "model.prescribe and data.loads follow a recording, and so need task.name=tracking, "
+            f"not {config.task.name}."
+        )
+    dense = driven or isinstance(config.data, RecordedData) or has_long_trial(setup)
     motions = fit_motions(setup, config.task, dense, say)
+    if driven:
+        loads = config.data.loads if isinstance(config.data, ClipData) else None
+        movements = with_driving(setup, motions, bool(loads and loads.pose == "recorded"), say)
+        setup = make_setup(config, prepared.model, movements)
     return Draft(prepared, setup, motions)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from mjx_envs.bodies.model import MODEL_FILE, load_model
 from mjx_envs.core.errors import MotorloopError
-from mjx_envs.core.movements import Condition, Movements, Signal
+from mjx_envs.core.movements import Condition, Load, Movements, Signal
 from mjx_envs.core.trials import SIGNALS, DenseStarts, Starts
 from mjx_envs.tasks.tracking.calibration import Calibration, Scaling
 from mjx_envs.tasks.tracking.usual import Usual
@@ -42,6 +42,10 @@ def save_inputs(inputs: PreparedTask, folder: Path) -> None:
     }
     if movements.levers is not None:
         arrays["levers"] = movements.levers
+    if movements.loads:
+        arrays["load_bodies"] = movements.loads
+    if movements.carried is not None:
+        arrays["carried"] = movements.carried
     for event in movements.event_names:
         arrays[EVENT_PREFIX + event] = [c.events.get(event, np.nan) for c in movements.conditions]
     for index, condition in enumerate(movements.conditions):
@@ -112,7 +116,9 @@ def load_inputs(config: Config, folder: Path) -> PreparedTask:
         for index, name in enumerate(names)
     )
     markers = tuple(arrays["marker_names"].tolist())
-    movements = Movements(markers, arrays["recorded_axes"], conditions, arrays.get("levers"))
+    loads = tuple(Load(*map(str, bodies)) for bodies in arrays.get("load_bodies", ()))
+    axes, levers, carried = arrays["recorded_axes"], arrays.get("levers"), arrays.get("carried")
+    movements = Movements(markers, axes, conditions, levers, loads, carried)
     parts: dict[str, Any] = {
         name: kind(*(arrays[f"{name}.{field}"] for field in kind._fields))
         for name, kind in CALIBRATION_PARTS.items()

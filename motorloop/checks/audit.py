@@ -18,6 +18,7 @@ from motorloop.checks.ik import (
     overall_residual,
     residuals_mm,
 )
+from motorloop.checks.support import check_support
 from motorloop.checks.targets import check_targets
 from motorloop.checks.trials import check_spikes, check_trials, far_trials, scant_trials
 from motorloop.config.schema import Config
@@ -76,9 +77,10 @@ def audit(
     # Poses that do not follow the movement say nothing about it.
     if fit.level != "error":
         findings += check_jumps(setup, {i: m for i, m in good.items() if names[i] not in spikes})
-        demands = Demands(setup.model, setup.body_index.marker_points, setup.movements.levers)
+        demands = Demands.of(setup)
         checks = (check_contacts, check_lengths, check_torques)
         findings += [check(setup, good, demands) for check in checks]
+        findings += check_support(setup, good, demands)
         findings += check_targets(config, setup, motions)
     residuals = residuals_mm(setup, motions)
     return Audit(tuple(findings), residuals, dict(prepared.fitted), motions, bad, exclude)

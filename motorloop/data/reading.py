@@ -9,7 +9,7 @@ from typing import get_args
 import numpy as np
 
 from mjx_envs.core.errors import MotorloopError, unknown_name
-from motorloop.data.formats import FORMATS, UNREAD, table
+from motorloop.data.formats import FORMATS, UNREAD, external_loads, force_plates, table
 from motorloop.data.formats.common import repairs
 from motorloop.data.formats.common.checks import check_time
 from motorloop.data.formats.common.format import Format, Request
@@ -85,6 +85,17 @@ def read_table(path: Path) -> DataTable:
         if (format := _format_of(Request(path, None, None, 0))) is not table.FORMAT:
             raise MotorloopError(f"is in the format '{format.name}', and not a plain table.")
         return read_events(path)
+
+
+def read_external_loads(path: Path) -> external_loads.ExternalLoads:
+    with _about(path):
+        return external_loads.read(path)
+
+
+def read_force_plates(path: Path) -> Recording:
+    analogs = read_recording(path, "signals")
+    with _about(path):
+        return force_plates.read(analogs)
 
 
 @contextmanager

@@ -106,7 +106,7 @@ def neural_fit(hidden: np.ndarray, neurons: np.ndarray) -> float:
 
 def trial_scores(marker: np.ndarray, target: np.ndarray, go_row: int | None) -> dict[str, float]:
     """The furthest that a marker strays before the go cue, if any, and its distance at the end."""
-    miss = 1000 * np.linalg.norm(marker - target, axis=-1).max(-1)
+    miss = 1000 * np.fmax.reduce(np.linalg.norm(marker - target, axis=-1), -1)
     return {"hold_mm": float(miss[:go_row].max(initial=0)), "final_mm": float(miss[-1])}
 
 

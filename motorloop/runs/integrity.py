@@ -8,7 +8,7 @@ import numpy as np
 from mjx_envs.bodies.model import LoadedModel
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Movements
-from mjx_envs.core.trials import SIGNALS
+from mjx_envs.core.trials import DERIVED_SIGNALS, SIGNALS
 from motorloop.builders.prepared import PreparedTask
 from motorloop.config.schema import Config
 from motorloop.runs.folder import RunFolder
@@ -19,6 +19,8 @@ def data_hash(model: LoadedModel, movements: Movements) -> str:
     digest = hashlib.sha256(repr(movements.marker_names).encode())
     for name in sorted(model.files):
         digest.update(model.files[name])
+    for load in movements.loads:
+        digest.update(repr(tuple(load)).encode())
     for condition in movements.conditions:
         # The arrival of a generated reach follows from its path, and older hashes lack it.
         events = sorted((k, float(at)) for k, at in condition.events.items() if k != "arrive")
@@ -27,7 +29,7 @@ def data_hash(model: LoadedModel, movements: Movements) -> str:
         ]
         digest.update("".join(map(repr, events + vectors)).encode())
         for kind in SIGNALS:
-            if (signal := getattr(condition, kind)) is not None:
+            if (signal := getattr(condition, kind)) is not None and kind not in DERIVED_SIGNALS:
                 about = (condition.name, condition.split, kind, float(signal.rate))
                 digest.update(" ".join(map(str, about)).encode())
                 digest.update(np.ascontiguousarray(signal.values).tobytes())

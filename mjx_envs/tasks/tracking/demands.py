@@ -1,7 +1,7 @@
 """What a fitted motion asks of a body: its muscles' lengths, and torques that they may lack."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import mujoco
 import numpy as np
@@ -15,11 +15,15 @@ from mjx_envs.bodies.effort import (
     passive_torques,
     settled_forces,
 )
+from mjx_envs.bodies.floating import floating_root
 from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.bodies.points import Point
-from mjx_envs.tasks.tracking.setup import control_range
+from mjx_envs.bodies.prescribed_joints import prescribed_dofs
+from mjx_envs.tasks.tracking.setup import TrackingSetup, control_range
 
 AT_LIMIT = 1e-3  # rad
+
+Applied = np.ndarray | float  # [nv]: what measured loads do to the joints
 
 
 class Torques(NamedTuple):
@@ -32,7 +36,13 @@ class Torques(NamedTuple):
 
 
 class Demands:
-    def __init__(self, model: mujoco.MjModel, points: Sequence[Point], levers: np.ndarray | None):
+    def __init__(
+        self,
+        model: mujoco.MjModel,
+        points: Sequence[Point],
+        levers: np.ndarray | None,
+        has_loads: bool = False,
+    ):
         """With `levers`, joints are tracked and not `points`."""
         self.model, self.data = model, mujoco.MjData(model)
         self.linkage = Linkage(model, points)
@@ -40,6 +50,37 @@ class Demands:
         self.tracked = None
         if levers is not None:
             self.tracked = np.eye(model.nv)[levers[model.jnt_qposadr[model.dof_jntid]] > 0]
+        self.root = floating_root(model)
+        # [nv]: these bear any torque. What loads leave over at the root is no fault of the muscles.
+        self.borne = prescribed_dofs(model)
+        if has_loads and self.root is not None:
+            self.borne |= self.root.dofs
+
+    @classmethod
+    def of(cls, setup: TrackingSetup) -> Self:
+        points, movements = setup.body_index.marker_points, setup.movements
+        return cls(setup.model, points, movements.levers, bool(movements.loads))
+
+    @property
+    def leans(self) -> bool:
+        """Whether a body is free to fall, so that its torques depend on unknown contacts."""
+        loose = self.model.jnt_type[self.model.dof_jntid] == mujoco.mjtJoint.mjJNT_FREE
+        loose[[] if self.root is None else self.root.slides] = True
+        return bool((loose & ~self.borne).any())
+
+    def force_on_root(
+        self, qpos: np.ndarray, qvel: np.ndarray, qacc: np.ndarray, applied: Applied = 0.0
+    ) -> np.ndarray:
+        """[3]: what a floating body needs from outside, beyond the loads."""
+        assert self.root is not None
+        model, data, slides = self.model, self.data, self.root.slides
+        data.qpos, data.qvel, data.qacc = qpos, qvel, qacc
+        for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_comVel):
+            stage(model, data)
+        needed = np.empty(model.nv)
+        mujoco.mj_rne(model, data, 1, needed)
+        needed -= applied
+        return np.linalg.lstsq(data.cdof[slides, 3:], needed[slides])[0]
 
     def muscle_lengths(self, qpos: np.ndarray) -> np.ndarray:
         self.data.qpos = qpos
@@ -56,11 +97,13 @@ class Demands:
             if contact.dist < 0 and contact.geom.min() >= 0
         }
 
-    def torques(self, qpos: np.ndarray, qvel: np.ndarray, qacc: np.ndarray) -> Torques:
+    def torques(
+        self, qpos: np.ndarray, qvel: np.ndarray, qacc: np.ndarray, applied: Applied = 0.0
+    ) -> Torques:
         """At the best activations. Torque that would not move what is tracked does not count."""
         from scipy.optimize import lsq_linear
 
-        needed, given, effect, causes = self._balance(qpos, qvel, qacc)
+        needed, given, effect, causes = self._balance(qpos, qvel, qacc, applied)
         size = float(np.linalg.norm(effect @ needed))
         if not size:
             return Torques(needed, np.zeros_like(needed), 0.0, 0.0)
@@ -68,9 +111,11 @@ class Demands:
         lacking = -size * best.fun
         return Torques(needed, causes @ lacking, size, float(np.linalg.norm(lacking)))
 
-    def least_effort(self, qpos: np.ndarray, qvel: np.ndarray, qacc: np.ndarray) -> np.ndarray:
+    def least_effort(
+        self, qpos: np.ndarray, qvel: np.ndarray, qacc: np.ndarray, applied: Applied = 0.0
+    ) -> np.ndarray:
         """[nu]: the least activations that move what is tracked as it moves here."""
-        needed, given, effect, _ = self._balance(qpos, qvel, qacc)
+        needed, given, effect, _ = self._balance(qpos, qvel, qacc, applied)
         (low, high), count = self.ctrl_range.T, self.model.nu
         rest = np.pad(np.clip(low / (low - high), 0, 1), (0, len(given) - count))
         shares = least_effort(effect @ given.T, effect @ needed, rest)[:count]
@@ -78,7 +123,7 @@ class Demands:
         return np.where(is_muscle(self.model), shares, of_motors)
 
     def _balance(
-        self, qpos: np.ndarray, qvel: np.ndarray, qacc: np.ndarray
+        self, qpos: np.ndarray, qvel: np.ndarray, qacc: np.ndarray, applied: Applied
     ) -> tuple[np.ndarray, ...]:
         """The torques that are needed, and those that each actuator and then each limit can give.
 
@@ -93,19 +138,22 @@ class Demands:
             mujoco.mj_mulM(model, data, row, unit)
         least, most = (settled_forces(model, data, ctrl) for ctrl in self.ctrl_range.T)
         whole = inertia @ qacc + data.qfrc_bias - passive_torques(model, data) - least @ moments
-        needed = linkage.independent(qpos, whole[None])[0]
+        needed = linkage.independent(qpos, (whole - applied)[None])[0]
         given = linkage.independent(qpos, (most - least)[:, None] * moments)
         # A limit that a joint rests on pushes back as hard as it must.
         room, push = linkage.room(qpos, linkage.limits), 1e3 * np.abs(needed).max()
         stops = push * np.eye(linkage.dofs)
         given = np.vstack([given, stops[room.lower > -AT_LIMIT], -stops[room.upper < AT_LIMIT]])
 
-        root = np.linalg.cholesky(linkage.independent(qpos, linkage.independent(qpos, inertia).T))
+        own = np.eye(linkage.dofs)[~self.borne[model.jnt_dofadr[linkage.joints]]]
+        inertia = linkage.independent(qpos, linkage.independent(qpos, inertia).T)
+        root = np.linalg.cholesky(own @ inertia @ own.T)
         tracked = (
             linkage.jacobians(qpos)[0]
             if self.tracked is None
             else linkage.independent(qpos, self.tracked)
         )
-        directions, gains, _ = np.linalg.svd(np.linalg.solve(root, tracked.T), full_matrices=False)
+        moved = np.linalg.solve(root, own @ tracked.T)
+        directions, gains, _ = np.linalg.svd(moved, full_matrices=False)
         directions = directions[:, gains > 1e-6 * gains.max(initial=0)]
-        return needed, given, directions.T @ np.linalg.inv(root), root @ directions
+        return needed, given, directions.T @ np.linalg.inv(root) @ own, own.T @ root @ directions

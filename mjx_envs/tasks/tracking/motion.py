@@ -9,9 +9,11 @@ import numpy as np
 
 from mjx_envs.bodies.continuity import LEAP, find_jumps, turns_between
 from mjx_envs.bodies.ik import fit_poses
-from mjx_envs.bodies.kinematics import Linkage
+from mjx_envs.bodies.kinematics import Bounds, Linkage
+from mjx_envs.bodies.prescribed_joints import prescribed_joints
 from mjx_envs.core.counting import counted
-from mjx_envs.core.movements import Condition
+from mjx_envs.core.movements import Condition, Signal
+from mjx_envs.physics.measured import loads_in_poses
 from mjx_envs.tasks.tracking.settings import TaskSettings
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from mjx_envs.tasks.tracking.tracks import bridge_gaps
@@ -21,6 +23,7 @@ MAX_FRAMES = 1500  # over all conditions, unless that leaves one of them too few
 # Hundreds of conditions share this many frames, and each keeps a few.
 SHARED_FRAMES, FEWEST_PHASES = 16_000, 8
 LONGEST_STRIDE = 0.5  # s
+DRIVING_STRIDE = 0.005  # s; where the poses drive the body, their accelerations matter
 # Differences over a shorter time than this are mostly the recording's noise.
 DIFFERENCE_SECONDS = 0.01
 # Frames that are further apart take their derivatives from the samples beside them.
@@ -37,6 +40,14 @@ class Motion(NamedTuple):
     qvel: np.ndarray  # [frames, nv]
     qacc: np.ndarray  # [frames, nv]; NaN at the ends, and beside a gap or a jump
     residual: np.ndarray  # [frames, markers]; what the pose misses by in metres, or NaN in a gap
+    # The measured loads in these poses: on their bodies, [frames, loads, 6], and [frames, nv].
+    wrenches: np.ndarray | None = None
+    applied: np.ndarray | None = None
+
+    def at(self, frame: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | float]:
+        """As `Demands` takes a moment."""
+        applied = 0.0 if self.applied is None else self.applied[frame]
+        return self.qpos[frame], self.qvel[frame], self.qacc[frame], applied
 
 
 class _Frames(NamedTuple):
@@ -48,6 +59,11 @@ class _Frames(NamedTuple):
     before: np.ndarray  # one for each moment
     after: np.ndarray
     centred: np.ndarray  # false where an end cuts one side short
+
+
+def is_driven(setup: TrackingSetup) -> bool:
+    """Whether the recording acts on the body, through prescribed joints or measured loads."""
+    return bool(setup.movements.loads) or bool(prescribed_joints(setup.model).any())
 
 
 def fit_motions(
@@ -70,7 +86,9 @@ def fit_motions(
         values, samples = condition.markers.values, frames.samples
         targets = values[samples] if dense else _between_samples(values, samples)
         if condition.angles is not None:
-            return _posed(linkage, condition, samples, targets)
+            qpos = posed_at(linkage, condition.angles, samples, prescribed_joints(model))
+            reached = np.array([linkage.positions(pose) for pose in qpos])
+            return qpos, np.linalg.norm(reached - targets, axis=-1)
         time = frames.steps * model.opt.timestep
         return fit_poses(model, points, targets, start=posture, time=time, say=say)
 
@@ -91,8 +109,18 @@ def fit_motions(
             breaks[jump.before : jump.after] = True
             kept = np.union1d(kept, [jump.before, jump.after]) if dense else kept
         qvel, qacc = _derivatives(model, frames, kept, qpos, seen.any(1), breaks)
-        motions.append(Motion(frames.steps[kept], qpos[kept], qvel, qacc, residual[kept]))
+        motion = Motion(frames.steps[kept], qpos[kept], qvel, qacc, residual[kept])
+        motions.append(_with_loads(setup, conditions[index].loads, motion))
     return motions
+
+
+def _with_loads(setup: TrackingSetup, loads: Signal | None, motion: Motion) -> Motion:
+    if loads is None:
+        return motion
+    seconds = motion.steps * setup.model.opt.timestep * setup.body_index.task.playback
+    values = _between_samples(loads.values, seconds * loads.rate)
+    wrenches, applied = loads_in_poses(setup.model, setup.movements.loads, motion.qpos, values)
+    return motion._replace(wrenches=wrenches, applied=applied)
 
 
 def _hiding_jumps(linkage: Linkage, samples: np.ndarray, qpos: np.ndarray) -> list[int]:
@@ -111,6 +139,7 @@ def _dense_frames(
     period = timestep / per_step
     fewest = min(PHASES, max(FEWEST_PHASES, SHARED_FRAMES // len(conditions)))
     stride = max(1, min(-(-total // MAX_FRAMES), length // fewest, int(LONGEST_STRIDE / period)))
+    stride = max(1, min(stride, round(DRIVING_STRIDE / period))) if is_driven(setup) else stride
     samples = np.arange(0, length, stride)
     if stride > 1 and stride * period > 1.001 * ALIASING_SECONDS:
         return _with_neighbours(samples, length, per_step, timestep, also)
@@ -152,16 +181,15 @@ def _between_samples(values: np.ndarray, samples: np.ndarray) -> np.ndarray:
     return np.apply_along_axis(path, 0, bridge_gaps(values))
 
 
-def _posed(
-    linkage: Linkage, condition: Condition, samples: np.ndarray, targets: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Recorded angles need no IK; they miss only where they pass a limit."""
-    assert condition.angles is not None
-    tracked = ~np.isnan(condition.angles.values).all(0)
-    wanted = np.where(tracked, _between_samples(condition.angles.values, samples), linkage.posture)
-    qpos = np.array([linkage.allowed(pose, linkage.limits) for pose in wanted])
-    reached = np.array([linkage.positions(pose) for pose in qpos])
-    return qpos, np.linalg.norm(reached - targets, axis=-1)
+def posed_at(
+    linkage: Linkage, angles: Signal, samples: np.ndarray, unlimited: np.ndarray | None = None
+) -> np.ndarray:
+    """Recorded angles need no IK. They stop at limits, but for a mask of `unlimited` joints."""
+    tracked = ~np.isnan(angles.values).all(0)
+    wanted = np.where(tracked, _between_samples(angles.values, samples), linkage.posture)
+    room = 0 if unlimited is None else np.where(unlimited[linkage.joints], np.inf, 0)
+    bounds = Bounds(linkage.limits.lower - room, linkage.limits.upper + room)
+    return np.array([linkage.allowed(pose, bounds) for pose in wanted])
 
 
 def _derivatives(

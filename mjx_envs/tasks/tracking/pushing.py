@@ -1,4 +1,4 @@
-"""Steps the bodies under all that pushes them: the task, a paradigm and an experiment."""
+"""Steps the bodies under all that pushes them: the recording, task, paradigm and experiment."""
 
 from typing import Any
 
@@ -7,8 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from mjx_envs.physics.base import PhysicsState
-from mjx_envs.physics.forces import Forces, step_with_forces
+from mjx_envs.physics.forces import Forces, at_handles, step_with_forces
+from mjx_envs.tasks.tracking.driving import Driving
 from mjx_envs.tasks.tracking.episodes import Episodes
+from mjx_envs.tasks.tracking.motion import is_driven
 from mjx_envs.tasks.tracking.rig import Rig
 from mjx_envs.tasks.tracking.varied_body import varied_physics
 
@@ -45,13 +47,14 @@ def step_bodies(
         forces, wall = setup.apparatus.forces(staged, episodes.age + substeps)
         parts.append(forces)
         handles.append(setup.apparatus.handle)
-    physics = varied_physics(rig.physics, episodes.varied)
-    if not parts:
-        return physics.step(episodes.body(), ctrl, repeat)
 
     def joined(*arrays: jax.Array) -> jax.Array:
         leading = (repeat, len(episodes.age))
         return jnp.concatenate([jnp.broadcast_to(x, leading + x.shape[2:]) for x in arrays], 2)
 
-    applied = jax.tree.map(joined, *parts)
-    return step_with_forces(physics, episodes.body(), ctrl, handles, applied, wall)
+    sources = [at_handles(handles, jax.tree.map(joined, *parts), wall)] if parts else []
+    sources += Driving(rig, episodes).sources(repeat) if is_driven(setup) else ()
+    physics = varied_physics(rig.physics, episodes.varied)
+    if not sources:
+        return physics.step(episodes.body(), ctrl, repeat)
+    return step_with_forces(physics, episodes.body(), ctrl, sources)

@@ -21,13 +21,11 @@ class Usual(NamedTuple):
 
 def find_usual(setup: TrackingSetup, motions: Sequence[Motion]) -> Usual:
     training = motions[: setup.playback.training_count]
-    qpos, qvel, qacc = (
-        np.concatenate([getattr(motion, name) for motion in training])
-        for name in ("qpos", "qvel", "qacc")
-    )
-    demands = Demands(setup.model, setup.body_index.marker_points, setup.movements.levers)
-    frames = np.random.default_rng(0).permutation(len(qpos))[:FRAMES]
-    lengths = [demands.muscle_lengths(qpos[frame]) for frame in frames]
-    least = [demands.least_effort(qpos[i], qvel[i], np.nan_to_num(qacc[i])) for i in frames]
+    fields = zip(*training, strict=True)
+    whole = Motion._make(None if own[0] is None else np.concatenate(own) for own in fields)
+    whole, demands = whole._replace(qacc=np.nan_to_num(whole.qacc)), Demands.of(setup)
+    frames = np.random.default_rng(0).permutation(len(whole.qpos))[:FRAMES]
+    lengths = [demands.muscle_lengths(whole.qpos[frame]) for frame in frames]
+    least = [demands.least_effort(*whole.at(frame)) for frame in frames]
     activation = max(float(np.sqrt(np.mean(np.square(least)))), LEAST_ACTIVATION)
     return Usual(np.array(lengths).mean(0, np.float32), np.array(activation, np.float32))

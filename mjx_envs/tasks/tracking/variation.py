@@ -7,10 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from mjx_envs.bodies.kinematics import Linkage
+from mjx_envs.bodies.prescribed_joints import prescribed_joints
 from mjx_envs.core.movements import Movements
 from mjx_envs.core.trials import Shifts, Trials
 from mjx_envs.senses.body_index import BodyIndex
-from mjx_envs.tasks.tracking.settings import BODY_FACTORS
+from mjx_envs.tasks.tracking.settings import BODY_FACTORS, Vary
 
 FLATNESS = 0.1  # the most that paths may spread out of their plane, over their spread within it
 LEAST_ROOM = 0.03  # rad; a joint that is nearer to a limit takes no part in a shift
@@ -69,9 +70,25 @@ def shifts_at(body: BodyIndex, poses: np.ndarray) -> Shifts:
     return Shifts(*(np.array(x, np.float32) / NUDGE for x in (pose_shifts, marker_shifts)))
 
 
+def _possible(body: BodyIndex, movements: Movements) -> Vary:
+    """Without what would part a movement from its prescribed joints or its measured loads."""
+    keys: tuple[str, ...]
+    vary, in_space = body.task.vary, ("size", "turn_degrees", "shift")
+    if movements.loads:
+        keys, why = ("time", *in_space), "data.loads holds only for the movement as it was recorded"
+    elif prescribed_joints(body.model).any():
+        keys, why = in_space, "prescribed joints keep to their recorded paths"
+    else:
+        return vary
+    unvaried = {key: getattr(Vary(), key) for key in keys}
+    if dropped := [f"task.vary.{key}" for key in keys if getattr(vary, key) != unvaried[key]]:
+        body.notices.append(f"Warning: training leaves out {', '.join(dropped)}, because {why}.")
+    return vary.model_copy(update=unvaried)
+
+
 class Variation:
     def __init__(self, body: BodyIndex, movements: Movements):
-        self.settings = body.task.vary
+        self.settings = _possible(body, movements)
         self.axes = movements.recorded_axes.any(0)
         self.shapes = (len(movements.marker_names), 3), (body.model.nq,)
         normal = plane_normal(movements) if self.settings.turn_degrees else None

@@ -10,6 +10,11 @@ import numpy as np
 from mjx_envs.bodies.kinematics import Bounds, Linkage
 from mjx_envs.bodies.model import LoadedModel
 from mjx_envs.bodies.points import Point, names
+from mjx_envs.bodies.prescribed_joints import (
+    carried_bodies,
+    prescribed_coordinates,
+    prescribed_joints,
+)
 from mjx_envs.core.counting import counted
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Movements, Signal
@@ -26,6 +31,8 @@ from motorloop.data.preparation.joints import (
     pair_joints,
     takes_others,
 )
+from motorloop.data.preparation.load_files import measure_loads
+from motorloop.data.preparation.loads import ground_of, with_loads
 from motorloop.data.preparation.recorded import Prepared, conditions_of
 from motorloop.data.preparation.selection import CATCH_TRIALS, Selection
 from motorloop.data.preparation.series import columns
@@ -57,10 +64,12 @@ def prepare_angles(
     free = FreeJoint(model, data.free_body) if data.free_body else None
     read = partial(read_recording, kind="angles", select=data.select)
     layout = from_first_file(selection, read, partial(_layout, model, data, free))
+    _check_prescribed(model, layout, free)
     _announce(model, data, layout, free, say)
     driven, joints = layout.driven, [entry.joint for entry in layout.driven]
     moved = [*model.jnt_bodyid[joints], *([free.body] if free else [])]
-    points = _points(model, data, moved, say)
+    carried = carried_bodies(model)
+    points = _points(model, data, [body for body in moved if not carried[body]], say)
     linkage = Linkage(model, list(points.values()))
     are_angles = [entry.is_angle for entry in driven] + (free.are_angles if free else [])
     tracked = Tracked(
@@ -69,6 +78,7 @@ def prepare_angles(
         np.where(are_angles, LEAST_RADIANS, LEAST_SHARE * linkage.size),
     )
     clips, screening = cut_clips(data, selection, read, tracked, say)
+    clips, measured, screening = measure_loads(data, model.opt.timestep, clips, screening, say)
     clips, signals, screening = align_channels(data, screening, clips, lead, say)
 
     addresses, levers = model.jnt_qposadr[joints], np.zeros(model.nq)
@@ -85,6 +95,7 @@ def prepare_angles(
             angles[:, free.addresses] = free.poses(values[:, len(driven) :])
         signals["angles"][clip.name] = Signal(angles, rate)
         signals["markers"][clip.name] = Signal(_posed(linkage, angles, levers > 0), rate)
+    levers[prescribed_coordinates(model)] = 0
     loaded, sites = with_markers(loaded, points)
     conditions = conditions_of(clips, signals)
     movements = Movements(sites, np.ones((len(sites), 3), bool), conditions, levers)
@@ -92,7 +103,9 @@ def prepare_angles(
     spans = [np.nanpercentile(c.series.values[:, : len(driven)], [2, 98], axis=0) for c in clips]
     doubts = limit_doubts(model, driven, np.median(spans, 0).reshape(2, -1).T)
     doubts += free.doubts() if free else _still_pelvis(model, layout.unused)
-    return Prepared(loaded, movements, doubts=tuple(doubts), screening=screening)
+    prepared = Prepared(loaded, movements, doubts=tuple(doubts), screening=screening)
+    ground = free.ground if free else ground_of(model)
+    return with_loads(data.loads, prepared, clips, measured, ground, say)
 
 
 def _layout(
@@ -107,15 +120,34 @@ def _layout(
     return _Layout(driven, carrying, [n for index, n in enumerate(recorded) if index not in used])
 
 
+def _recorded_joints(layout: _Layout, free: FreeJoint | None) -> set[int]:
+    return {entry.joint for entry in layout.driven} | ({free.joint} if free else set())
+
+
+def _check_prescribed(model: mujoco.MjModel, layout: _Layout, free: FreeJoint | None) -> None:
+    prescribed = set(np.flatnonzero(prescribed_joints(model)).tolist())
+    recorded, known = _recorded_joints(layout, free), names(model, mujoco.mjtObj.mjOBJ_JOINT)
+    if lacking := [known[joint] for joint in sorted(prescribed - recorded)]:
+        raise MotorloopError(
+            f"model.prescribe: the recording has no column for {some(lacking)}. Pair a hinge or a "
+            "slide with one in data.joints, and a free joint in data.free_body. To hold a joint "
+            "still, put it in model.lock."
+        )
+    if recorded <= prescribed:
+        raise MotorloopError("model.prescribe has every recorded joint, so none is left to track.")
+
+
 def _announce(
     model: mujoco.MjModel, data: AngleData, layout: _Layout, free: FreeJoint | None, say: Say
 ) -> None:
     known = names(model, mujoco.mjtObj.mjOBJ_JOINT)
-    if layout.driven and takes_others(data):
-        say(f"Tracking the joints {', '.join(entry.column for entry in layout.driven)}.")
+    prescribed = prescribed_joints(model)
+    followed = [entry.column for entry in layout.driven if not prescribed[entry.joint]]
+    if followed and takes_others(data):
+        say(f"Tracking the joints {', '.join(followed)}.")
     if layout.unused:
         say(f"These columns are not used: {some(layout.unused, MOST_COLUMNS)}.")
-    tracked = {entry.joint for entry in layout.driven} | ({free.joint} if free else set())
+    tracked = _recorded_joints(layout, free)
     if loose := sorted(set(Linkage(model, []).joints.tolist()) - tracked):
         say(f"These joints are not tracked, and move freely: {', '.join(known[j] for j in loose)}.")
 

@@ -5,6 +5,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from mjx_envs.bodies.points import names
+from mjx_envs.bodies.registration import Alignment
 from mjx_envs.core.errors import MotorloopError, unknown_name
 from motorloop.config.data import FreeBody
 from motorloop.data.preparation.alignment import axes_from_words
@@ -60,6 +61,11 @@ class FreeJoint:
         quaternions[1:] *= np.cumprod(np.where(flips, -1, 1))[:, None]
         poses[whole] = np.hstack([places, quaternions])
         return poses
+
+    @property
+    def ground(self) -> Alignment:
+        """The frame of the columns of position, in the model's world."""
+        return Alignment(axes_from_words(self.settings.axes), 1.0, np.array(self.settings.origin))
 
     def doubts(self) -> list[str]:
         change = self._oriented(Rotation.identity()) * self._own.inv()

@@ -26,6 +26,8 @@ from motorloop.data.preparation.attachment import attach, with_markers
 from motorloop.data.preparation.channels import align_channels
 from motorloop.data.preparation.clips import Clip, Say, Tracked, about, cut_clips, from_first_file
 from motorloop.data.preparation.diagnosis import diagnose
+from motorloop.data.preparation.load_files import measure_loads
+from motorloop.data.preparation.loads import with_loads
 from motorloop.data.preparation.recorded import Prepared, conditions_of
 from motorloop.data.preparation.selection import CATCH_TRIALS, Selection
 from motorloop.data.preparation.series import columns
@@ -61,8 +63,10 @@ def prepare_markers(
     positions = partial(_positions, data, labels, given.axes.shape[1], say)
     tracked = Tracked(labels, positions, np.full(len(labels), LEAST_SHARE * size))
     clips, screening = cut_clips(data, selection, read, tracked, say)
+    clips, measured, screening = measure_loads(data, model.opt.timestep, clips, screening, say)
     clips, signals, screening = align_channels(data, screening, clips, lead, say)
-    prepared, _ = place_clips(data, loaded, Layout(given, unit, attached), clips, signals, say)
+    prepared, ground = place_clips(data, loaded, Layout(given, unit, attached), clips, signals, say)
+    prepared = with_loads(data.loads, prepared, clips, measured, ground, say)
     return prepared._replace(screening=screening)
 
 
