@@ -91,7 +91,7 @@ def _read(data: ClipData, settings: MeasuredLoads, path: Path, is_own: bool, say
         used = [recording.names[index] for parts in chosen for part in parts for index in part]
         if twice := [name for name in dict.fromkeys(used) if used.count(name) > 1]:
             say(f"Warning: {path.name} uses these columns more than once: {some(twice)}.")
-        values = np.stack([_values(recording, *parts, unit) for parts in chosen], 1)
+        values = np.stack([_values(recording, parts, unit) for parts in chosen], 1)
         time = clock(recording, f"{KEY}.rate", settings.rate, say)
         series = _without_idle_gaps(evenly(time, values, data.max_gap))
         if settings.low_pass:
@@ -164,15 +164,9 @@ def _columns(recording: Recording, wanted: Sequence[str]) -> list[int]:
     return [by_axis[axis] for axis in "xyz"] if set(by_axis) == set("xyz") else found
 
 
-def _values(
-    recording: Recording,
-    force: list[int],
-    point: list[int],
-    torque: list[int],
-    unit: str | float | None,
-) -> np.ndarray:
+def _values(recording: Recording, chosen: list[list[int]], unit: str | float | None) -> np.ndarray:
     """[frames, 5, 3], in newtons and metres; NaN throughout where any part is missing."""
-    names, stated = recording.names, recording.unit_by_name
+    names, stated, (force, point, torque) = recording.names, recording.unit_by_name, chosen
 
     def length_in(column: int, pattern: str, what: str) -> str | None:
         # A unit that the reader does not know stays in the column's name.
@@ -197,10 +191,10 @@ def _values(
     usual = next(iter(of_points), None)
     factors = 1.0, list(map(metres, of_points)), [metres(own or usual) for own in of_torques]
     parts = [
-        recording.values[:, chosen] * factor if chosen else np.zeros((len(recording.values), 3))
-        for chosen, factor in zip((force, point, torque), factors, strict=True)
+        recording.values[:, own] * factor if own else np.zeros((len(recording.values), 3))
+        for own, factor in zip(chosen, factors, strict=True)
     ]
-    is_whole = np.isfinite(parts).all((0, 2))[:, None]
+    is_whole = np.isfinite(np.hstack(parts)).all(1, keepdims=True)
     # No force has no point of application, and files write NaN or junk for it.
     idle = (parts[0] == 0).all(1, keepdims=True) & bool(force)
     blank = np.where(idle, 0, np.nan)

@@ -74,7 +74,6 @@ def swing(steps, torque, pace=1.0):
 def test_a_pendulum_on_a_prescribed_cart_obeys_its_equation(backend, integrator, tolerance):
     found = rollout(on_a_cart(backend, integrator), np.full((95, 1), 0.5))
     times, angle = swing(95, lambda *_: 0.5)
-    print("cart", backend, integrator, np.abs(found.qpos - np.c_[cart(times), angle]).max(0))
     np.testing.assert_allclose(found.qpos[:, 0], cart(times), atol=2e-5)
     np.testing.assert_allclose(found.qpos[:, 1], angle, atol=tolerance)
     assert np.ptp(angle) > 1
@@ -125,7 +124,6 @@ def test_loads_act_in_their_frames(backend, in_recorded_pose):
 
     found = rollout(pushed(backend, in_recorded_pose), np.zeros((95, 1)))
     angle = swing(95, torque)[1]
-    print("loads", backend, np.abs(found.qpos[:, 1] - angle).max())
     np.testing.assert_allclose(found.qpos[:, 1], angle, atol=1e-3)
     assert np.abs(angle - swing(95, lambda *_: 0)[1]).max() > 0.1
 
@@ -138,8 +136,7 @@ def test_the_gradient_through_a_driven_body_is_that_of_finite_differences():
     direction += 1
     slope = np.sum(jax.jit(jax.grad(angle))(ctrl) * direction)
     expected = (angle(ctrl + 0.05 * direction) - angle(ctrl - 0.05 * direction)) / 0.1
-    print("gradient", slope, expected)
-    assert abs(expected) > 0.05 and slope == pytest.approx(expected, rel=2e-3)
+    assert abs(expected) > 0.05 and float(slope) == pytest.approx(float(expected), rel=2e-3)
 
 
 FREE = """<mujoco><option timestep="0.002" integrator="RK4"/><worldbody><body name="base">
@@ -169,7 +166,6 @@ def test_a_bead_on_a_tumbling_wire_feels_the_free_joint(backend):
     task = driven_task(loaded(FREE, ["root"]).model, movements, backend)
     found, times = rollout(task, np.zeros((95, 1))).qpos, PERIOD * np.arange(1, 96)
     bead = solve_ivp(rates, (0, times[-1]), [0.1, 0], t_eval=times, rtol=1e-8, atol=1e-8).y[0]
-    print("bead", backend, np.abs(found[:, 7] - bead).max(), np.ptp(bead))
     np.testing.assert_allclose(found[:, :3], place(times), atol=2e-5)
     off = Rotation.from_quat(found[:, 3:7], scalar_first=True) * turn(times).inv()
     assert off.magnitude().max() < 2e-4

@@ -81,7 +81,8 @@ GROUND = ground()
 
 
 def storage(path, time, names, values):
-    header = "synthetic\ninDegrees=no\nendheader\n" + "\t".join(["time", *names])
+    header = f"synthetic\nversion=1\nnRows={len(time)}\nnColumns={1 + len(names)}\ninDegrees=no\n"
+    header += "endheader\n" + "\t".join(["time", *names])
     rows = np.c_[time, values.reshape(len(time), -1)]
     np.savetxt(path, rows, delimiter="\t", header=header, comments="")
 
@@ -267,7 +268,7 @@ def write_c3d(path, plates):
         "CHANNEL": np.arange(1, 6 * count + 1).reshape(count, 6).T,
     }
     for name, value in described.items():
-        file.add_parameter("FORCE_PLATFORM", name, value)
+        groups["FORCE_PLATFORM"][name]["value"] = np.array(value)
         groups["FORCE_PLATFORM"][name]["type"] = 4 if name in ("CORNERS", "ORIGIN") else 2
     file.write(str(path))
 
@@ -290,7 +291,6 @@ def test_a_real_files_plates_are_those_that_opensim_finds(data_root):
     ours = read_force_plates(folder / "walking2.c3d")
     theirs = read_recording(folder / "std_cop_walking2_grfs.sto", "signals")
     rows = np.round((theirs.time - ours.time[0]) * ours.rate).astype(int)
-    print("plates", np.abs(ours.values[rows] - theirs.values).max(0))
     np.testing.assert_allclose(ours.values[rows], theirs.values, rtol=1e-5, atol=0.01)
 
 
@@ -325,7 +325,7 @@ def test_inverse_dynamics_with_loads_in_any_frame_is_opensims(lab):
             [("foot_r", "ground"), ("ground", "leg_l"), ("leg_r", "foot_l"), ("ground", "ground")]
         )
     )
-    write(lab, np.nan_to_num(GROUND), more=more)
+    write(lab, np.nan_to_num(GROUND), lab.folder / "grf.mot", more)
     (lab.folder / "limb.xml").write_text(WALKER.replace(' armature="0.05"', ""))
     model.addModelComponent(osim.ExternalLoads(str(lab.folder / "grf.xml"), True))
     state, solver = model.initSystem(), osim.InverseDynamicsSolver(model)
@@ -346,7 +346,6 @@ def test_inverse_dynamics_with_loads_in_any_frame_is_opensims(lab):
         ours = demands.torques(*motion.at(frame)).needed
         # Demands counts from each motor's lowest command.
         ours -= [0, 0, 200, 200, 200, 200]
-        print("id", np.abs(ours - theirs).max(), np.abs(theirs).max())
         np.testing.assert_allclose(ours, theirs, atol=0.01)
 
 
@@ -369,8 +368,7 @@ def test_a_run_stands_alone_and_plain_mujoco_replays_it_as_the_docs_say(lab, mon
     page = (REPOSITORY / "docs" / "loads.md").read_text(encoding="utf-8")
     monkeypatch.chdir(run)
     exec(re.search("```python\n(.*?)```", page, re.DOTALL)[1], replayed := {})
-    print("replay", np.abs(replayed["data"].qpos - rollout["qpos"][-1]).max())
-    np.testing.assert_allclose(replayed["data"].qpos, rollout["qpos"][-1], atol=2e-3)
+    np.testing.assert_allclose(replayed["data"].qpos, rollout["qpos"][-1], atol=2e-4)
 
     (lab.folder / "swap.yaml").write_text(f"same:\n  - model: {lab.folder / 'limb.xml'}\n")
     found = motorloop.evaluate(run, experiment=lab.folder / "swap.yaml")
