@@ -6,6 +6,8 @@ import mujoco
 import numpy as np
 
 from mjx_envs.bodies.floating import Root
+from mjx_envs.bodies.kinematics import Linkage
+from mjx_envs.bodies.points import Point
 from mjx_envs.bodies.prescribed_joints import prescribed_dofs
 from mjx_envs.tasks.tracking.demands import Demands
 from mjx_envs.tasks.tracking.motion import Motion
@@ -19,7 +21,7 @@ from motorloop.data.preparation.wording import some
 UNEXPLAINED = 0.4  # of the body's weight
 BRIEFEST = 0.1  # s; the force is averaged over this long, since accelerations are noisy
 MOST_FRAMES = 20_000  # of one condition
-FAR_LEVER = 0.25  # of the limb's size
+FAR_LEVER = 0.25  # of the length of the limbs that bear loads
 LOADED = 0.3  # of a force's peak
 NOISY = 1.0  # m/s², at the end of the limb
 IN_MOTION = 0.1  # limb lengths a second
@@ -29,7 +31,7 @@ def check_support(setup: TrackingSetup, motions: Motions, demands: Demands) -> I
     if demands.root is not None:
         yield from _check_ground(setup, motions, demands, demands.root)
     if setup.movements.loads:
-        yield from _check_levers(setup, motions, demands.linkage.size)
+        yield from _check_levers(setup, motions)
         if (playback := setup.body_index.task.playback) != 1:
             message = f"The loads were measured at full speed, and task.playback is {playback:g}."
             yield Finding("loads", "warning", f"{message} They are slowed or hurried, not scaled.")
@@ -118,8 +120,9 @@ def _times(setup: TrackingSetup, lifts: dict[int, tuple[np.ndarray, np.ndarray]]
     )
 
 
-def _check_levers(setup: TrackingSetup, motions: Motions, size: float) -> Iterator[Finding]:
+def _check_levers(setup: TrackingSetup, motions: Motions) -> Iterator[Finding]:
     wrenches = np.concatenate([m.wrenches for m in motions.values() if m.wrenches is not None])
+    size = Linkage(setup.model, list(map(Point, setup.body_index.wrenches.bodies))).size
     far = []
     for load, own in zip(setup.movements.loads, wrenches.swapaxes(0, 1), strict=True):
         force, torque = np.linalg.norm(own.reshape(-1, 2, 3), axis=-1).T
