@@ -4,6 +4,7 @@ import mujoco
 import numpy as np
 
 from mjx_envs.bodies.kinematics import Linkage
+from mjx_envs.bodies.prescribed_joints import prescribed_joints
 
 # Against an error of the torques, relative to the strongest combination of muscles.
 EFFORT_WEIGHT = 1e-4
@@ -78,6 +79,7 @@ class Effort:
         passive, full = (settled_forces(model, data, np.full(model.nu, a)) for a in (0.0, 1.0))
         # A lock bears any torque, and a coupling passes it on to its leader.
         arms = self.linkage.independent(qpos, moment_arms(model, data))
+        arms = arms[:, ~prescribed_joints(model)[self.linkage.joints]]  # these bear any too
         gains = ((full - passive)[:, None] * arms)[muscles].T
         # Each joint counts alike, whether it is a shoulder or a finger.
         gains /= np.linalg.norm(gains, axis=1, keepdims=True) + 1e-9 * np.abs(gains).max(

@@ -10,6 +10,7 @@ import mujoco
 import numpy as np
 
 from mjx_envs.bodies.points import Point
+from mjx_envs.bodies.prescribed_joints import with_heavy_joints
 
 FLOOR, STRETCH = 0.3, 4.0
 
@@ -41,6 +42,7 @@ def marker_accelerations(
 
 def leverage(model: mujoco.MjModel, markers: Sequence[Point], poses: np.ndarray) -> np.ndarray:
     """A [nu, nu] matrix that stretches each direction by how much it moves the markers."""
+    model = with_heavy_joints(model)
     effects = np.hstack([marker_accelerations(model, markers, qpos) for qpos in poses])
     directions, strengths, _ = np.linalg.svd(effects, full_matrices=False)
     share = np.sqrt(strengths / max(strengths[0], np.finfo(float).tiny))

@@ -28,7 +28,7 @@ def with_locks(
     if not patterns:
         return loaded
     model, root = loaded.model, loaded.document()
-    joints = _to_hold(model, _matching(model, patterns))
+    joints = _to_hold(model, matching(model, patterns))
     if not joints:
         return loaded
     if pose is not None and len(pose) != model.nq:
@@ -70,7 +70,7 @@ def idle_actuators(model: mujoco.MjModel) -> np.ndarray:
     return idle
 
 
-def _matching(model: mujoco.MjModel, patterns: Sequence[str]) -> set[int]:
+def matching(model: mujoco.MjModel, patterns: Sequence[str]) -> set[int]:
     """A joint's exact name means that joint alone. Otherwise letter case does not matter."""
     known, found = names(model, mujoco.mjtObj.mjOBJ_JOINT), set()
     for pattern in map(str.strip, patterns):

@@ -18,6 +18,7 @@ class Reference(NamedTuple):
     neurons: "Array"  # [neurons]
     has_neurons: "Array"
     emg: "Array"  # [channels]
+    loads: "Array"  # a sample of `Condition.loads`
     scalar: "Array"  # names the condition
     goal: "Array"  # [markers, 3]; from the first sample to the goal, while it is shown
     goal_width: "Array"  # likewise; in lengths of the longest reach

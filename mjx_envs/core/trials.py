@@ -5,7 +5,8 @@ Compiled programs take them as an argument, so a program's size does not grow wi
 
 from typing import Any, NamedTuple
 
-SIGNALS = ("markers", "neurons", "stimulus", "emg", "angles")
+DERIVED_SIGNALS = ("prescribed", "load_torques", "activations")
+SIGNALS = ("markers", "neurons", "stimulus", "emg", "angles", "loads", *DERIVED_SIGNALS)
 
 
 class Track(NamedTuple):
@@ -52,6 +53,10 @@ class Trials(NamedTuple):
     neurons: Track
     stimulus: Track
     emg: Track
+    loads: Track
+    prescribed: Track
+    load_torques: Track
+    activations: Track
     condition: Any  # [trials]; the number by which a controller may tell them apart
     events: dict[str, Any]  # each [trials], in physics steps from the start of the hold
     goals: Any  # [trials, markers, 3]

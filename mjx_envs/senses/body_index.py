@@ -15,6 +15,7 @@ from mjx_envs.core.errors import MotorloopError, unknown_name
 from mjx_envs.core.moment import Moment
 from mjx_envs.core.movements import Movements
 from mjx_envs.physics.forces import Handle
+from mjx_envs.physics.measured import Wrenches
 from mjx_envs.senses.points import TARGET_PREFIX, with_axes
 
 
@@ -41,6 +42,7 @@ class BodyIndex:
         self.joints = names(model, mujoco.mjtObj.mjOBJ_JOINT)
         self.marker_points = [find_point(model, name) for name in self.markers]
         self.points = list(self.marker_points)  # all that the physics must read
+        self.wrenches = Wrenches(model, movements.loads, self._index)
         self.conditions = movements.conditions
         self.tracks_angles = movements.levers is not None
         # Of the values in `Moment.error`, flattened: their names, and which of them are tracked.

@@ -9,6 +9,7 @@ from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.bodies.locks import with_locks
 from mjx_envs.bodies.model import LoadedModel, load_model
 from mjx_envs.bodies.points import Point
+from mjx_envs.bodies.prescribing import with_prescribed
 from mjx_envs.core.errors import MotorloopError
 from motorloop.config.loading import Request
 from motorloop.config.parsing import Flat
@@ -55,9 +56,13 @@ def as_configured(config: Config, loaded: LoadedModel) -> LoadedModel:
     """With the edits that a run stores in its copy of the model."""
     loaded = loaded.with_timestep(config.model.timestep)
     try:
-        return with_locks(loaded, config.model.lock, locked_pose(config))
+        loaded = with_locks(loaded, config.model.lock, locked_pose(config))
     except MotorloopError as error:
         raise MotorloopError(f"model.lock: {error}") from error
+    try:
+        return with_prescribed(loaded, config.model.prescribe, config.model.lock)
+    except MotorloopError as error:
+        raise MotorloopError(f"model.prescribe: {error}") from error
 
 
 def locked_pose(config: Config) -> tuple[float, ...] | None:

@@ -81,14 +81,11 @@ def check_torques(setup: TrackingSetup, motions: Motions, demands: Demands) -> F
         for condition, motion in motions.items()
         for index in np.flatnonzero(np.isfinite(motion.qacc).all(1))
     ]
-    if not frames or (model.jnt_type == mujoco.mjtJoint.mjJNT_FREE).any():
+    if not frames or demands.leans:
         why = "a free body leans on its contacts" if frames else "too few frames are whole"
         return Finding("torque", "warning", f"Not checked, because {why}.")
     frames = frames[:: -(-len(frames) // MAX_TORQUE_FRAMES)]
-    moving = [
-        demands.torques(motions[c].qpos[i], motions[c].qvel[i], motions[c].qacc[i])
-        for c, i in frames
-    ]
+    moving = [demands.torques(*motions[c].at(i)) for c, i in frames]
     short = _short(moving)
     if short.mean() <= SHORT_FRAMES_THAT_MATTER:
         return Finding(

@@ -4,7 +4,7 @@ from motorloop.config.data import key_meant_by
 from motorloop.config.parsing import Flat
 
 RECORDED_SOURCES = ("markers", "angles", "trials")
-SIGNAL_KEYS = ("data.neurons", "data.stimulus", "data.emg")
+SIGNAL_KEYS = ("data.neurons", "data.stimulus", "data.emg", "data.loads")
 DATA_PATH_KEYS = (
     "data.root",
     "data.kinematics",
@@ -39,6 +39,10 @@ def _events(given: Flat) -> list[str]:
     return [str(name).lower() for name in events] if isinstance(events, dict) else []
 
 
+def _has(given: Flat, section: str) -> bool:
+    return any(key.startswith(section) and value for key, value in given.items())
+
+
 def target_senses(given: Flat) -> list[str]:
     """Only the coming target tells one-off movements apart. A trial's are told by its goal."""
     if "go" in _events(given):
@@ -46,15 +50,19 @@ def target_senses(given: Flat) -> list[str]:
     if given["data.source"] not in RECORDED_SOURCES and given.get("task.wait") is not None:
         return ["position", "goal", "go", "condition"]
     error = "angle_error" if given["data.source"] == "angles" else "difference"
-    has_stimulus = any(key.startswith("data.stimulus") and value for key, value in given.items())
-    return [error, "preview", *["stimulus"] * has_stimulus, *["goal"] * ("cue" in _events(given))]
+    measured = ["stimulus"] * _has(given, "data.stimulus") + ["load"] * _has(given, "data.loads")
+    return [error, "preview", *measured, *["goal"] * ("cue" in _events(given))]
 
 
 def source_defaults(given: Flat) -> Flat:
+    # A driven body cannot stand still while a recording that begins in motion waits.
+    defaults: Flat = {}
+    if _has(given, "model.prescribe") or _has(given, "data.loads"):
+        defaults["task.hold"] = 0
     if given["data.source"] not in RECORDED_SOURCES:
-        return {"task.loop": False} if given["data.source"] == "hatsopoulos" else {}
+        return defaults | ({"task.loop": False} if given["data.source"] == "hatsopoulos" else {})
     senses = ["muscle_length", "muscle_velocity", *target_senses(given)]
-    defaults: Flat = {"task.loop": False, "task.senses": senses}
+    defaults |= {"task.loop": False, "task.senses": senses}
     if {"cue", "go"} & {*_events(given)}:
         # A controller that times itself from cues must have seen them.
         defaults |= {"task.random_start": 0, "task.episode_seconds": _trial_seconds(given)}

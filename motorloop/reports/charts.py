@@ -113,7 +113,7 @@ def against_baseline(changed: Sequence[Rollout], baseline: Sequence[Rollout]) ->
         for index, rollout in enumerate(rollouts):
             marker, style = 1000 * rollout["marker"], {"color": grey or f"C{index}", "linewidth": 1}
             paths.plot(marker[..., across], marker[..., up], **style)
-            miss = np.linalg.norm(marker - 1000 * rollout["target"], axis=-1).max(-1)
+            miss = np.fmax.reduce(np.linalg.norm(marker - 1000 * rollout["target"], axis=-1), -1)
             errors.plot(rollout["time"], miss, **style)
     paths.set(
         title="Paths; baseline in grey", xlabel=f"{'xyz'[across]} (mm)", ylabel=f"{'xyz'[up]} (mm)"

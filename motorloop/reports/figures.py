@@ -29,7 +29,7 @@ Box = Sequence[Sequence[float]]  # its lowest and highest corners
 def _draw_paths(axes: Axes, rollouts: Sequence[Rollout]) -> None:
     """Seen along the world axis in which the targets move least."""
     targets = np.concatenate([rollout["target"] for rollout in rollouts])
-    across, up = np.sort(np.argsort(np.nanvar(targets, 0).sum(0))[1:])
+    across, up = np.sort(np.argsort(np.ma.masked_invalid(targets).var(0).sum(0))[1:])
     for index, rollout in enumerate(rollouts):
         target, marker = (1000 * rollout[name][rollout["scored"]] for name in ("target", "marker"))
         axes.plot(target[..., across], target[..., up], color="0.85", linewidth=5, zorder=1)
@@ -42,7 +42,7 @@ def _draw_paths(axes: Axes, rollouts: Sequence[Rollout]) -> None:
 
 def _draw_errors(axes: Axes, evaluation: Evaluation) -> None:
     for index, (name, rollout) in enumerate(evaluation.rollouts.items()):
-        miss = np.linalg.norm(rollout["marker"] - rollout["target"], axis=-1).max(-1)
+        miss = np.fmax.reduce(np.linalg.norm(rollout["marker"] - rollout["target"], axis=-1), -1)
         scores = evaluation.metrics["conditions"][name]
         label = f"{name} ({scores['split']}): {np.float64(scores['rmse_mm']):.2f} mm"
         axes.plot(rollout["time"], 1000 * miss, f"C{index}", linewidth=1, label=label)

@@ -36,7 +36,7 @@ def limb_bounds(model: mujoco.MjModel, rollouts: Sequence[Rollout]) -> tuple[np.
 def flattest_axis(rollouts: Sequence[Rollout]) -> int:
     """The world axis along which the targets move least, which is the one to look along."""
     targets = np.concatenate([rollout["target"] for rollout in rollouts])
-    return int(np.nanvar(targets, 0).sum(0).argmin())
+    return int(np.ma.masked_invalid(targets).var(0).sum(0).argmin())
 
 
 def aim(camera: mujoco.MjvCamera, model: mujoco.MjModel, rollouts: Sequence[Rollout]) -> float:

@@ -8,6 +8,7 @@ import mujoco
 from jax.typing import ArrayLike
 
 from mjx_envs.bodies.points import Point
+from mjx_envs.bodies.prescribed_joints import with_heavy_joints
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.physics.base import JOINTS, Loads, PhysicsState, Readout
 from mjx_envs.physics.fused.acceptance import declined
@@ -33,7 +34,7 @@ class FusedPhysics:
     def __init__(self, model: mujoco.MjModel, points: Sequence[Point]) -> None:
         if reasons := declined(model):
             raise MotorloopError(f"the fused back end cannot run this model: {'; '.join(reasons)}")
-        self._equations = equations = Equations(model, points)
+        self._equations = equations = Equations(with_heavy_joints(model), points)
         self._timestep = float(model.opt.timestep)
         self._sizes = {"strength": model.nu, "mass": model.nbody, "damping": model.nv}
         is_rk4 = model.opt.integrator == int(mujoco.mjtIntegrator.mjINT_RK4)

@@ -14,6 +14,7 @@ from mjx_envs.physics.base import PhysicsState
 from mjx_envs.physics.forces import Forces
 from mjx_envs.senses.noise import with_noise
 from mjx_envs.tasks.tracking import rewards, sampler
+from mjx_envs.tasks.tracking.driving import begun
 from mjx_envs.tasks.tracking.episodes import Episodes
 from mjx_envs.tasks.tracking.observer import OBSERVATION_LIMIT, Observer
 from mjx_envs.tasks.tracking.paradigm.staging import Staging
@@ -167,6 +168,7 @@ class TrackingTask:
             self.setup.openings if openings is None else openings
         ).T
         episodes = self.begin(condition, jnp.zeros_like(condition))._replace(clock=clock)
+        episodes = begun(self.rig, episodes)
         if not self.settings.push_chance:
             return episodes
         force = jnp.tile(self.setup.timing.usual_push, (len(condition), 1))
@@ -297,6 +299,7 @@ class TrackingTask:
             episodes = self.begin(condition, jnp.zeros_like(condition))._replace(clock=clock)
         if varied is not None:
             episodes = self._as_varied(episodes, varied)
+        episodes = begun(self.rig, episodes)
         if shares:
             episodes = self.staged(staging, stage_key, kind, episodes)
         steps_left = jnp.full(envs, self.spec.episode_steps, jnp.int32)

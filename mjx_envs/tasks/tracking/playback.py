@@ -47,6 +47,8 @@ class Playback:
             for kind in SIGNALS
         }
         self.markers = markers = tracks["markers"]
+        if movements.carried is not None:
+            markers.known[:, movements.carried] = False  # so that they count in no error
         lasts = markers.values[markers.first + markers.lengths - 1]
         goals = [x if c.goal is None else c.goal for c, x in zip(conditions, lasts, strict=True)]
         self.goals = np.array(goals, np.float32)
@@ -163,6 +165,7 @@ class Playback:
             neurons=neurons,
             has_neurons=has_neurons,
             emg=read(trials.emg)[0],
+            loads=read(trials.loads)[0] if trials.loads.values.size else jnp.zeros((len(clock), 0)),
             scalar=scalar,
             goal=(goal - sample_of(trials.markers, condition, 0)) * is_cued[:, None, None],
             goal_width=jnp.zeros(len(clock)),

@@ -61,7 +61,7 @@ def test_every_sense_reads_what_mujoco_gives():
     ours = [
         name for name, code in registry.registered("sense").items() if registry.is_built_in(code)
     ]
-    apart = ("camera", "goal", "goal_width", "go", "angle_error")
+    apart = ("camera", "goal", "goal_width", "go", "angle_error", "load")
     apart += ("spindle_ia", "spindle_ii", "tendon_organ")
     plain = [name for name in ours if name not in apart]
     senses = [*plain, {"name": "position", "of": ["target:hand"]}]
