@@ -6,7 +6,8 @@ They end in spare rows, which nothing reads, so data of a similar size find the 
 
 from typing import Any, NamedTuple
 
-SIGNALS = ("markers", "neurons", "stimulus", "emg", "angles")
+DERIVED_SIGNALS = ("prescribed", "load_torques", "activations")
+SIGNALS = ("markers", "neurons", "stimulus", "emg", "angles", "loads", *DERIVED_SIGNALS)
 FEWEST_ROWS, FINER_FROM = 16, 2**16
 
 
@@ -71,6 +72,10 @@ class Trials(NamedTuple):
     neurons: Track
     stimulus: Track
     emg: Track
+    loads: Track
+    prescribed: Track
+    load_torques: Track
+    activations: Track
     condition: Any  # [trials]; the number by which a controller may tell them apart
     events: dict[str, Any]  # each [trials], in physics steps from the start of the hold
     goals: Any  # [trials, markers, 3]

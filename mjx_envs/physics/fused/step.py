@@ -9,6 +9,7 @@ from jax.typing import ArrayLike
 
 from mjx_envs.bodies.anatomy import anatomy_of
 from mjx_envs.bodies.points import Point
+from mjx_envs.bodies.prescribed_joints import with_heavy_joints
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.physics.base import JOINTS, Loads, PhysicsState, Readout
 from mjx_envs.physics.fused.acceptance import declined
@@ -35,6 +36,7 @@ class FusedPhysics:
     def __init__(self, model: mujoco.MjModel, points: Sequence[Point]) -> None:
         if reasons := declined(model):
             raise MotorloopError(f"the fused back end cannot run this model: {'; '.join(reasons)}")
+        model = with_heavy_joints(model)
         self._timestep = float(model.opt.timestep)
         self._sizes = {"strength": model.nu, "mass": model.nbody, "damping": model.nv}
         equations: Equations | OpenSimEquations
