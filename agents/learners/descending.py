@@ -20,9 +20,16 @@ class Descending(Learner, ABC):
     """Follows gradients. Its maths is in another file, which is free to import JAX at its top."""
 
     learning_rate: PositiveFloat = 1.5e-3
+    """This sets the size of each update to the controller's weights. Too large a rate makes
+    training unsteady, and too small a one makes it slow."""
     decay_updates: int | None = Field(default=None, ge=1)
+    """The learning rates fall along a cosine over this many updates, whatever `train.max_steps` is.
+    With `null` they stay as they are."""
     final_rate: float = Field(default=0.1, ge=0, le=1)
+    """The learning rates end their fall at this share of their first values."""
     max_gradient_norm: PositiveFloat = 1.0
+    """A larger gradient of the controller's weights is scaled down to this size, and one that is
+    not finite is skipped."""
 
     @abstractmethod
     def algorithm(self, job: Job) -> Any:

@@ -13,49 +13,45 @@ ALL, SENSES, READ_OUT = "all", "senses", "read_out"
 
 
 class Area(Settings):
-    """One area of an `Areas` network.
-
-    Attributes:
-        name: How connections, experiments and analyses refer to it.
-        units: How many units it has.
-        time_constant: In seconds.
-        inputs: The names of the senses that it receives, or "all".
-        output: Whether the muscles are read out from it.
-        recurrent_gain: The size of its first weights onto itself; at 0 it has none. A
-            `Connection` from the area to itself replaces them.
-        inhibitory: Under Dale's law, the share of its units that inhibit. They come last.
-        noise: The deviation of each unit's potential that noise causes, in training.
-    """
+    """One area of an `Areas` network."""
 
     name: str = Field(pattern=f"^{AREA_NAME}$")
+    """Connections, experiments and analyses call the area this. It starts with a letter, and has up
+    to 40 letters, digits, `_` and `-`."""
     units: Width = 64
+    """The area has this many units."""
     time_constant: float = Field(default=0.05, gt=0, le=60)
+    """Its units follow their input with this time constant, in seconds."""
     inputs: Names = ()
+    """The area receives the senses of these names, or `all` of them."""
     output: bool = False
+    """If this is true, the commands to the muscles are read out from the area."""
     recurrent_gain: NonNegativeFloat = 0.5
+    """Its first weights onto itself have this size, and at 0 it has none. A connection from the
+    area to itself replaces them."""
     inhibitory: float = Field(default=0.25, ge=0, le=1)
+    """Under Dale's law, this share of its units inhibits. They are its last ones."""
     noise: NonNegativeFloat = 0.0
+    """In training, noise gives each unit's potential this standard deviation."""
 
 
 class Connection(Settings):
-    """The weights from one area of an `Areas` network to another.
-
-    Attributes:
-        source: The name of the area that sends.
-        target: The name of the area that receives.
-        delay: Seconds, rounded to whole commands, on top of the one command that any signal
-            between units takes.
-        gain: The size of the first weights.
-        density: The share of pairs of units that are connected, drawn at random.
-        mask: Rows of 0 and 1, [source units, target units], that allow or forbid each pair.
-    """
+    """The weights from one area of an `Areas` network to another."""
 
     source: str
+    """The area of this name sends."""
     target: str
+    """The area of this name receives."""
     delay: Latency = 0.0
+    """Signals arrive this many seconds late, rounded to whole commands. That is on top of the one
+    command that any signal between units takes."""
     gain: NonNegativeFloat = 1.0
+    """The first weights have this size."""
     density: float = Field(default=1.0, gt=0, le=1)
+    """This share of the pairs of units is connected, drawn at random."""
     mask: tuple[tuple[Literal[0, 1], ...], ...] | None = None
+    """These rows of 0 and 1, [source units, target units], forbid or allow each pair. By default
+    all are allowed."""
 
     @property
     def name(self) -> str:
@@ -67,21 +63,20 @@ class Areas(Network):
 
     Each unit's potential x follows τ dx/dt = −x + Σ W r + U o + b + noise, for rates r of other
     units and senses o. Its rate is r = tanh(softplus(4x) / 4), which lies between 0 and 1.
-
-    Attributes:
-        areas: The `Area`s, whose units lie in this order in the activity.
-        connections: The `Connection`s between them.
-        dale: Whether all the weights that leave a unit, its read-out included, keep one sign.
-        plastic: The weights that learn: "all", or any of "A->B" for a connection, "senses->A" for
-            an area's input weights and biases, and "read_out".
-        mask_seed: Chooses the pairs where a connection has a `density`.
     """
 
     areas: tuple[Area, ...] = Field(min_length=1, max_length=32)
+    """These are the areas, whose units lie in this order in the activity."""
     connections: tuple[Connection, ...] = ()
+    """These connections join the areas."""
     dale: bool = False
+    """If this is true, Dale's law holds: all the weights that leave a unit, to other units or to
+    the muscles, keep one sign. The weights from the senses stay free."""
     plastic: Names = (ALL,)
+    """These weights learn: `all`, or any of `A->B` for a connection, `senses->A` for an area's
+    input weights and biases, and `read_out`."""
     mask_seed: int = Field(default=0, ge=0, lt=2**32)
+    """This seed chooses the pairs of units where a connection has a `density`."""
 
     @property
     def units(self) -> int:

@@ -27,7 +27,10 @@ class FlaxNetwork(Network):
 
     name: str = "flax"
     module: str
+    """This is the name of the module's class: one of `flax.linen`, such as `LSTMCell`, or one that
+    a plugin defines."""
     arguments: dict[str, JsonValue] = {}  # noqa: RUF012
+    """The module is made with these plain values, as in `{features: 64}`."""
 
     @classmethod
     def of(cls, module: Any) -> "FlaxNetwork":

@@ -36,8 +36,6 @@ class Network(Part, ABC):
             Experiments and analyses then take these areas by name.
         activity_bound: Optional, as a field. The report card counts activity near plus or minus
             this as saturated; by default it is 1.
-        initial_command: The command, from 0 to 1, that the untrained read-out gives each muscle.
-        start_from: A run folder, from whose best weights training starts.
     """
 
     part_kind: ClassVar[str] = "network"
@@ -46,7 +44,10 @@ class Network(Part, ABC):
         regions: ClassVar[Any]
 
     start_from: str | None = None
+    """Training starts from the best weights of this run folder, and keeps its scaling of the
+    senses. That run must have the same senses, muscles and network."""
     initial_command: float = Field(default=0.2, gt=0, lt=1)
+    """The untrained controller gives each muscle about this share of its range of commands."""
 
     @abstractmethod
     def init(self, key: Any, inputs: int) -> Any:

@@ -20,14 +20,26 @@ def _affine(layer: Any, inputs: Any) -> Any:
 
 
 class Recurrent(Network):
+    """One layer of units that are all connected to each other."""
+
     traced = ("recurrent_gain", "input_gain", "noise")
 
     cell: Literal["rnn", "gru", "leaky"] = "rnn"
+    """`rnn` is µSim's tanh units and `gru` is gated ones, each after an input layer. `leaky` units
+    have a time constant, rates from 0 to 1, and no input layer."""
     units: Width = 256
+    """The layer has this many units."""
     recurrent_gain: NonNegativeFloat = 0.5
+    """The first weights among the units have this spectral radius. Near 1, activity lingers for
+    longer."""
     input_gain: NonNegativeFloat = 1.0
-    time_constant: TimeConstants = (0.05,)  # of leaky units: one, or the ends of a range
+    """The first weights from the senses are multiplied by this."""
+    time_constant: TimeConstants = (0.05,)
+    """Leaky units follow their input with this time constant, in seconds. Given
+    `[shortest, longest]`, the units' are spread evenly between those on a log scale."""
     noise: NonNegativeFloat = 0.0
+    """In training, noise is added to each unit's input, with this standard deviation for one draw
+    every 10 ms."""
 
     def init(self, key: Any, inputs: int) -> Any:
         from agents.networks.recurrence import Weights

@@ -59,18 +59,36 @@ def _one_or_many(terms: Any) -> Any:
 
 
 class PenaltySettings(Settings):
+    """Costs on the controller. Each is a mean over steps, logged unweighted as `penalty/NAME`."""
+
     traced = ("tracking", *PENALTIES)
 
     tracking: NonNegativeFloat = 1.0
+    """Under `bptt`, the distance to the target is multiplied by this in the loss. Other learners
+    take no other value."""
     dynamics: NonNegativeFloat = 0.0
+    """This weighs how strongly the state depends on the one before, ‖∂hₜ/∂hₜ₋₁‖², which favours
+    simple dynamics. For any cell but `rnn`, it is estimated with one random probe."""
     rates: NonNegativeFloat = 0.0
+    """This weighs the summed squares of the units' activity, and of any input layer's. A little of
+    it also makes learning faster and steadier."""
     weights: NonNegativeFloat = 0.0
+    """This weighs the summed squares of the weights. The `recurrent` network leaves its recurrent
+    weights out, and other networks count every matrix."""
     neural: NonNegativeFloat = 0.0
+    """This weighs the mean squared error between the first N units and the N recorded neurons,
+    after the hold. Neural scores are then no longer held out on the training conditions."""
     command_change: NonNegativeFloat = 0.0
+    """This weighs the mean squared change of the commands in 10 ms, against the size of those that
+    the movements need. It makes the commands smoother."""
     unit_change: NonNegativeFloat = 0.0
+    """This weighs the summed squares of the units' change in 10 ms. It makes their activity
+    smoother."""
     terms: Annotated[tuple[Annotated[Term, by_name(Term)], ...], BeforeValidator(_one_or_many)] = (
         Field(default=(), max_length=64)
     )
+    """These losses of your own are added. Each is the name of a function that a plugin defines, or
+    a mapping with that `name` and a `weight`."""
 
     @field_validator("terms")
     @classmethod

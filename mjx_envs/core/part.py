@@ -41,6 +41,7 @@ class Part(Settings, ABC):
     _is_absent: ClassVar[bool] = False
 
     name: str = ""
+    """A config chooses the part by this name."""
     _context: Any = PrivateAttr(None)
 
     @classmethod
@@ -79,8 +80,12 @@ class FunctionPart(Part, ABC):
     """A part that is a plain function with a weight."""
 
     weight: float = 1.0
-    function: str | None = None  # where the part has another name than its function
+    """The function's value is multiplied by this."""
+    function: str | None = None
+    """This is the name of the Python function, where that differs from the `name` that it is logged
+    under."""
     arguments: dict[str, JsonValue] = {}  # noqa: RUF012
+    """The function is also given these plain values, by keyword."""
     _function: Any = PrivateAttr(None)
 
     def model_post_init(self, _: Any) -> None:

@@ -16,14 +16,26 @@ class CameraSettings(Settings):
     """One of the model's cameras, by default its first, or one placed at `position`."""
 
     name: str | None = None
+    """This camera of the model is used, and it may ride on a body. By default it is the model's
+    first."""
     position: Vector | None = None
+    """In place of one of the model's, a camera is put at this point of the world, in metres."""
     look_at: Vector = (0.0, 0.0, 0.0)
+    """A camera that has a `position` looks at this point of the world, in metres."""
     up: Vector = (0.0, 0.0, 1.0)
+    """For a camera that has a `position`, this direction of the world is up in the image."""
     fovy: float = Field(default=45.0, gt=0, lt=180)
+    """A camera that has a `position` sees this many degrees from the bottom of the image to its
+    top."""
     size: int = Field(default=32, ge=4, le=256)
+    """The square image is this many pixels wide."""
     samples: int = Field(default=4, ge=1, le=64)
+    """Each pixel is the mean of this many rays. More let a small image show finer positions."""
     depth: PositiveFloat | None = None
+    """With this, the image gains a fourth channel, which falls from 1 at the eye to 0 at this many
+    metres."""
     target_radius: PositiveFloat = 0.015
+    """Each target is drawn as a red sphere with this radius, in metres."""
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -37,6 +49,8 @@ class CameraSettings(Settings):
 
 
 class CameraSense(Reading):
+    """An image of the body and its targets, from 0 to 1, as `task.camera` sees them."""
+
     modality = "vision"
     standardise = False
     has_usual_noise = False

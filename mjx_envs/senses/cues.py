@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 
 class Preview(Reading):
+    """How the target will have moved after each of the times in `task.preview`."""
+
     def names(self, body: "BodyIndex") -> list[str]:
         labels = [body.error_names[index] for index in body.tracked]
         return [f"{label}+{seconds:g}" for seconds in body.task.preview for label in labels]
@@ -22,6 +24,8 @@ class Preview(Reading):
 
 
 class Stimulus(Reading):
+    """The signal of `data.stimulus`, from the start of the hold, and zero after its end."""
+
     def names(self, body: "BodyIndex") -> list[str]:
         signals = [c.stimulus for c in body.conditions if c.stimulus is not None]
         if len(signals) < len(body.conditions):
@@ -34,6 +38,8 @@ class Stimulus(Reading):
 
 
 class Condition(Reading):
+    """One number that tells the movements apart, as `task.condition_scalar` chooses."""
+
     def names(self, body: "BodyIndex") -> list[str]:
         return ["scalar"]
 
@@ -42,6 +48,8 @@ class Condition(Reading):
 
 
 class Goal(Reading):
+    """Where the movement ends, measured from its start. In a trial it appears at the cue."""
+
     modality = "cues"
 
     def names(self, body: "BodyIndex") -> list[str]:
@@ -52,6 +60,8 @@ class Goal(Reading):
 
 
 class GoalWidth(Reading):
+    """The width of a paradigm's wide target, in lengths of the longest reach."""
+
     modality = "cues"
     standardise = False
 
@@ -63,6 +73,8 @@ class GoalWidth(Reading):
 
 
 class Go(Reading):
+    """A trial's go signal, which steps from 0 to 1 at the go cue."""
+
     modality = "cues"
     standardise = False
 

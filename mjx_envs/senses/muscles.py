@@ -20,21 +20,29 @@ class OfMuscles(Reading, ABC):
 
 
 class MuscleLength(OfMuscles):
+    """The length of each muscle."""
+
     def read(self, moment: Moment) -> Any:
         return moment.muscle_length
 
 
 class MuscleVelocity(OfMuscles):
+    """The speed at which each muscle lengthens."""
+
     def read(self, moment: Moment) -> Any:
         return moment.muscle_velocity
 
 
 class MuscleForce(OfMuscles):
+    """The force of each muscle."""
+
     def read(self, moment: Moment) -> Any:
         return moment.muscle_force
 
 
 class JointAngle(Reading):
+    """The position of every joint, which is MuJoCo's `qpos`."""
+
     modality = "proprioception"
 
     def names(self, body: "BodyIndex") -> list[str]:
@@ -45,6 +53,8 @@ class JointAngle(Reading):
 
 
 class JointVelocity(Reading):
+    """The velocity of every joint, which is MuJoCo's `qvel`."""
+
     modality = "proprioception"
 
     def names(self, body: "BodyIndex") -> list[str]:

@@ -25,9 +25,13 @@ def squashed_error(body: "BodyIndex", moment: Moment, width: float) -> Any:
 
 
 class Position(Reading):
+    """Where some points of the body, or their targets, are."""
+
     modality = "vision"
 
     of: tuple[str, ...] = ()
+    """These points are sensed: sites, bodies, or `target:MARKER` for a marker's target. By default
+    they are the markers."""
 
     def names(self, body: "BodyIndex") -> list[str]:
         return with_axes(self.of or body.markers)
@@ -37,9 +41,13 @@ class Position(Reading):
 
 
 class Velocity(Reading):
+    """How fast some points of the body, or their targets, move."""
+
     modality = "vision"
 
     of: tuple[str, ...] = ()
+    """These points are sensed: sites, bodies, or `target:MARKER` for a marker's target. By default
+    they are the markers."""
 
     def names(self, body: "BodyIndex") -> list[str]:
         return with_axes(self.of or body.markers)
@@ -49,14 +57,18 @@ class Velocity(Reading):
 
 
 class Difference(Reading):
-    """tanh((a − b) / width) for pairs of points; by default each marker and its target."""
+    """The error between pairs of points, as tanh((`of` − `minus`) / `task.difference_width`)."""
 
     modality = "vision"
     standardise = False
     emphasis = ERROR_EMPHASIS
 
     of: tuple[str, ...] = ()
+    """Each pair starts with one of these sites or bodies, or `target:MARKER`. By default they are
+    the markers."""
     minus: tuple[str, ...] = ()
+    """These points are subtracted, one from each point in `of`. By default they are those markers'
+    targets."""
 
     def _sides(self, body: "BodyIndex") -> tuple[Sequence[str], Sequence[str]]:
         firsts = self.of or body.markers
@@ -79,6 +91,8 @@ class Difference(Reading):
 
 
 class AngleError(Reading):
+    """As `difference`, but for each tracked joint. It needs `data.source: angles`."""
+
     standardise = False
     emphasis = ERROR_EMPHASIS
 

@@ -50,21 +50,21 @@ class Spindle(Receptor, Reading, ABC):
 
 
 class SpindleIa(Spindle):
-    """The primary ending, which mostly signals the speed of stretch."""
+    """Each muscle spindle's primary ending, which mostly signals the speed of stretch."""
 
     def read(self, moment: Moment) -> Any:
         return self._rate(IA_REST, ia_response(self.body, moment), 50, moment)
 
 
 class SpindleIi(Spindle):
-    """The secondary ending, which signals length."""
+    """Each muscle spindle's secondary ending, which signals length."""
 
     def read(self, moment: Moment) -> Any:
         return self._rate(II_REST, 13.5 * stretch_mm(self.body, moment)[0], 20, moment)
 
 
 class TendonOrgan(Receptor):
-    """The Ib ending, which signals the logarithm of force and adapts to it."""
+    """Each tendon's Ib ending, which signals the logarithm of force and adapts to it."""
 
     def init(self, moment: Moment) -> Any:
         return (self._static(moment),) * len(IB_ADAPTATION)

@@ -21,9 +21,6 @@ class Sense(Part, ABC):
     ablated and saved like any built-in sense.
 
     Attributes:
-        alias: What observations and experiments call it, if not by its name.
-        delay: Seconds by which its values arrive late; by default `task.delay`.
-        noise: The deviation of noise added in training; by default `task.sensory_noise`.
         standardise: A class variable. If true, the values are centred and divided by their spread
             over the training poses, each taken as the first moment of an episode. Make it false
             for values that are of order 1 already.
@@ -39,8 +36,14 @@ class Sense(Part, ABC):
     has_usual_noise: ClassVar[bool] = True  # whether `task.sensory_noise` applies to it
 
     alias: str | None = None
+    """Observations and experiments call the sense this, in place of its name. It tells two senses
+    of one kind apart."""
     delay: Latency | None = None
+    """The sense arrives this many seconds late. Left unset, it is `task.delay` or, for muscles and
+    joints, any `task.proprioceptive_delay`."""
     noise: NonNegativeFloat | None = None
+    """Noise with this standard deviation is added to the scaled values in training. Left unset, it
+    is `task.sensory_noise`, or none for the camera."""
 
     @abstractmethod
     def names(self, body: "BodyIndex") -> Sequence[str]:

@@ -44,12 +44,18 @@ class Territory(NamedTuple):
 
 
 class TMazeSettings(TaskPart):
+    """An agent explores a T-maze by sight. Its near exit pays 1, and its far one 0 or 10."""
+
     is_smooth = False
 
     name: str = "tmaze"
     traps: bool = False
+    """If this is true, three cubes near the start take a random colour at every step, which lures
+    an agent that seeks surprise."""
     size: int = Field(default=8, ge=4, le=64)
+    """The agent's square view is this many pixels wide."""
     episode_steps: int = Field(default=30, ge=1, le=10_000)
+    """An episode ends after this many actions at most."""
 
     @property
     def mapped_territory(self) -> Territory:
@@ -73,7 +79,7 @@ class TMazeSettings(TaskPart):
 
 
 class SearchSettings(StillTarget):
-    """Places are in metres from `data.center`, along `data.axes`."""
+    """The body searches for a target that it cannot sense. It needs `centre_out` data."""
 
     is_smooth = False
 
@@ -82,9 +88,16 @@ class SearchSettings(StillTarget):
     random_start: Share = 0.0
     effort_cost: NonNegativeFloat = 0.02
     goal: Place = (-0.195, -0.08)
+    """The target lies here, in metres from `data.center` along `data.axes`. One that no pose
+    reaches is refused."""
     success_radius: PositiveFloat = 0.03
+    """Each step within this many metres of the target pays 1, and an episode succeeds if it ends
+    there."""
     noisy_center: Place = (-0.02, 0.05)
+    """Every sense is replaced by noise around this place, in metres from `data.center` along
+    `data.axes`."""
     noisy_radius: NonNegativeFloat = 0.03
+    """The region of noise has this radius, in metres. At 0 there is none."""
 
     @model_validator(mode="after")
     def _is_unshaped(self) -> Self:

@@ -27,14 +27,22 @@ def too_many(count: int, what: str) -> str:
 
 
 class MazeSettings(TaskPart):
+    """A point is pushed round two walls to a goal, by actuators that are each on or off."""
+
     takes_patterns = True
 
     name: str = "maze"
     actuators: int = 12
+    """This many actuators, from 1 to 16, push at even angles. With n of them there are 2ⁿ patterns
+    to choose from."""
     arrivals: int = Field(default=1, ge=1, le=MAX_ARRIVALS)
+    """The patterns become available in this many equal shares."""
     arrive_every: int = Field(default=100_000, ge=1, le=LAST_CHANGE // MAX_ARRIVALS)
+    """A new share of the patterns arrives after every so many control steps of training."""
     noise: Share = 0.1
+    """Each move slips with this probability, up and to the right."""
     episode_steps: int = Field(default=150, ge=1, le=10_000)
+    """An episode ends after this many actions at most."""
 
     @property
     def action_changes(self) -> tuple[int, ...]:
@@ -66,10 +74,17 @@ class MazeSettings(TaskPart):
 
 
 class Electrode(Settings):
+    """An electrode, which is either on or off, and the muscles that it reaches."""
+
     muscles: Annotated[tuple[str, ...], BeforeValidator(listed)] = Field(min_length=1)
+    """The electrode stimulates the muscles of these names."""
     levels: Annotated[tuple[Level, ...] | None, BeforeValidator(listed)] = None
+    """Each of its muscles gets this share of its largest command, and the shares of several
+    electrodes add up to at most 1. Left unset, each is `task.level`."""
     added: Step = 0
+    """The electrode works from this control step of training on."""
     lost: Step | None = None
+    """The electrode stops working at this control step of training. Left unset, it never does."""
 
     def works_at(self, step: int) -> bool:
         return self.added <= step and (self.lost is None or step < self.lost)
@@ -84,6 +99,8 @@ class Electrode(Settings):
 
 
 class StimulationSettings(TaskSettings):
+    """The body follows the movements of `data` by switching electrodes on and off."""
+
     takes_patterns = True
     holds_out_trials = True
     sized_keys = (*BODY_KEYS, "success_radius")
@@ -91,10 +108,16 @@ class StimulationSettings(TaskSettings):
 
     name: str = "stimulation"
     action_repeat: int = Field(default=20, ge=1, le=1000)
+    """Each pattern is held for this many steps of the physics. Muscles lag, so a brief one leaves
+    little trace to learn from."""
     electrodes: tuple[Electrode, ...] | None = None
+    """These electrodes, 16 at most, can be switched. Left unset, each muscle has one of its own."""
     level: Level = 0.05
+    """An electrode that has no `levels` gives its muscles this share of their largest command."""
     sees_activation: bool = True
+    """If this is true, the muscles' activations are added to the senses."""
     success_radius: PositiveFloat = 0.01
+    """A trial succeeds if every marker ends within this many metres of its target."""
 
     @property
     def action_changes(self) -> tuple[int, ...]:

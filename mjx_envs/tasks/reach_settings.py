@@ -21,13 +21,20 @@ REACHER_CAMERA = {"target_radius": 0.05}
 
 
 class ReacherSettings(TaskPart):
+    """DeepMind Control's easy reacher: two links, driven by torque, must touch a target."""
+
     is_smooth = False
 
     name: str = "reacher"
     senses: tuple[Literal["camera", "joints", "target"], ...] = Field(("camera",), min_length=1)
+    """The controller is told these: the image from above, the state of the joints, and where the
+    target is."""
     camera: CameraSettings = CameraSettings.model_validate(REACHER_CAMERA)
+    """These keys set up the camera, which by default looks down on the reacher."""
     action_repeat: int = Field(default=4, ge=1, le=1000)
+    """Each action is held for this many steps of the physics, of 0.02 s each."""
     episode_steps: int = Field(default=250, ge=1, le=10_000)
+    """An episode lasts this many actions."""
 
     @field_validator("senses")
     @classmethod
@@ -53,16 +60,25 @@ class StillTarget(TaskSettings, ABC):
     """Of tasks in which a body has a target, and no movement to follow."""
 
     senses: Senses = (MuscleLength(), MuscleVelocity(), Difference())
+    """The controller is told these things, as in tracking. There is no movement to tell of, so
+    `condition`, `preview`, `goal`, `goal_width`, `go` and `stimulus` are refused."""
     nearest: NonNegativeFloat = 0.02
+    """In a `reach`, targets are drawn from a ring around `data.center`, between this many metres
+    and `data.distance`. A `search` takes no other value."""
     success_radius: PositiveFloat = 0.015
+    """An episode succeeds if it ends with the marker within this many metres of the target."""
 
     action_repeat: int = Field(default=20, ge=1, le=1000)
     episode_seconds: float = Field(default=0.8, gt=0, le=3600)
     loop: Literal[False] = False
+    """A still target has no movement to repeat, so this stays false."""
     wait: None = None
+    """There is no go cue to wait for, so this stays unset."""
     follow: Literal["path"] = "path"
+    """There is only a still target to follow, so this stays `path`."""
     reward_widths: tuple[PositiveFloat, ...] = Field(default=(0.04, 0.01), min_length=1)
     error_bound: None = None
+    """An episode starts far from its target and never fails, so this stays unset."""
 
     @field_validator("senses")
     @classmethod
@@ -83,6 +99,8 @@ class StillTarget(TaskSettings, ABC):
 
 
 class ReachSettings(StillTarget):
+    """The body reaches to a still target, drawn anew each time. It needs `centre_out` data."""
+
     name: str = "reach"
 
     def build_env(self, rig: Any, staggered: bool = True) -> "Env":

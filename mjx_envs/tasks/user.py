@@ -20,12 +20,12 @@ class Task(TaskPart, ABC):
 
     Attributes:
         action_size: A class variable; how many actions there are. Each lies in [-1, 1].
-        episode_steps: The time limit, in actions.
     """
 
     action_size: ClassVar[int]
 
     episode_steps: int = Field(default=100, ge=1, le=100_000)
+    """An episode ends after this many actions at most."""
 
     @abstractmethod
     def reset(self, key: Any) -> Any:

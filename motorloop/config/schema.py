@@ -34,49 +34,100 @@ Steps = Annotated[int, Field(ge=1, le=MOST_STEPS)]
 
 
 class ModelSettings(Settings):
+    """The body that is simulated."""
+
     path: str = "builtin:primate_arm"
+    """This is the model's file: MuJoCo's `.xml` or OpenSim's `.osim`, found from `data.root`.
+    `builtin:primate_arm` and `builtin:myo_arm` need no file of yours."""
     contacts: bool = True
+    """If this is false, the model's parts pass through each other and through the floor. Turn it
+    off when the movement touches nothing, since contacts slow a model down and can rule out
+    `bptt`."""
     timestep: float | None = Field(default=None, ge=1e-6, le=1)
+    """Each step of the physics lasts this many seconds. Left unset, it is the model's own."""
     lock: Joints = ()
+    """These joints stay put, as they are in `task.initial_pose` or else in the model's own pose.
+    Give their names, or patterns in which `*` stands for any text and `?` for one character."""
     prescribe: Joints = ()
+    """These joints follow the recording exactly, so the muscles need not move them. Give their
+    names or patterns, such as `pelvis_*`."""
     tendons: Literal["rigid", "elastic"] = "rigid"
+    """The tendons of an OpenSim model's muscles keep their length if this is `rigid`, and stretch
+    under load if it is `elastic`."""
     strength: NonNegativeFloat = 1.0
+    """Every muscle's active force is multiplied by this."""
     mass: PositiveFloat = 1.0
+    """Every body's mass and inertia are multiplied by this."""
     damping: NonNegativeFloat = 1.0
+    """Every joint's damping is multiplied by this."""
 
 
 class PhysicsSettings(Settings):
+    """The program that simulates the body."""
+
     backend: Backend = "auto"
+    """`fused` is a step built for your model, and the only one with gradients; `mjx`, `mujoco` and
+    `warp` are MuJoCo in JAX, in C and in Warp. `auto` takes the first that can run the model of
+    `fused`, `mjx` (on an accelerator only) and `mujoco`."""
 
 
 class TrainSettings(Settings):
-    """The defaults depend on the learner and the device: see `Learner.defaults`."""
+    """How wide and how long training runs, and how often it is measured and saved."""
 
     num_envs: int = Field(ge=1, le=2**20)
+    """This many copies of the task, called environments, are simulated side by side."""
     max_steps: Steps
-    extend_to: Steps | None = None  # `train` turns it into max_steps and learner.decay_updates
+    """Training ends after this many control steps, summed over the environments, and never takes
+    more. A control step is one command to one body."""
+    extend_to: Steps | None = None
+    """To train a run for longer, resume it with this set to a larger number of control steps. It
+    raises `train.max_steps`, and stretches `learner.decay_updates` by the same factor."""
     max_seconds: PositiveFloat | None = None
+    """Training ends normally once this many seconds have passed since the command started. Left
+    unset, there is no limit."""
     log_every: Steps
+    """A row is added to `metrics.jsonl` after every so many control steps."""
     evaluate_every: Steps
+    """The controller is evaluated, and kept if it is the best so far, after every so many control
+    steps."""
     save_every: Steps
-    widen: bool = False  # the file's sizes are a CPU's; a resolved config has acted on that
+    """A checkpoint from which training can resume is saved after every so many control steps."""
+    widen: bool = False
+    """If this is true, the file's own `train` section applies only on a CPU. An accelerator then
+    keeps its number of iterations, but with the learner's usual number of environments there."""
     devices: int | None = Field(default=None, ge=1)
+    """Training is spread over this many GPUs, TPUs or CPU cores, which changes the rounding and so
+    the exact result of a seed. Left unset, it takes as many as are of use, such as one accelerator
+    for every 4,096 environments."""
     force: bool = False
+    """If this is true, training goes on where the checks of the model and the data would stop
+    it."""
 
 
 class Config(Settings):
-    """The body's sections apply only to a task that needs a body."""
+    """All that a run is trained from. `model`, `data`, `physics` and `paradigm` need a body."""
 
     seed: int = Field(default=0, ge=0, lt=2**32)
+    """This number starts all the random draws. On a CPU, with the same versions and number of
+    devices, it fixes the result."""
     model: ModelSettings = ModelSettings()
+    """This section names the body that is simulated."""
     data: AnyData = CyclingData()
+    """This section says where the movements, and any neurons and EMG, come from."""
     task: Annotated[Any, by_name(TaskPart)]
+    """This section says what the controller senses, what it is paid for, and how episodes run."""
     paradigm: Paradigm = Paradigm()
+    """This section adds perturbed trials, and blocks of them as a motor lab runs them."""
     physics: PhysicsSettings = PhysicsSettings()
+    """This section chooses the program that simulates the body."""
     controller: Annotated[SerializeAsAny[Network], by_name(Network)] = Recurrent()
+    """This section chooses the network that turns senses into commands."""
     penalties: PenaltySettings = PenaltySettings()
+    """This section adds costs on the controller's activity and weights to the loss."""
     learner: Annotated[SerializeAsAny[Learner], by_name(Learner)]
+    """This section chooses the method that trains the controller."""
     train: TrainSettings
+    """This section says how wide and how long training runs."""
 
     @model_serializer(mode="wrap")
     def _without_unused_sections(self, dump: Any) -> Any:

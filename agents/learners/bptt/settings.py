@@ -10,12 +10,16 @@ from mjx_envs.core.task import TaskPart
 
 
 class BpttSettings(Descending):
+    """Backpropagation through the body. It is the fastest, and needs the `fused` back end."""
+
     traced = DESCENT
     needs_gradients = True
 
     name: str = "bptt"
     learning_rate: PositiveFloat = 3e-3
     window: int = Field(default=64, ge=2, le=10_000)
+    """Each update follows the gradient back through this many control steps. They should span about
+    one cycle or reach, where the limb must anticipate."""
 
     @property
     def steps_per_iteration(self) -> int:

@@ -22,29 +22,48 @@ class CuriositySettings(SoftSettings, ABC):
     has_controller = False
 
     bonus: Bonus
+    """The reward gains a bonus for the forward model's `error` of prediction, or for its
+    `information_gain`, or `none`. Error also pays for noise that can never be predicted."""
     bonus_weight: NonNegativeFloat
+    """The bonus is at first multiplied by this. Choose it by comparing `term/curiosity` with
+    `term/reward` in the log."""
     bonus_decay: float = Field(default=1.0, gt=0, le=1)
+    """The bonus's weight is multiplied by this at every update, so that curiosity can fade."""
     kl_weight: NonNegativeFloat
+    """This weighs the KL divergence from the prior in the forward model's loss."""
     model_learning_rate: PositiveFloat
+    """This sets the size of each update to the forward model, which predicts what will be sensed
+    next."""
     width: Width
+    """The forward model's layers have this many units."""
     channels: int = Field(default=16, ge=1, le=512)
+    """The forward model's convolutions have this many channels."""
     layers: Layers
+    """The actor has hidden layers of these numbers of units."""
 
     action_prior: Literal["normal", "uniform"] = "normal"
+    """`normal` costs the actor half the summed squares of its actions, which can outweigh small
+    rewards. `uniform` costs nothing."""
     temperature: NonNegativeFloat
+    """The entropy of the actions, which rewards exploring, is at first multiplied by this and added
+    to their value. At 0 it stays off."""
     temperature_learning_rate: PositiveFloat = 0.01
     log_std_range: tuple[float, float] = (-20.0, 2.0)
     noise_correlation: float = Field(default=0.0, ge=0, lt=1)
     max_gradient_norm: PositiveFloat = 1e6
     critic_input: Literal["obs"] = "obs"
+    """The critics see only what the agent senses, so this stays `obs`."""
     twin: Literal["mean", "min"] = "min"
     trace: float = Field(default=0.0, ge=0, le=1)
 
     sample: Literal["episodes"] = "episodes"
+    """These learners replay only whole `episodes`."""
     burn_in: Literal[0] = 0
+    """Whole episodes need no refreshed state, so this stays 0."""
     actor_period: Period = 2
     warmup_steps: int = Field(default=0, ge=0, le=10**9)
     collect: int = Field(default=30, ge=1, le=10_000)
+    """Every environment takes this many control steps between one round of updates and the next."""
 
     @property
     def steps_per_iteration(self) -> int:
@@ -72,15 +91,19 @@ class CuriositySettings(SoftSettings, ABC):
 
 
 class BayesianCuriositySettings(CuriositySettings):
-    """Model A: the forward model has one layer of Bayesian weights."""
+    """SAC with curiosity, from a forward model that has one layer of Bayesian weights."""
 
     name: str = "bayesian_curiosity"
     bonus: Bonus = "error"
     scope: Literal["batch", "episode", "step"] = "batch"
+    """Information gain is measured on the real update, which gives the whole `batch` one bonus, or
+    on a trial update for each `episode` or `step` alone. Prefer `step`."""
     bonus_weight: NonNegativeFloat = 1.0
     kl_weight: NonNegativeFloat = 0.001
     draws: int = Field(default=5, ge=1, le=100)
+    """Each update draws this many samples of the Bayesian weights."""
     look_ahead: int = Field(default=1, ge=1, le=100)
+    """The forward model predicts this many control steps ahead."""
     width: Width = 64
     layers: Layers = (128, 128)
     critic_layers: Layers = (128, 128)
@@ -94,7 +117,7 @@ class BayesianCuriositySettings(CuriositySettings):
 
 
 class LatentCuriositySettings(CuriositySettings):
-    """Model B: the forward model has a latent state (Tinker, Doya and Tani, 2024)."""
+    """SAC with curiosity, from a forward model with latent states (Tinker, Doya, Tani, 2024)."""
 
     name: str = "latent_curiosity"
     bonus: Bonus = "none"

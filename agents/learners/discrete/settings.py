@@ -29,13 +29,22 @@ class DiscreteSettings(Descending, ABC):
     takes_patterns = True
 
     features: Literal["coupled", "uncoupled", "learned"] = "coupled"
+    """The senses are expanded into Fourier features, `coupled` or `uncoupled`, or pass through a
+    `learned` tanh layer. There are (order + 1)^senses coupled ones, and 8,192 is the limit."""
     order: int = Field(default=3, ge=1, le=64)
+    """The Fourier features go up to this order."""
     feature_units: Width = 128
+    """A `learned` layer of features has this many units."""
     optimiser: Literal["sgd", "adam", "rmsprop"] = "adam"
+    """This method turns gradients into updates."""
     learning_rate: PositiveFloat = 1.5e-3
+    """This sets the size of each update to the actor, which chooses the patterns."""
     critic_learning_rate: PositiveFloat = 0.01
+    """This sets the size of each update to the critic, which predicts the reward to come."""
     feature_learning_rate: PositiveFloat = 1e-3
+    """This sets the size of each update to `learned` features."""
     discount: float = Field(default=0.99, ge=0, le=1)
+    """A reward counts this many times as much for each control step that it lies ahead."""
 
     @classmethod
     def defaults(cls, accelerator: bool, task: type[TaskPart]) -> dict[str, Any]:
@@ -61,23 +70,45 @@ class Changing(DiscreteSettings, ABC):
     """Of learners that can follow an action set as it changes."""
 
     reset: Literal["nothing", "actor", "everything"] = "nothing"
+    """When the set of patterns changes, `nothing` starts afresh, or the `actor` does with any
+    embeddings, or `everything` does."""
 
 
 class Embedded(DiscreteSettings, ABC):
     """Of learners that act in a space of embeddings."""
 
     embeddings: Literal["learned", "loaded", "displacements"] = "learned"
+    """Each pattern's place in a small space is `learned` from what it does, `loaded` from a file,
+    or fixed at its true `displacements`. The last two skip the first adaptation."""
     embeddings_from: str | None = None
+    """`loaded` embeddings are read from this `.npy` file of [patterns, dimensions], whose values
+    lie within ±1."""
     dimensions: int = Field(default=2, ge=1, le=MAX_DIMENSIONS)
+    """The embeddings have this many dimensions. On muscles, allow about one for each that is
+    stimulated."""
     sharpness: PositiveFloat = 8.0
+    """In fitting the embeddings, a pattern's odds fall as exp(−this × its squared distance from the
+    inverse model's guess). Raise `learner.embedding_decay` with it, and lower the noise, since the
+    embeddings then lie closer."""
     embedding_decay: NonNegativeFloat = 0.5
+    """This weighs the mean square of the embeddings' parameters, which pulls them towards zero."""
     representation_weight: NonNegativeFloat = 0.0
+    """Above 0, the embeddings go on training beside the policy, with this weight. Rewards never
+    reach them."""
     representation_learning_rate: PositiveFloat = 1e-4
+    """This sets the size of those further updates to the embeddings and their inverse model."""
     adaptation_steps: AdaptationSteps = 96_000
+    """Each adaptation tries random patterns for this many control steps, and then fits the
+    embeddings to them. Allow 20 or more for each pattern."""
     adaptation_batch: int = Field(default=32, ge=1, le=65_536)
+    """Each update of an adaptation uses this many of those steps."""
     adaptation_epochs: int = Field(default=25, ge=1, le=10_000)
+    """An adaptation passes over its steps at most this many times."""
     adaptation_learning_rate: PositiveFloat = 2e-3
+    """This sets the size of each update in an adaptation."""
     stop_after_adapting: bool = False
+    """If this is true, the run ends after the first adaptation, with only the embeddings
+    trained."""
 
     def adaptation_iterations(self, num_envs: int) -> int:
         return -(-self.adaptation_steps // num_envs)
@@ -118,21 +149,30 @@ class Embedded(DiscreteSettings, ABC):
 
 class Lifelong(Embedded, Changing, ABC):
     kl_weight: NonNegativeFloat = 0.01
+    """This weighs the KL divergence of the variational inverse model in the embeddings' loss."""
     adaptation_steps: AdaptationSteps = LIFELONG_ADAPTATION_STEPS
 
 
 class Gaussian(Embedded, ABC):
     deviation: PositiveFloat = 0.6
+    """The actor explores the space of embeddings with Gaussian noise of this standard deviation.
+    Too small a one never finds a distant goal."""
     learn_deviation: bool = False
+    """If this is true, the actor learns that deviation."""
 
 
 class OnPolicy(DiscreteSettings, ABC):
     batch: int = Field(default=1, ge=1, le=100_000)
+    """Each update averages this many successive gradients."""
 
 
 class Traced(OnPolicy, ABC):
     trace: float = Field(default=0.9, ge=0, le=1)
+    """This is λ: with the discount, it sets the share of a past action's credit that is kept at
+    each control step."""
     traces: Literal["eligibility", "momentum"] = "eligibility"
+    """`eligibility` traces add up the gradients themselves. `momentum` adds them up weighted by the
+    critic's error, as the authors' code does."""
 
     def algorithm(self, job: Job) -> Any:
         from agents.learners.discrete.actor_critic import ActorCritic
@@ -156,11 +196,19 @@ class Deterministic(Embedded, ABC):
     critic_learning_rate: PositiveFloat = 3e-3
     max_gradient_norm: PositiveFloat = 10.0
     critic_units: Width = 64
+    """The critic's hidden layer has this many units."""
     target_rate: float = Field(default=0.05, gt=0, le=1)
+    """The slow copies of the networks, from which the critic learns, move this share of the way to
+    the trained ones at each update."""
     exploration_noise: NonNegativeFloat = 0.5
+    """At each control step, the noise in the space of embeddings gets a kick with this standard
+    deviation. With less, some seeds never find the maze's goal."""
     noise_correlation: float = Field(default=0.85, ge=0, lt=1)
+    """That noise keeps this share of its value from one control step to the next."""
     replay_size: int = Field(default=100_000, ge=1, le=10**9)
+    """The memory of past experience holds this many control steps, summed over the environments."""
     batch: int = Field(default=64, ge=1, le=65_536)
+    """Each update replays this many control steps."""
 
     def algorithm(self, job: Job) -> Any:
         from agents.learners.discrete.dpg import Dpg
@@ -169,13 +217,21 @@ class Deterministic(Embedded, ABC):
 
 
 class ActorCriticSettings(Gaussian, Traced):
+    """Chooses among a fixed set of patterns by their embeddings, and learns at every step."""
+
     name: str = "actor_critic"
 
 
 class ReinforceSettings(MonteCarlo, Gaussian):
+    """Chooses among a fixed set of patterns by their embeddings, and learns after each episode."""
+
     name: str = "reinforce"
     scored: Literal["chosen", "executed"] = "chosen"
+    """The return is credited to the point that the actor has `chosen`, or to the embedding of the
+    pattern that was `executed`, which is biased."""
     weighting: Literal["none", "joint", "per_dimension"] = "none"
+    """Where the `executed` embedding is scored, its importance weight is `none`, one `joint`
+    weight, or one `per_dimension`."""
 
     @model_validator(mode="after")
     def _weighs_the_executed(self) -> Self:
@@ -185,30 +241,43 @@ class ReinforceSettings(MonteCarlo, Gaussian):
 
 
 class DpgSettings(Deterministic):
+    """Chooses among a fixed set of patterns by their embeddings, and learns from replay."""
+
     name: str = "dpg"
 
 
 class LifelongActorCriticSettings(Lifelong, Gaussian, Traced):
+    """As `actor_critic`, for a set of patterns that changes during training."""
+
     name: str = "lifelong_actor_critic"
 
 
 class LifelongDpgSettings(Deterministic, Lifelong):
+    """As `dpg`, for a set of patterns that changes during training."""
+
     name: str = "lifelong_dpg"
     adaptation_steps: AdaptationSteps = LIFELONG_ADAPTATION_STEPS
     noise_steps: int = Field(default=600_000, ge=1, le=10**13)
+    """The noise of exploration fades to nothing over this many control steps."""
 
 
 class SoftmaxActorCriticSettings(Changing, Traced):
+    """A baseline with one output for each pattern, which learns at every step."""
+
     name: str = "softmax_actor_critic"
     learning_rate: PositiveFloat = 3e-3
     critic_learning_rate: PositiveFloat = 0.03
 
 
 class SoftmaxReinforceSettings(MonteCarlo, Changing):
+    """A baseline with one output for each pattern, which learns after each episode."""
+
     name: str = "softmax_reinforce"
     learning_rate: PositiveFloat = 0.01
 
 
 class PerElectrodeSettings(Changing, Traced):
+    """Switches each electrode by itself. Try it first where any may be combined."""
+
     name: str = "per_electrode"
     learning_rate: PositiveFloat = 3e-3

@@ -46,14 +46,29 @@ class Vary(Settings):
     """How episodes of training depart from the recordings. Each amount is drawn evenly."""
 
     chance: Share = 0.85
+    """This share of the training episodes is varied. Only the rest count for `penalties.neural`."""
     time: tuple[Factor, Factor] = (1.0, 1.0)
+    """The movement's duration is multiplied by a factor from this `[least, greatest]`. The
+    `condition` sense tells the new duration."""
     size: tuple[Factor, Factor] = (1.0, 1.0)
+    """The movement is stretched about its first sample by a factor from this `[least, greatest]`.
+    It needs one marker, or joint angles."""
     turn_degrees: float = Field(default=0.0, ge=0, le=180)
+    """The movement is turned about its first sample by up to this many degrees either way. It needs
+    one marker that moves in a plane."""
     shift: Metres = 0.0
+    """The start and the whole path are moved by up to this many metres, along the recorded axes."""
     load: NonNegativeFloat = 0.0
+    """A steady force of up to this many newtons acts at `task.push_at`, along the recorded axes."""
     strength: tuple[FactorOrZero, FactorOrZero] = (1.0, 1.0)
+    """Every muscle's active force is multiplied by one factor from this `[least, greatest]`, on top
+    of `model.strength`. It needs the `fused` back end."""
     mass: tuple[Factor, Factor] = (1.0, 1.0)
+    """Every body's mass and inertia are multiplied by one factor from this `[least, greatest]`, on
+    top of `model.mass`. It needs the `fused` back end."""
     damping: tuple[FactorOrZero, FactorOrZero] = (1.0, 1.0)
+    """Every joint's damping is multiplied by one factor from this `[least, greatest]`, on top of
+    `model.damping`. It needs the `fused` back end."""
 
     @property
     def of_the_body(self) -> dict[str, tuple[float, float]]:
@@ -91,53 +106,125 @@ class TaskSettings(TaskPart, ABC):
     )
 
     action_repeat: int = Field(default=5, ge=1, le=1000)
+    """Each command of the controller is held for this many steps of the physics."""
     playback: float = Field(default=1.0, ge=0.01, le=100)
+    """The recording is played at this multiple of its own speed, so 0.5 is half as fast."""
     hold: Seconds = 0.05
+    """The target stays at its first sample for this many seconds before it moves."""
     loop: bool = True
+    """If this is true, the movement repeats without end, as cycling does. Otherwise it is played
+    once, and the episode ends with it."""
     episode_seconds: float = Field(default=2.0, gt=0, le=3600)
+    """An episode of training lasts at most this many seconds."""
     random_start: Share = 0.5
+    """This share of the training episodes starts partway through the movement, in the pose that
+    fits it there. It has no effect with `task.wait`."""
     initial_pose: tuple[float, ...] | None = None
+    """Episodes that start at the hold begin with the joints at these positions: MuJoCo's `qpos`, in
+    radians and metres. Left unset, the pose is found by inverse kinematics."""
     conditions: Literal["round_robin", "need"] = "round_robin"
+    """With `round_robin`, the training conditions take turns. With `need`, each gets the best mean
+    return over its own, rounded up, as its episodes in a round, up to 10."""
     vary: Vary = Vary()
+    """These keys vary the movement or the body at random in each episode of training, so that the
+    controller cannot learn by rote. Evaluations never vary."""
 
     senses: Senses = (MuscleLength(), MuscleVelocity(), Difference(), Condition())
+    """The controller is told these things. Each entry is the name of a sense, or a mapping with its
+    `name` and its own keys."""
     camera: CameraSettings = CameraSettings()
+    """These keys place the camera that the `camera` sense looks through."""
     condition_scalar: Literal["duration", "index"] = "duration"
+    """The `condition` sense gives either the movement's `duration` in seconds, or its `index` among
+    the conditions."""
     difference_width: PositiveFloat = 0.01
+    """The senses `difference` and `angle_error` give tanh(error / this), so they level off at
+    errors beyond about this many metres."""
     preview: tuple[Annotated[float, Field(gt=0, le=60)], ...] = Field(
         default=(0.02, 0.05, 0.1), min_length=1, max_length=100
     )
+    """The `preview` sense tells how the target will have moved after each of these times, in
+    seconds."""
     delay: Latency = 0.0
+    """Every sense arrives this many seconds late, unless it has a delay of its own. It reads zero
+    until its first signal arrives."""
     proprioceptive_delay: Latency | None = None
+    """The senses of the muscles and the joints arrive this many seconds late, unless one has a
+    delay of its own. Left unset, it is `task.delay`."""
     sensory_noise: NonNegativeFloat = 0.0
+    """Noise with this standard deviation is added to every sense but the camera, after the senses
+    have been scaled to about 1. A tracking run is evaluated without it."""
 
     command_delay: Latency = 0.0
+    """A command reaches the muscles this many seconds after it is given, rounded to whole
+    commands."""
     motor_noise: NonNegativeFloat = 0.0
+    """Noise is added to every command, with this share of the command's whole range as its standard
+    deviation. A tracking run is evaluated without it."""
     signal_noise: NonNegativeFloat = 0.0
+    """Noise is added to every command, with this share of the command itself as its standard
+    deviation for one draw every 10 ms. So stronger commands are noisier, but a tracking run is
+    evaluated without it."""
     reflex_gain: float = Field(default=0.0, ge=0, le=100)
+    """The stretch reflex multiplies a muscle's command by 1 + this × s, where s is what stretch
+    adds to its Ia rate, as a share of the rate at rest. At 0 there is no reflex."""
     reflex_delay: Latency = 0.01
+    """The stretch reflex acts this many seconds after the stretch, rounded to whole commands."""
 
     follow: Literal["path", "goal"] = "path"
+    """With `path`, the markers must follow the whole movement. With `goal`, they must only wait at
+    the start and then reach its end in time, which needs `task.loop: false`."""
     reward: Literal["kernels", "musim"] = "kernels"
+    """`kernels` pays the mean of exp(−distance / width) over `task.reward_widths`. `musim` pays
+    µSim's 5 Σ 1000^(−|error|) for each step of the physics, and −25 on failure."""
     reward_widths: tuple[PositiveFloat, ...] = Field(default=(0.02, 0.004), min_length=1)
+    """The reward falls off over each of these distances from the target, in metres. `bptt` instead
+    minimises the distance divided by the first of them."""
     tolerance: Metres = 0.0
+    """Errors under about this many metres are nearly free, so it does not pay to stiffen the limb
+    against them. A distance d counts as √(d² + this²) − this."""
     velocity_weight: Seconds = 0.0
+    """The error of the markers' velocity is multiplied by this many seconds, and added to their
+    distance. It damps wobbles, but leave it at 0 if the recordings are noisy."""
     effort_cost: NonNegativeFloat = 0.3
+    """Effort is multiplied by this, and counts against the controller. Raise it for more relaxed
+    muscles, at some cost in accuracy."""
     effort_on: Literal["command", "activation"] = "command"
+    """With `command`, effort is the mean squared command, and with `activation` it is the muscles'
+    activation, weighed against what the movements need. Under `task.reward: musim`, the reward
+    counts the sum of the commands' sizes instead."""
     rewards: tuple[Annotated[Reward, by_name(Reward)], ...] = ()
+    """These functions of your own, from `motorloop.add_reward`, are added to the reward."""
     error_bound: PositiveFloat | Literal["musim"] | None = 0.04
+    """An episode of training fails when any marker is over this many metres from its target. With
+    `null` none fails, and `musim` is µSim's bound of 64 mm that shrinks to 8."""
 
     wait: tuple[Seconds, Seconds] | None = None
+    """With this, each episode is a trial: the goal appears, and the go cue follows after a random
+    `[shortest, longest]` wait, in seconds. It needs `task.loop: false`."""
     cue: Seconds = 0.1
+    """In a trial, the goal appears this many seconds after the start."""
     reaction: Seconds = 0.15
+    """In a trial, the target starts to move this many seconds after the go cue."""
     catch: Share = 0.15
+    """This share of the training trials has no go cue, so the controller must keep still."""
 
     push_at: str | None = None
+    """Pushes, loads and fields act at this site, or at this body's centre of mass. By default it is
+    the first marker that can move."""
     push_chance: Share = 0.0
+    """This share of the training episodes has one push, at a random time and in a random direction
+    along the recorded axes."""
     push_force: NonNegativeFloat = 1.0
+    """A random push has up to this many newtons."""
     push_seconds: Seconds = 0.05
+    """A random push, or a session's recorded bump, lasts this many seconds."""
     load: Vector = (0.0, 0.0, 0.0)
+    """This constant force acts at `task.push_at`, in newtons along the world's axes. It acts in
+    evaluations too."""
     curl: Vector = (0.0, 0.0, 0.0)
+    """A field pushes `task.push_at` with the cross product of this vector, in N·s/m, and that
+    point's velocity. It acts in evaluations too."""
 
     @property
     def has_forces(self) -> bool:
@@ -167,6 +254,8 @@ class TaskSettings(TaskPart, ABC):
 
 
 class TrackingSettings(TaskSettings):
+    """The body's markers or joints must follow the movements of `data`."""
+
     is_scored_in_mm = True
 
     name: str = "tracking"
