@@ -35,7 +35,8 @@ class CameraSettings(Settings):
     """With this, the image gains a fourth channel, which falls from 1 at the eye to 0 at this many
     metres."""
     target_radius: PositiveFloat = 0.015
-    """Each target is drawn as a red sphere with this radius, in metres."""
+    """Each target is drawn as a red sphere with this radius, in metres. In the `reacher` task, the
+    default is 0.05."""
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -419,7 +419,7 @@ class Vectors(Settings):
     `active_target`, if there is such a column."""
     unit: Length = None
     """The values of `column` are in `m`, `cm` or `mm`, or else are multiplied by this number. Left
-    unset, a goal has the column's own unit or else the marker's, and a bump is in newtons."""
+    unset, a goal has the column's own unit or else `data.unit`, and a bump is in newtons."""
     direction: Name | None = None
     """In place of `column`, this column holds each trial's direction, from the recording's x
     towards its y."""

@@ -20,6 +20,7 @@ from motorloop.config.parsing import Flat, read_file, write_tree
 from motorloop.config.presets import PRESETS, chosen_preset, recipe, unsuited, without_preset
 from motorloop.config.schema import BODY_SECTIONS, Config
 from motorloop.config.sources import DATA_PATH_KEYS, layered, source_defaults, target_senses
+from motorloop.config.unfilled import refuse_unfilled
 from motorloop.config.validation import validate
 
 DEFAULT_CONFIG = "arm_cycling"
@@ -239,6 +240,7 @@ class Request:
         given = layered(given | learner_keys, self.overrides)
         try:
             given = with_entries_set(given)
+            refuse_unfilled(given)
             schema = schema_for(given, self.allow_absent)
             if accelerator and schema["learner"].needs_gradients and self._swaps_learner:
                 given = self._without_sections_backend(given)

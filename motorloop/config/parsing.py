@@ -144,6 +144,12 @@ def write_tree(tree: dict[str, Any]) -> str:
     return text
 
 
+def write_value(value: Any) -> str:
+    """On one line of YAML, to stand after a key."""
+    options: Any = {"default_flow_style": True, "sort_keys": False, "allow_unicode": True}
+    return yaml.dump([value], Dumper=_Dumper, width=MAX_BYTES, **options).strip()[1:-1]
+
+
 def _split(argument: str) -> tuple[str, str]:
     key, equals, text = str(argument).partition("=")
     if not (key.strip() and equals):

@@ -7,12 +7,13 @@ from pydantic import ValidationError
 
 from mjx_envs.core.errors import MotorloopError, unknown_name
 from mjx_envs.core.part import ALLOW_ABSENT
-from mjx_envs.core.settings import Settings
+from mjx_envs.core.settings import Settings, spelled
 from motorloop.config.keys import KINDS, Schema, dotted_keys, kinds_of, schema_for
 from motorloop.config.parsing import Flat, nest
 from motorloop.config.schema import BODY_SECTIONS, Config
 
 MAX_REPORTED, MAX_LISTED_KEYS = 8, 12
+TURNED_OFF_BY = {"task.vary": "task.vary.chance=0"}
 
 
 def _owners(key: str) -> str:
@@ -51,31 +52,53 @@ def _refuse_unknown(schema: Schema, flat: Flat) -> None:
         raise MotorloopError(unknown_name(f"key{kind}", key, choices))
 
 
-def _describe(problem: Any, flat: Flat) -> str:
-    parts = list(problem["loc"])
-    if parts[:1] == ["data"]:
-        del parts[1:2]  # the source
-    depth = 3 if ".".join(map(str, parts[:3])) in flat else 2
-    key = ".".join(parts[:depth])
-    if parts[:1] == ["paradigm"] and len(parts) > 1:  # whose entries have names, at any depth
-        names = [part for part in parts if isinstance(part, str)]
-        is_about_a_key = problem["type"] in ("extra_forbidden", "missing")
-        key, parts = ".".join(names[: len(names) - is_about_a_key]), [*names[:2], names[-1]]
-    if problem["type"] == "missing" and len(parts) == 2:
-        return f"{key} must be given"
-    if problem["type"] == "value_error" and len(parts) <= 1:
+def _refuse_null_groups(schema: Schema, flat: Flat) -> None:
+    """A group of keys that always exists, as `task.vary` does, is not removed by null."""
+    for key in (key for key, value in flat.items() if value is None):
+        section, _, name = key.partition(".")
+        field = schema[section].model_fields.get(name) if section in schema else None
+        if (
+            field
+            and isinstance(field.default, Settings)
+            and field.annotation is type(field.default)
+        ):
+            off = f" To turn it off, give {TURNED_OFF_BY[key]}." if key in TURNED_OFF_BY else ""
+            raise MotorloopError(
+                f"'{key}' cannot be null, as it is a group of keys: "
+                f"{', '.join(type(field.default).model_fields)}. Set those, or leave it out.{off}"
+            )
+
+
+def _place(path: list[Any], given: Any) -> str:
+    """Of pydantic's path, the steps that the user wrote, and not those of unions or shorthands."""
+    place = ""
+    for step in path:
+        if isinstance(given, list) and isinstance(step, int):
+            place, given = f"{place}[{step}]", given[step] if step < len(given) else None
+        elif isinstance(given, dict) and isinstance(step, str):
+            entries = {str(name).strip(): entry for name, entry in given.items()}
+            if (name := step if step in entries else spelled(step, entries)) in entries:
+                place, given = f"{place}.{step}", entries[name]
+    return place.removeprefix(".")
+
+
+def _describe(problem: Any, tree: dict[str, Any]) -> str:
+    path, kind = list(problem["loc"]), problem["type"]
+    if path[:1] == ["data"]:
+        del path[1:2]  # the source
+    if kind == "value_error" and len(path) <= 1:
         return str(problem["ctx"]["error"])
-    place = "".join(f"[{part}]" for part in parts[2:] if isinstance(part, int))
-    if problem["type"] == "extra_forbidden":
-        return f"{key}{place} has an unknown key '{parts[-1]}'"
-    if problem["type"] == "missing" and isinstance(parts[-1], str):
-        return f"{key}{place} needs the key '{parts[-1]}'"
-    if place and not key.startswith("data."):  # where unions add their own words to the path
-        place = "".join(
-            f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts[depth:]
-        )
+    if kind == "extra_forbidden":
+        return f"{_place(path[:-1], tree)} has an unknown key '{path[-1]}'"
+    if kind == "missing" and isinstance(path[-1], str):
+        if len(path) == 2:
+            return f"{'.'.join(path)} must be given"
+        return f"{_place(path[:-1], tree)} needs the key '{path[-1]}'"
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    return f"{key}{place}={problem['input']!r:.80}: {reason.replace('valid tuple', '[list]')}"
+    reason = "it should hold keys" if kind == "model_type" else reason
+    return (
+        f"{_place(path, tree)}={problem['input']!r:.80}: {reason.replace('valid tuple', '[list]')}"
+    )
 
 
 def _lost_flag(given: Any, kept: Any) -> bool:
@@ -97,13 +120,15 @@ def validate(flat: Flat, allow_absent: bool = False) -> Config:
     if "data" not in schema:
         flat = {key: flat[key] for key in flat if key not in ("data.root", "data.source")}
     _refuse_unknown(schema, flat)
+    _refuse_null_groups(schema, flat)
+    tree = nest(flat)
     try:
-        config = Config.model_validate(nest(flat), context=ALLOW_ABSENT if allow_absent else None)
+        config = Config.model_validate(tree, context=ALLOW_ABSENT if allow_absent else None)
     except ValidationError as error:
         # A list whose entries were all refused is not also too short.
         holders = {problem["loc"][:-depth] for problem in error.errors() for depth in (1, 2)}
         causes = (p for p in error.errors() if p["type"] != "too_short" or p["loc"] not in holders)
-        lines = dict.fromkeys(_describe(problem, flat) for problem in causes)
+        lines = dict.fromkeys(_describe(problem, tree) for problem in causes)
         raise MotorloopError("; ".join(list(lines)[:MAX_REPORTED])) from error
     for key, value in to_flat(config).items():
         if _lost_flag(flat.get(key), value):

@@ -77,6 +77,13 @@ def test_a_file_as_people_save_it_means_the_same(tmp_path, text):
             "task.senses=[{name: position, off_set: 1}]",
             r"task.senses\[0\] has an unknown key 'off_set'",
         ),
+        ("task.vary=null", r"'task.vary' cannot be null.*give task.vary.chance=0"),
+        ("task.vary=3", "task.vary=3: it should hold keys"),
+        ("task.hold=???", r"give a value in place of \?\?\? for task.hold"),
+        (
+            "paradigm.trials.a.push=[{force: 1, at: go}, {force: -1, at: go}]",
+            r"paradigm.trials.a.push\[1\].force=-1",
+        ),
         ("seed=[1", "the value of seed is not valid YAML"),
         ("seed", "not of the form key=value"),
     ],
