@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from motorloop.runs.rollouts import Evaluation
     from motorloop.runs.run import Run
 
+COMPARISON = "comparison.html"
+
 
 def _save(
     evaluation: "Evaluation", folder: Path, built: "BuiltTask", checkpoint: str, run: RunFolder
@@ -246,22 +248,40 @@ def analyze(
     return analyze_folder(Path(run), save_figures, given, area, wanted, Terminal(stderr=True).say)
 
 
-def report(run: str | Path) -> Path:
-    """Write one self-contained page about a run or a sweep, as `motorloop report` does.
+def report(run: str | Path, *others: str | Path, out: str | Path | None = None) -> Path:
+    """Write one self-contained page about a run or a sweep, or one that compares several runs.
 
-    It evaluates and analyses the run first, unless those are up to date. It needs no plugin; if
-    evaluating would, the page shows the last evaluation, and says which step that is from.
+    It evaluates each run first, unless that is up to date, and analyses a lone run or sweep too. It
+    needs no plugin; if evaluating would, the page shows the last evaluation, and says which step
+    that is from.
 
     Args:
         run: A run's or a sweep's folder.
+        others: More folders, to compare with it side by side. A sweep then stands for its runs, and
+            there may be 10 runs in all.
+        out: The `.html` file to write; by default `report.html` in the folder or, for a
+            comparison, `comparison.html` in the working folder.
 
     Returns:
-        The path of `report.html`, in that folder.
+        The path of the page.
     """
-    from motorloop.reports.page import write_report
+    page = Path(COMPARISON if others else Path(run, "report.html")) if out is None else Path(out)
+    is_page = page.suffix.lower() in (".html", ".htm") and not page.is_dir()
+    if out is not None and not (is_page and page.parent.is_dir()):
+        raise MotorloopError(f"--out takes an .html file in a folder that exists, not {page}")
+    if others:
+        from motorloop.reports.comparison import named_runs, write_comparison
 
-    _bring_up_to_date(Path(run))
-    return write_report(Path(run), analyze)
+        runs = named_runs([Path(folder) for folder in (run, *others)])
+        for folder in runs.values():
+            _bring_up_to_date(folder)
+        write_comparison(runs, page)
+    else:
+        from motorloop.reports.page import write_report
+
+        _bring_up_to_date(Path(run))
+        write_report(Path(run), analyze, page)
+    return page
 
 
 def export(run: str | Path, *, musim: str | Path, overwrite: bool = False) -> list[Path]:

@@ -18,11 +18,15 @@ MEANINGS = (
 )
 
 
-def card_section(run: OpenedRun, metrics: Mapping[str, Any]) -> list[Html]:
+def card_of(run: OpenedRun, metrics: Mapping[str, Any]) -> dict[str, Any]:
     """An evaluation that has no card gets one from its saved rollouts, which are left alone."""
-    card = metrics.get("card") or report_card(
+    return metrics.get("card") or report_card(
         run.config, run.setup, read_rollouts(run.folder.evaluation), typical_tangling
     )
+
+
+def card_section(run: OpenedRun, metrics: Mapping[str, Any]) -> list[Html]:
+    card = card_of(run, metrics)
     rows = (
         (
             title[0].upper() + title[1:],

@@ -1,8 +1,10 @@
 """The figures that only the report has: learning curves, settings, muscles and experiments."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
@@ -22,6 +24,12 @@ CURVES = {
 }
 SHOWN_MUSCLES, SHOWN_CONDITIONS, SHOWN_LESIONS, MAX_LEGEND_ENTRIES = 6, 6, 40, 12
 SHOWN_SETTINGS, MAX_TICKS = 5, 8
+LEGEND_LETTERS, ROOMY_PANELS = 160, 5  # as many as fit across a figure
+
+
+def names_as_text() -> AbstractContextManager[None]:
+    """Names come from users' files, where a dollar sign is not mathematics."""
+    return matplotlib.rc_context({"text.parse_math": False})
 
 
 def _panels(count: int, height: float = 3.2) -> tuple[Figure, Any]:
@@ -47,6 +55,8 @@ def learning_curves(
         axes.set(
             title=titles[key], xlabel="control steps", yscale="log" if "mm" in key else "linear"
         )
+        if len(logged) > ROOMY_PANELS:
+            axes.title.set_fontsize("small")
         axes.ticklabel_format(axis="x", scilimits=(0, 3))
         # The usual labels of a logarithmic axis are mathematics, which is turned off.
         axes.yaxis.set_major_formatter("{x:g}")
@@ -54,7 +64,13 @@ def learning_curves(
     if changes:
         figure.supxlabel("Dashed lines mark changes of the action set", fontsize="medium")
     if 1 < len(logs) <= MAX_LEGEND_ENTRIES:
-        panels[0].legend(fontsize="x-small")
+        # Given outright, since a legend would skip any name that starts with an underscore.
+        lines = panels[0].lines[: len(logs)]
+        names, columns = (
+            list(logs)[: len(lines)],
+            max(1, LEGEND_LETTERS // (8 + max(map(len, logs)))),
+        )
+        figure.legend(lines, names, loc="outside upper center", ncols=columns, fontsize="small")
     return figure
 
 

@@ -43,7 +43,8 @@ def image(picture: Figure | bytes, description: str) -> Html:
         picture.savefig(buffer := io.BytesIO(), format="png", dpi=DPI)
         picture = buffer.getvalue()
     encoded = base64.b64encode(picture).decode()
-    return Html(f'<img alt="{escape(description)}" src="data:image/png;base64,{encoded}">')
+    source = f"data:image/png;base64,{encoded}"
+    return tag("div", Html(f'<img alt="{escape(description)}" src="{source}">'))
 
 
 def _asset(name: str) -> str:

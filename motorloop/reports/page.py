@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 import numpy as np
 
 from motorloop.config.schema import Config
@@ -200,10 +199,9 @@ def _warnings(folder: Path, is_sweep: bool) -> list[Html]:
     return [tag("p", tag("strong", warning)) for warning in found]
 
 
-def write_report(folder: Path, analyze: Analyze) -> Path:
+def write_report(folder: Path, analyze: Analyze, out: Path) -> None:
     """Of a run or a sweep. `analyze` is called if the saved analysis is out of date."""
-    # Names come from users' files, where a dollar sign is not mathematics.
-    with matplotlib.rc_context({"text.parse_math": False}):
+    with charts.names_as_text():
         is_sweep = (folder / "sweep.json").is_file()
         sections = (
             sweep_sections(folder, analyze)
@@ -211,5 +209,4 @@ def write_report(folder: Path, analyze: Analyze) -> Path:
             else _run_sections(RunFolder(folder), analyze)
         )
     sections = {"Warnings": _warnings(folder, is_sweep)} | sections
-    write_atomically(folder / "report.html", document(folder.resolve().name, sections))
-    return folder / "report.html"
+    write_atomically(out, document(folder.resolve().name, sections))

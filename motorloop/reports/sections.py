@@ -1,4 +1,4 @@
-"""What the report of a run and the report of a sweep have in common."""
+"""What the reports of a run, a sweep and a comparison have in common."""
 
 import json
 from collections.abc import Callable
@@ -29,10 +29,10 @@ NULLS = (
 Analyze = Callable[..., dict[str, Any]]
 
 
-def current_analysis(
-    folder: Path, sources: list[Path], analyze: Analyze, area: str | None = None
-) -> dict[str, Any]:
-    """The saved one, which may have been given EMG or trials, unless the run has moved on."""
+def saved_analysis(
+    folder: Path, sources: list[Path], area: str | None = None
+) -> dict[str, Any] | None:
+    """None if there is none, or if the run has moved on since."""
     saved = (RunFolder(folder).areas / area if area else folder) / "analysis.json"
     present = all(path.is_file() for path in (saved, *sources))
     if present and saved.stat().st_mtime >= max(path.stat().st_mtime for path in sources):
@@ -41,7 +41,14 @@ def current_analysis(
             # Copying a run can leave its files' times in any order.
             if "step" not in found or found["step"] == json.loads(sources[0].read_bytes())["step"]:
                 return found
-    return analyze(folder, area=area)
+    return None
+
+
+def current_analysis(
+    folder: Path, sources: list[Path], analyze: Analyze, area: str | None = None
+) -> dict[str, Any]:
+    """The saved one, which may have been given EMG or trials, or else a new one."""
+    return saved_analysis(folder, sources, area) or analyze(folder, area=area)
 
 
 def saved_pictures(folder: Path, *names: str) -> list[Html]:
