@@ -22,6 +22,7 @@ from motorloop.version import __version__
 
 USER_MISTAKE = 2
 PURPOSE = "Train recurrent controllers to move muscle-driven bodies along recorded movements."
+OVERRIDES = "keys to set over those of the config, such as seed=1"
 
 
 def _add_hosts(parser: argparse.ArgumentParser) -> None:
@@ -51,10 +52,13 @@ def _join_hosts(arguments: argparse.Namespace) -> None:
         ) from error
 
 
-def _train(arguments: argparse.Namespace) -> None:
-    words = arguments.words
+def config_and_overrides(words: list[str]) -> tuple[str | None, list[str]]:
     has_config = bool(words) and ("=" not in words[0] or Path(words[0]).is_file())
-    config, overrides = (words[0], words[1:]) if has_config else (None, words)
+    return (words[0], words[1:]) if has_config else (None, words)
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    config, overrides = config_and_overrides(arguments.words)
     _join_hosts(arguments)
     training.train(
         config, overrides, out=arguments.out, resume=arguments.resume, profile=arguments.profile
@@ -136,7 +140,14 @@ def _analyze(arguments: argparse.Namespace) -> None:
 
 
 def _report(arguments: argparse.Namespace) -> None:
-    Terminal().say(f"Saved {runs.report(arguments.run)}")
+    Terminal().say(f"Saved {runs.report(arguments.run, *arguments.words, out=arguments.out)}")
+
+
+def _new(arguments: argparse.Namespace) -> None:
+    from motorloop.api.starting import new
+
+    for line in new(arguments.folder, arguments.out):
+        Terminal().say(line)
 
 
 def _export(arguments: argparse.Namespace) -> None:
@@ -160,12 +171,18 @@ def _benchmark(arguments: argparse.Namespace) -> None:
     Terminal(stderr=True).say(f"Saved {out}")
 
 
+def _add_command(
+    commands: Any, name: str, purpose: str, more: str = "", **options: Any
+) -> argparse.ArgumentParser:
+    description = f"{purpose[0].upper()}{purpose[1:]}. {more}".strip()
+    return commands.add_parser(name, help=purpose, description=description, **options)
+
+
 def _add_benchmark(commands: Any) -> None:
-    purpose = "measure this machine's speed, in under 10 minutes"
-    made = commands.add_parser("benchmark", help=purpose, description=purpose.capitalize() + ".")
+    made = _add_command(commands, "benchmark", "measure this machine's speed, in under 10 minutes")
     made.add_argument(
         "--out", type=Path, default=Path("motorloop-benchmark.md"), metavar="FILE",
-        help="for the tables, in Markdown; default %(default)s",
+        help="where to save the tables, in Markdown; by default %(default)s",
     )  # fmt: skip
     made.add_argument("--profile", action="store_true", help="also show where a step's time goes")
     made.add_argument("--tiny", action="store_true", help="only try that every part runs")
@@ -174,73 +191,110 @@ def _add_benchmark(commands: Any) -> None:
 
 
 def _add_run_commands(commands: Any) -> None:
-    def command(name: str, action: Any, purpose: str) -> argparse.ArgumentParser:
-        made = commands.add_parser(name, help=purpose, description=purpose.capitalize() + ".")
-        made.add_argument("run", type=Path, metavar="RUN")
+    def command(name: str, action: Any, purpose: str, of: str = "a run") -> argparse.ArgumentParser:
+        made = _add_command(commands, name, purpose)
+        made.add_argument("run", type=Path, metavar="RUN", help=f"the folder of {of}")
         made.set_defaults(command=action)
         return made
 
+    either = "a run or of a sweep"
     evaluate = command("evaluate", _evaluate, "roll out a run's controller on every condition")
     evaluate.add_argument(
-        "--out", type=Path, metavar="DIR", help="default RUN/eval, or RUN/experiments"
-    )
-    evaluate.add_argument("--experiment", type=Path, metavar="FILE", help="interventions, in YAML")
+        "--out", type=Path, metavar="DIR",
+        help="where to write; by default RUN/eval, RUN/experiments or RUN/paradigms/NAME",
+    )  # fmt: skip
     evaluate.add_argument(
-        "--paradigm", type=Path, metavar="FILE", help="blocks of trials to run, in YAML"
+        "--experiment", type=Path, metavar="FILE", help="run the interventions in this YAML file"
+    )
+    evaluate.add_argument(
+        "--paradigm", type=Path, metavar="FILE", help="run the blocks of trials in this YAML file"
     )
     evaluate.add_argument(
         "--ablate", nargs="+", action="extend", default=[], metavar="NAME",
         help="remove these senses or areas, or vision, proprioception or recurrent",
     )  # fmt: skip
     evaluate.add_argument(
-        "--checkpoint", type=str.lower, choices=CHECKPOINTS, default="best", help="default best"
-    )
+        "--checkpoint", type=str.lower, choices=CHECKPOINTS, default="best",
+        help="the controller at its best, which is the default, or as training last saved it",
+    )  # fmt: skip
     evaluate.add_argument("--video", action="store_true", help="also write video.mp4")
     evaluate.add_argument(
         "--view", action="store_true", help="open MuJoCo's viewer, and follow the run as it trains"
     )
 
-    analyze = command("analyze", _analyze, "score a run or a sweep against recordings and nulls")
-    analyze.add_argument("--emg", type=Path, metavar="FILE", help="in place of data.emg")
-    analyze.add_argument("--trials", type=Path, metavar="FILE", help="for the noise ceiling")
+    analyze = command(
+        "analyze", _analyze, "score a run or a sweep against recordings and nulls", either
+    )
+    analyze.add_argument("--emg", type=Path, metavar="FILE", help="EMG to use in place of data.emg")
     analyze.add_argument(
-        "--reference", type=Path, metavar="FILE", help="another recording of the same conditions"
+        "--trials",
+        type=Path,
+        metavar="FILE",
+        help="the neurons' single trials, for the noise ceiling",
+    )
+    analyze.add_argument(
+        "--reference",
+        type=Path,
+        metavar="FILE",
+        help="another recording of the same conditions, to score as a model is",
     )
     analyze.add_argument(
         "--pair", nargs="+", action="extend", default=[], metavar="CHANNEL=MUSCLE[,MUSCLE]",
         help="the muscles under an EMG channel, which is given by name or by number from 0",
     )  # fmt: skip
-    analyze.add_argument("--area", metavar="NAME", help="only the units of this area")
+    analyze.add_argument("--area", metavar="NAME", help="analyse only the units of this area")
     analyze.add_argument(
         "--only", nargs="+", action="extend", default=[], metavar="NAME",
         help="only these analyses, such as similarity, geometry, pca or fixed_points",
     )  # fmt: skip
 
-    command("report", _report, "write a self-contained page about a run or a sweep")
+    report = command(
+        "report", _report, "write one page about a run or a sweep, or compare several runs", either
+    )
+    report.add_argument("words", nargs="*", metavar="OTHER", help="more runs, to compare with it")
+    report.add_argument(
+        "--out", type=Path, metavar="FILE.html",
+        help=f"the page; by default RUN/report.html or, for several runs, {runs.COMPARISON}",
+    )  # fmt: skip
 
     export = command("export", _export, "write a run's test data, statistics and weights as files")
-    export.add_argument("--musim", type=Path, metavar="DIR", required=True, help="in µSim's layout")
+    export.add_argument(
+        "--musim", type=Path, metavar="DIR", required=True, help="write them here, in µSim's layout"
+    )
     export.add_argument("--overwrite", action="store_true", help="replace files that are there")
 
 
 def _add_data_commands(commands: Any, configs: str) -> None:
-    inspect = commands.add_parser("inspect", help="show what is read from a recording")
-    inspect.add_argument("file", type=Path, metavar="FILE")
+    new = _add_command(
+        commands, "new", "write a commented config from the model and recordings in a folder",
+        "It says what it could not tell, and never overwrites a file.",
+    )  # fmt: skip
+    new.add_argument("folder", type=Path, metavar="DIR", help="the folder that holds your files")
+    new.add_argument(
+        "--out", type=Path, metavar="FILE.yaml", help="the config; by default in DIR, with its name"
+    )
+    new.set_defaults(command=_new)
+
+    inspect = _add_command(commands, "inspect", "show what is read from a recording")
+    inspect.add_argument("file", type=Path, metavar="FILE", help="the recording")
     inspect.add_argument(
         "--kind", type=str.lower, choices=("markers", "angles", "signals"),
-        help="by default markers, if the file has them",
+        help="what to read; by default markers, if the file has them",
     )  # fmt: skip
     inspect.add_argument(
-        "--select", metavar="NAME", help="an array, NWB object, subject, track or section"
+        "--select", metavar="NAME", help="the array, NWB object, subject, track or section to read"
     )
     inspect.set_defaults(command=_inspect)
 
-    check = commands.add_parser(
-        "check", help="check a model and its data before any training", description=configs
+    check = _add_command(
+        commands, "check", "check a model and its data before any training", configs
     )
-    check.add_argument("config", metavar="CONFIG")
-    check.add_argument("words", nargs="*", metavar="key=value", help="overrides")
-    check.add_argument("--out", type=Path, metavar="DIR", help="for the IK; default checks/CONFIG")
+    check.add_argument("config", metavar="CONFIG", help="the config to check")
+    check.add_argument("words", nargs="*", metavar="key=value", help=OVERRIDES)
+    check.add_argument(
+        "--out", type=Path, metavar="DIR",
+        help="where to save the fitted poses and their figure; by default checks/CONFIG",
+    )  # fmt: skip
     check.add_argument(
         "--device", type=str.lower, choices=checking.DEVICES,
         help="show the plan and memory of training there; it need not be at hand",
@@ -250,7 +304,7 @@ def _add_data_commands(commands: Any, configs: str) -> None:
         command.add_argument("--json", action="store_true", help="print JSON alone")
 
 
-def _parser() -> argparse.ArgumentParser:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("motorloop", description=PURPOSE)
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -260,15 +314,16 @@ def _parser() -> argparse.ArgumentParser:
 
     _add_data_commands(commands, configs)
 
-    train = commands.add_parser(
+    train = _add_command(
+        commands,
         "train",
-        help="train a controller, then evaluate it",
+        "train a controller, then evaluate it",
+        f"{configs} The default is {DEFAULT_CONFIG} or, when resuming, the run's own.",
         usage="motorloop train [CONFIG] [key=value ...] [options]",
-        description=f"{configs} The default is {DEFAULT_CONFIG}.",
     )
-    train.add_argument("words", nargs="*", metavar="key=value", help="overrides, such as seed=1")
+    train.add_argument("words", nargs="*", metavar="key=value", help=OVERRIDES)
     train.add_argument(
-        "--out", type=Path, metavar="RUN", help="the run folder; default runs/CONFIG"
+        "--out", type=Path, metavar="RUN", help="the run folder; by default a new one, runs/CONFIG"
     )
     train.add_argument("--resume", action="store_true", help="continue from the latest checkpoint")
     train.add_argument(
@@ -279,16 +334,20 @@ def _parser() -> argparse.ArgumentParser:
 
     _add_run_commands(commands)
 
-    sweep = commands.add_parser("sweep", help="train many seeds or settings", description=configs)
-    sweep.add_argument("config", metavar="CONFIG")
+    sweep = _add_command(commands, "sweep", "train many seeds or settings", configs)
+    sweep.add_argument("config", metavar="CONFIG", help="the config that every run starts from")
     sweep.add_argument(
         "words",
         nargs="*",
         metavar="key=a,b",
-        help="values to combine, such as seed=0..9 or a.b=1,2",
+        help="values to combine, such as seed=0..9 or controller.units=64,128",
     )
     sweep.add_argument(
-        "--out", type=Path, metavar="DIR", required=True, help="holds one folder per run"
+        "--out",
+        type=Path,
+        metavar="DIR",
+        required=True,
+        help="the folder that gets one run folder for each combination",
     )
     sweep.add_argument("--resume", action="store_true", help="continue every run")
     _add_hosts(sweep)
@@ -297,7 +356,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_benchmark(commands)
 
     for name, command in commands.choices.items():
-        if name not in ("inspect", "benchmark"):
+        if name not in ("new", "inspect", "benchmark"):
             command.add_argument(
                 "--plugin", type=Path, action="append", default=[], metavar="FILE.py",
                 help="load your own networks, terms, senses, learners or tasks; may be repeated",
@@ -309,14 +368,19 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
     print(f"Warning: {message}", file=sys.stderr)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    parser = _parser()
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = make_parser()
     # Argparse cannot take positional words on both sides of an option.
     arguments, later = parser.parse_known_args(argv)
     if later:
         if "words" not in arguments or any(word.startswith("-") for word in later):
             parser.error(f"unrecognized arguments: {' '.join(later)}")
         arguments.words += later
+    return arguments
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parse(argv)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

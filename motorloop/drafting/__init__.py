@@ -1,0 +1,1 @@
+"""Drafts a config from the files in a folder, for `motorloop new`."""
