@@ -175,7 +175,7 @@ def test_gymnasium_gets_a_discrete_space_and_a_mask():
         ("arm_stimulation", ["task.electrodes=[]"], "action set is empty"),
         ("arm_stimulation", ["task.electrodes=[{muscles: [a], lost: 9}]"], "at step 9, so the"),
         ("arm_stimulation", ["task.electrodes=[{muscles: [elbow_flexer]}]"], "'elbow_flexor'"),
-        ("arm_stimulation", ["task.electrodes=[{muscles: a, levels: 5}]"], r"\[0\].levels\[0\]=5"),
+        ("arm_stimulation", ["task.electrodes=[{muscles: a, levels: 5}]"], r"\[0\].levels=5"),
         ("arm_stimulation", ["task.electrodes.1.lost=9"], "holds no keys"),
         ("arm_stimulation", ["learner.features=coupled"], "use learner.features=learned"),
     ],
