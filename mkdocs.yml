@@ -8,6 +8,8 @@ theme:
   font: false
   features: [content.code.copy, navigation.sections, search.highlight]
 
+extra_css: [reference/tables.css]
+
 markdown_extensions:
   - admonition
   - pymdownx.highlight
