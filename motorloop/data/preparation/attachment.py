@@ -1,6 +1,6 @@
 """Which point of the model each recorded marker follows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import mujoco
 import numpy as np
@@ -22,7 +22,11 @@ def _places(model: mujoco.MjModel) -> list[str]:
 
 
 def namesake(model: mujoco.MjModel, marker: str) -> str | None:
-    places = {place.lower(): place for place in reversed(_places(model))}
+    return namesake_among({place.lower(): place for place in reversed(_places(model))}, marker)
+
+
+def namesake_among(places: Mapping[str, str], marker: str) -> str | None:
+    """`places` are keyed by their names in lower case."""
     # C3D puts the subject before a colon.
     name = marker.lower().rpartition(":")[2]
     return places.get(name + SUFFIX) or places.get(name)

@@ -32,6 +32,10 @@ RESPONSES = ("neurons", "emg")
 SETTLING_PERIODS = 4  # of a filter's cutoff
 
 
+def looks_raw(emg: np.ndarray) -> bool:
+    return bool((emg < 0).mean() > 0.3)
+
+
 class FiringRates:
     """Stands in for the `Series` of a session's rates, and makes only the stretches asked for."""
 
@@ -143,7 +147,7 @@ class Source:
         if settings.rectify:
             centre = np.ma.masked_invalid(series.values).mean(0).filled(0)
             series = replace(series, values=np.abs(series.values - centre))
-        elif key == "data.emg" and (series.values < 0).mean() > 0.3:
+        elif key == "data.emg" and looks_raw(series.values):
             self.say(f"{key} looks raw. For its envelope, give {key}.rectify and {key}.low_pass.")
         if settings.low_pass:
             series = series.low_passed(f"{key}.low_pass", settings.low_pass)
