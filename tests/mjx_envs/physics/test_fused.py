@@ -130,8 +130,8 @@ def assert_readouts_match(model, state, tolerance=1e-5):
             mujoco.mj_jac(model, data, jacobian, None, position, point.body)
         muscles = data.actuator_length, data.actuator_velocity, data.actuator_force
         touch = contact_forces(model, data)[[point.body for point in points]]
-        rows.append((positions, jacobians @ data.qvel, *muscles, touch))
-    for name, expected in zip(readout._fields, zip(*rows, strict=True), strict=True):
+        rows.append((positions, jacobians @ data.qvel, *muscles, touch, data.qfrc_actuator))
+    for name, expected in zip(readout._fields[:7], zip(*rows, strict=True), strict=True):
         atol = tolerance * np.abs(expected).max()
         np.testing.assert_allclose(getattr(readout, name), expected, 0, atol, err_msg=name)
     return readout

@@ -178,7 +178,9 @@ def test_a_sweep_gives_the_spread_over_seeds(tmp_path, no_fixed_points):
 def test_the_untrained_null_has_the_weights_that_training_starts_from():
     config = Request.read("arm_cycling", {"controller.units": UNITS}).resolve(accelerator=False)
     actor, learner = controller(config, 3, 2), BpttSettings()
-    env = SimpleNamespace(reset=lambda *_: (None, SimpleNamespace(carried=lambda: None)))
+    carried = SimpleNamespace(_replace=lambda **_: None)
+    timestep = SimpleNamespace(obs=np.zeros((1, 3)), carried=lambda: carried)
+    env = SimpleNamespace(reset=lambda *_: (None, timestep))
     job = Job(env, num_envs=1, max_steps=1, controller=actor, loss=None)
     init = jax.jit(lambda: learner.policy(job, learner.init(job, jax.random.PRNGKey(7))))
     started = compile_program(init.lower(), optimisation=0)()

@@ -208,6 +208,7 @@ def test_a_program_does_not_grow_with_the_recordings():
         key, lower = jax.random.key(0), jax.jit(run).lower
         return np.array([len(lower(key, rig.trials).as_text()), len(lower(key).as_text())])
 
-    as_argument, as_constants = sizes(0.2) - sizes(2.0)
+    # The slow circles are long enough to outgrow the least room that a table is given.
+    as_argument, as_constants = sizes(0.01) - sizes(2.0)
     # The shapes that the program's text spells out gain a digit.
     assert abs(as_argument) < 500 and as_constants > 50_000
