@@ -47,7 +47,13 @@ class Hill(NamedTuple):
     strain: Curve  # of the tendon, against force
 
     def rigid(
-        self, length: Array, rate: Array, activation: Array, strength: Array, step: float = 0.0
+        self,
+        length: Array,
+        rate: Array,
+        activation: Array,
+        strength: Array,
+        step: float = 0.0,
+        fade: Array = FADE,
     ) -> Pull:
         """For a path of `length` that grows at `rate`."""
         room, fibre, cosine = self._fibres(length, 0.0)
@@ -55,7 +61,7 @@ class Hill(NamedTuple):
         velocity = rate / self.optimum * cosine / speed
         gain, drag = self._by_velocity(velocity, drive)
         passive, stiffness, _ = self.passive.at(fibre)
-        share = cosine * between(room / FADE, 0, 1)
+        share = cosine * between(room / fade, 0, 1)
         force = share * at_least(drive * gain + passive + self.damping * velocity, 0)
         drag = share * cosine * (drag / speed + step * at_least(stiffness, 0))
         return self._in_si(force, drag, fibre, velocity * speed, drive * gain, force)
@@ -98,10 +104,11 @@ class Hill(NamedTuple):
         self, length: Array, rate: Array, activation: Array, strength: Array, is_elastic: Array
     ) -> Pull:
         """Once each tendon has stretched as far as its muscle pulls it. For NumPy alone."""
+        fade = np.where(is_elastic, 1e-9, FADE)  # an elastic tendon lets fibres reach their end
 
         def under(tension: Array) -> Pull:
             stretch = self._tendon(tension)[0] * is_elastic
-            return self.rigid(length - stretch * self.optimum, rate, activation, strength)
+            return self.rigid(length - stretch * self.optimum, rate, activation, strength, 0, fade)
 
         unstretched, muscles = under(np.zeros_like(length)), np.arange(len(length))
         if not is_elastic.any():

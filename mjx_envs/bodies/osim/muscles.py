@@ -18,6 +18,7 @@ STRAINS = np.append(0, np.geomspace(2e-4, 2, 600))
 MOST_FORCE = 8  # a curve is followed up to this many times the isometric force, and then straight
 LEAST_DAMPING = 1e-4  # so that fibres with no activation still have a speed
 LEAST_TENDON = 1e-3  # of the fibres' length
+LEAST_FIBRE = 1e-4  # likewise. Thelen's fibres pull until they have no length left.
 AT_ONCE = 1e6  # a rate of activation, a second
 SCHUTTE_TIMING = {"time_scale": 0.1, "activation1": 7.667, "activation2": 1.459854}
 
@@ -148,7 +149,7 @@ class Laws:
             "optimum": optimum,
             "slack": max(muscle.getTendonSlackLength(), LEAST_TENDON * optimum),
             "height": height,
-            "shortest": np.sqrt(max(own["shortest"] ** 2 - height**2, 1e-4)),
+            "shortest": np.sqrt(max(own["shortest"] ** 2 - height**2, LEAST_FIBRE**2)),
             "damping": max(own["damping"], LEAST_DAMPING),
             "active": self._curve("active", LENGTHS, own["active"]),
             "passive": self._curve("passive", LENGTHS, own["passive"]),
