@@ -75,13 +75,22 @@ def register(identity: str, write: Callable[[], str]) -> str:
         if name not in _libraries:
             is_kept = jax.config.values["jax_enable_compilation_cache"]
             path = cache_folder() / name if is_kept else None
-            source = (path and _stored(path)) or write()
+            source = (path and _stored(path)) or _on_a_fresh_stack(write)
             _libraries[name] = _builder.submit(_install, name, source, path)
     if awaited is None:
         _libraries[name].result()
     else:
         awaited.append(_libraries[name])
     return name
+
+
+def _on_a_fresh_stack(write: Callable[[], str]) -> str:
+    """CPython maps and unmaps memory for each call that crosses the end of a block of its stack.
+
+    Deep inside JAX's lowering, the compiler's innermost loops can straddle one.
+    """
+    with ThreadPoolExecutor(1, "motorloop-writer") as thread:
+        return thread.submit(write).result()
 
 
 @contextmanager
