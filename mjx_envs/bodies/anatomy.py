@@ -132,7 +132,7 @@ def _built(stored: dict[str, Any]) -> Anatomy:
         {int(joint): Curve(*map(np.array, curve)) for joint, curve in stored["followers"].items()},
         column("muscles", "actuator", int),
         Hill(**hill, **shapes),
-        [Paths.of(**{key: np.array(x) for key, x in group.items()}) for group in stored["paths"]],
+        [Paths(**{key: np.array(x) for key, x in group.items()}) for group in stored["paths"]],
         {int(joint): span for joint, span in stored["usual"].items()},
         column("muscles", "errors").reshape(-1, 2, 2),
         Stops(column("stops", "joint", int), *(column("stops", key) for key in Stops._fields[1:])),

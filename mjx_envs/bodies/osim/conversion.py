@@ -12,9 +12,10 @@ import opensim
 from mjx_envs.bodies.anatomy import FORMAT
 from mjx_envs.bodies.mjcf import without_comments
 from mjx_envs.bodies.osim.document import add, draw_spheres, write_anatomy
-from mjx_envs.bodies.osim.fitting import Fits, Poser, fit_paths
+from mjx_envs.bodies.osim.fitting import Fits, fit_paths
 from mjx_envs.bodies.osim.forces import Forces
 from mjx_envs.bodies.osim.muscles import SCHUTTE_TIMING, Laws
+from mjx_envs.bodies.osim.sampling import Poser
 from mjx_envs.bodies.osim.skeleton import Skeleton, each
 from mjx_envs.core.errors import MotorloopError
 

@@ -1,4 +1,4 @@
-"""Fits the length of each muscle's path with a polynomial, and measures it on unseen poses."""
+"""Fits each muscle's path to OpenSim's moment arms and lengths, and measures it on unseen poses."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -6,206 +6,160 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mjx_envs.bodies.osim.skeleton import Skeleton
-from mjx_envs.bodies.paths import Paths, chebyshev
+from mjx_envs.bodies.osim.sampling import Poser, Samples, Shell
+from mjx_envs.bodies.paths import Paths, waves
 
-PROBES, CHOOSING_POSES, UNSEEN_POSES = 5, 60, 80
-MARGIN = 0.02  # of a range, added at each end
-# A range of ±90°, or of more than half a turn, often stands for none. It takes paths through poses
-# that no limb has, so the fit attends most to the poses near the default.
-STAND_IN, USUAL = np.radians(89), np.radians(45)
-# How far poses are drawn, from the usual range (0) to the stated one (1); their number and weight.
-SHELLS = ((0.0, 1200, 1.0), (0.4, 600, 0.25), (1.0, 600, 0.05))
-LENGTH_WEIGHT = 2.0  # against a slope, per radian
-MOST_TERMS, FEW_TERMS, HIGHEST_DEGREE = 200, 60, 36
-TERM_COST = 2e-5  # what a term must take off the mean error, as a share of a usual moment arm
+FITTING = (Shell(0.0, 700), Shell(0.4, 250, 0.25), Shell(1.0, 350, 0.1))
+CHOOSING = tuple(shell._replace(poses=shell.poses // 5) for shell in FITTING)
+UNSEEN = (Shell(0.0, 500), Shell(1.0, 300))
+LENGTH_WEIGHT = 1.5  # against a slope, per radian
+MOST_TERMS, FEW_TERMS, HIGHEST_DEGREE = 200, 32, 36
+# What a term must take off a muscle's mean error, as a share of a usual moment arm, for each muscle
+# in the model. A small model steps quickly in any case.
+TERM_COST = 2e-6
 FAINT = 0.002  # of a muscle's largest moment arm: it does not span a joint about which it has less
-OUTLYING = 8.0  # median errors, past which a sample pulls no harder on the fit
-NUDGE = 0.005
+# A sample pulls no harder on the fit once it is off by this many median errors, and by this share
+# of the muscle's usual moment arm. Without the share, a wrap that holds in few poses would be lost.
+OUTLYING, NEGLIGIBLE = 8.0, 0.1
+PROBES = 5
+LEAST_ROOT = 1e-3  # m
+DOUBT = 3.0  # standard errors that are added to a mean square, which a few poses often make
+
+Term = tuple[int, ...]
 
 
 class Fits(NamedTuple):
-    groups: list[dict[str, Any]]  # the arguments of `Paths.of`, by muscle and by coordinate's name
+    groups: list[dict[str, Any]]  # the fields of `Paths`, by muscle and by coordinate's name
     errors: np.ndarray  # as in `Anatomy`
     extremes: np.ndarray  # [muscles, 2]: the shortest and longest that each was seen to be
 
 
-class _Samples(NamedTuple):
-    """Each pose comes with one beside it, since slopes matter more than lengths."""
-
-    poses: np.ndarray  # [samples, 2, free]
-    lengths: np.ndarray  # [samples, 2, muscles]
-    weights: np.ndarray
-
-    def rows(self, values: np.ndarray) -> np.ndarray:
-        slopes = (values[:, 1] - values[:, 0]) / NUDGE
-        weights = self.weights[:, None]
-        return np.vstack([weights * slopes, LENGTH_WEIGHT * weights * values[:, 0]])
-
-
-class _Truth(NamedTuple):
-    poses: np.ndarray
-    slopes: np.ndarray
-    lengths: np.ndarray
-
-    def misses(self, paths: Paths) -> tuple[np.ndarray, np.ndarray]:
-        """Of the slopes, [poses, muscles, joints], and of the lengths."""
-        rows, joints = paths.actuators, paths.joints
-        lengths, slopes = paths.at(paths.tables, self.poses[:, None, joints])
-        return slopes - self.slopes[:, rows][..., joints], lengths - self.lengths[:, rows]
-
-    def errors(self, paths: Paths) -> np.ndarray:
-        """[muscles, 2]: root mean squares, of the worst moment arm and of the length."""
-        of_slopes, of_lengths = (np.sqrt(np.nanmean(x**2, axis=0)) for x in self.misses(paths))
-        return np.column_stack([of_slopes.max(axis=1), of_lengths])
-
-
-class Poser:
-    """Asks OpenSim about its paths. A pose has a value for each coordinate that is free."""
-
-    def __init__(self, model: Any, state: Any, skeleton: Skeleton, muscles: list[Any]):
-        self.model, self.state, self.skeleton, self.muscles = model, state, skeleton, muscles
-        held = {*skeleton.locked, *skeleton.couplers}
-        self.free = [name for name in skeleton.coordinates if name not in held]
-        self.rest = np.array([skeleton.defaults[name] for name in self.free])
-        spans = np.array([skeleton.span(name) for name in self.free])
-        self.ranges = spans + np.outer(MARGIN * np.ptp(spans, axis=1) + NUDGE, (-1, 1))
-        stands_in = (spans[:, 1] > STAND_IN) & np.isclose(-spans[:, 0], spans[:, 1], 0.01)
-        stands_in |= np.ptp(spans, axis=1) > np.pi
-        narrow = np.clip(self.rest[:, None] + (-USUAL, USUAL), spans[:, :1], spans[:, 1:])
-        self.usual = np.where(stands_in[:, None], narrow, self.ranges)
-
-    def set(self, pose: np.ndarray) -> None:
-        skeleton, given = self.skeleton, dict(zip(self.free, pose.tolist(), strict=True))
-        values = skeleton.completed(skeleton.defaults | given)
-        for name in (*self.free, *skeleton.couplers):
-            skeleton.coordinates[name].setValue(self.state, values[name], False)
-        self.model.realizePosition(self.state)
-
-    def lengths(self, pose: np.ndarray) -> np.ndarray:
-        self.set(pose)
-        return np.array([muscle.getLength(self.state) for muscle in self.muscles])
-
-    def slopes(self, pose: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-        """Minus OpenSim's moment arms, where `wanted` [muscles, free]."""
-        slopes, of_balls = np.zeros(wanted.shape), np.isin(self.free, [*self.skeleton.of_balls])
-        for index in np.flatnonzero(of_balls & wanted.any(axis=0)):
-            nudge = NUDGE * np.eye(len(pose))[index]
-            slopes[:, index] = (self.lengths(pose + nudge) - self.lengths(pose - nudge)) / 2 / NUDGE
-        self.set(pose)
-        for row, column in np.argwhere(wanted & ~of_balls).tolist():
-            coordinate = self.skeleton.coordinates[self.free[column]]
-            slopes[row, column] = -self.muscles[row].computeMomentArm(self.state, coordinate)
-        return slopes
-
-    def draw(self, rng: np.random.Generator, count: int, reach: float) -> np.ndarray:
-        low, high = (self.usual + reach * (self.ranges - self.usual)).T
-        return rng.uniform(low, high, (count, len(low)))
-
-
 def fit_paths(poser: Poser) -> Fits:
     rng = np.random.default_rng(0)
-    spanned, samples = _spanned(poser, poser.draw(rng, PROBES, 0.4)), _sampled(poser, rng)
-
-    def truth(count: int, reach: float) -> _Truth:
-        poses = poser.draw(rng, count, reach)
-        answers = [(poser.slopes(pose, spanned), poser.lengths(pose)) for pose in poses]
-        return _Truth(poses, *map(np.array, zip(*answers, strict=True)))
-
-    choosing, unseen = truth(CHOOSING_POSES, 0.2), [truth(UNSEEN_POSES, reach) for reach in (0, 1)]
-    term_cost = TERM_COST * np.nanmedian(np.abs(choosing.slopes).max(axis=2))
+    fitting, choosing = poser.sampled(rng, FITTING), poser.sampled(rng, CHOOSING)
+    unseen = [poser.sampled(rng, [shell]) for shell in UNSEEN]
+    shortest, longest = fitting.lengths.min(axis=0), fitting.lengths.max(axis=0)
+    fixed = np.minimum(poser.fixed_parts(), shortest - LEAST_ROOT)
+    # A polynomial may stray in a corner that had no sample, and its root is steep near zero.
+    outline = np.column_stack([fixed, ((shortest - fixed) / 2) ** 2])
+    term_cost = TERM_COST * len(fixed) * np.median(np.abs(choosing.slopes).max(axis=2))
     alike = defaultdict(list)
-    for row, own in enumerate(spanned):
+    for row, own in enumerate(_spanned(poser, fitting)):
         alike[tuple(np.flatnonzero(own))].append(row)
-    groups, errors = [], np.zeros((len(spanned), 2, 2))
+    groups, errors = [], np.zeros((len(fixed), 2, 2))
     for columns, members in alike.items():
-        joints = np.array(columns)
-        fits = _growing_fits(samples, np.array(members), joints, poser.ranges[joints])
+        joints, muscles = np.array(columns), np.array(members)
+        blank = Paths(muscles, joints, poser.ranges[joints], np.zeros(0), outline[muscles])
+        fits = _growing_fits(fitting.of(muscles, joints), blank)
         for paths in _chosen(fits, choosing, term_cost):
-            errors[paths.actuators] = np.stack([own.errors(paths) for own in unseen], axis=1)
-            groups.append(
-                {
-                    "actuators": paths.actuators,
-                    "joints": [poser.free[joint] for joint in joints],
-                    "ranges": paths.ranges,
-                    "degrees": paths.degrees,
-                    "coefficients": paths.tables[:, 0].round(11),
-                }
-            )
-    seen = samples.lengths[:, 0]
-    return Fits(groups, errors, np.transpose([seen.min(axis=0), seen.max(axis=0)]))
+            errors[paths.actuators] = np.stack([_errors(paths, own) for own in unseen], axis=1)
+            named = {"joints": [poser.free[joint] for joint in joints]}
+            groups.append(paths._asdict() | named | {"tables": paths.tables.round(13)})
+    return Fits(groups, errors, np.column_stack([shortest, longest]))
 
 
-def _sampled(poser: Poser, rng: np.random.Generator) -> _Samples:
-    firsts = np.vstack([poser.draw(rng, count, reach) for reach, count, _ in SHELLS])
-    weights = np.concatenate([np.full(count, weight) for _, count, weight in SHELLS])
-    poses = np.stack([firsts, firsts + NUDGE * rng.choice([-1, 1], firsts.shape)], axis=1)
-    lengths = np.array([list(map(poser.lengths, pair)) for pair in poses])
-    sound = np.isfinite(lengths).all(axis=(1, 2))
-    return _Samples(poses[sound], lengths[sound], weights[sound])
+def _misses(paths: Paths, samples: Samples) -> tuple[np.ndarray, np.ndarray]:
+    """Of the slopes, [poses, muscles, joints], and of the lengths."""
+    truth = samples.of(paths.actuators, paths.joints)
+    terms = _rows(waves(truth.poses, paths.ranges, paths.degrees.max()), paths.degrees)
+    squares, *slopes = terms @ paths.tables[:, 2:].T
+    roots = np.sqrt(np.maximum(squares, paths.tables[:, 1]))
+    slopes = np.stack(slopes, axis=-1) / (2 * roots[..., None])
+    return slopes - truth.slopes, paths.tables[:, 0] + roots - truth.lengths
 
 
-def _chosen(fits: Iterator[Paths], truth: _Truth, term_cost: float) -> Iterator[Paths]:
-    """Muscles in one loop of the step share their terms, so those that need few go apart."""
+def _errors(paths: Paths, samples: Samples) -> np.ndarray:
+    """[muscles, 2]: upper bounds on the RMS error of the worst moment arm, and of the length."""
+    of_slopes, of_lengths = (
+        np.sqrt((x**2).mean(axis=0) + DOUBT * (x**2).std(axis=0) / np.sqrt(len(x)))
+        for x in _misses(paths, samples)
+    )
+    return np.column_stack([of_slopes.max(axis=1), of_lengths])
+
+
+def _chosen(fits: Iterator[Paths], truth: Samples, term_cost: float) -> Iterator[Paths]:
+    """Muscles in one loop of the step share their terms, so those that need fewer go apart."""
     tried, costs = [], []
     for paths in fits:
         tried.append(paths)
-        errors = np.nanmean(np.abs(truth.misses(paths)[0]), axis=0).sum(axis=1)
-        costs.append(errors + term_cost * len(paths.degrees))
+        errors = np.average(np.abs(_misses(paths, truth)[0]), axis=0, weights=truth.weights)
+        costs.append(errors.sum(axis=1) + term_cost * len(paths.degrees))
         if np.min(costs, axis=0).max() < term_cost * len(paths.degrees) * 4 / 3:
             break  # the next has a third more terms, which no accuracy could pay for
     needed, counts = np.argmin(costs, axis=0), np.array([len(paths.degrees) for paths in tried])
-    for members in (counts[needed] <= FEW_TERMS, counts[needed] > FEW_TERMS):
-        if members.any():
-            paths = tried[needed[members].max()]
-            yield paths._replace(actuators=paths.actuators[members], tables=paths.tables[members])
+    octaves = np.ceil(np.log2(np.maximum(counts[needed], FEW_TERMS)))
+    for members in octaves == np.unique(octaves)[:, None]:
+        paths = tried[needed[members].max()]
+        yield paths._replace(actuators=paths.actuators[members], tables=paths.tables[members])
 
 
-def _spanned(poser: Poser, poses: np.ndarray) -> np.ndarray:
-    """[muscles, free]. Wraps are noisy, so a moment arm must confirm a change of length."""
-    largest = np.zeros((len(poser.muscles), len(poser.free)))
-    for pose in poses:
-        moved = np.array([poser.lengths(pose + 0.1 * step) for step in np.eye(len(pose))])
-        changes = np.abs(moved - poser.lengths(pose)).T > 1e-9
-        largest = np.fmax(largest, np.abs(poser.slopes(pose, changes)))
+def _spanned(poser: Poser, samples: Samples) -> np.ndarray:
+    """[muscles, free]. Wraps are noisy, so both the length and the moment arm must tell of it."""
+    probes = samples.poses[:: max(1, len(samples.poses) // PROBES)]
+    largest = np.abs(samples.slopes).max(axis=0) * np.any([*map(poser.changes, probes)], axis=0)
     spanned = largest > FAINT * largest.max(axis=1, keepdims=True) + 1e-8
-    spanned[~spanned.any(axis=1), 0] = True  # a constant is a polynomial of any coordinate
+    spanned[~spanned.any(axis=1), 0] = True  # a constant is a function of any coordinate
     return spanned
 
 
-def _growing_fits(
-    samples: _Samples, muscles: np.ndarray, joints: np.ndarray, ranges: np.ndarray
-) -> Iterator[Paths]:
-    """Each has the further terms that lower the errors most.
+def _rows(basis: tuple[np.ndarray, np.ndarray], degrees: np.ndarray) -> np.ndarray:
+    """[1 + joints, poses, terms]: each term, and its slopes."""
+    rows = np.ones((1 + degrees.shape[1], len(basis[0]), len(degrees)))
+    for joint, chosen in enumerate(degrees.T):
+        values, slopes = (x[:, joint, chosen] for x in basis)
+        slopes *= rows[1 + joint]
+        rows *= values
+        rows[1 + joint] = slopes
+    return rows
+
+
+def _growing_fits(samples: Samples, blank: Paths) -> Iterator[Paths]:
+    """Each has the further terms that lower the errors most. `blank` has none.
 
     Paths jump where a wrap or a point lets go, so errors are capped as in Huber's method.
     """
-    x = (samples.poses[..., joints] - ranges.mean(axis=1)) / (np.ptp(ranges, axis=1) / 2)
-    targets = capped = samples.rows(samples.lengths[..., muscles])
-    terms, sizes = [(0,) * len(joints)], np.ones(len(muscles))
+    size, roots = len(blank.joints), samples.lengths - blank.tables[:, 0]
+    basis, scale = waves(samples.poses, blank.ranges, HIGHEST_DEGREE), 2 * roots.mean(axis=0)
+    weights = np.outer([LENGTH_WEIGHT, *np.ones(size)], samples.weights)[..., None]
+    squares = np.stack([roots**2, *(2 * roots * np.moveaxis(samples.slopes, 2, 0))])
+    middle = np.median(squares, axis=1, keepdims=True)
+    spread = np.percentile(np.abs(squares - middle), 75, axis=1, keepdims=True)
+    start = np.clip(squares, middle - OUTLYING * spread, middle + OUTLYING * spread)
+    targets, capped = (np.vstack(weights * x / scale) for x in (squares, start))
+    least_cap = NEGLIGIBLE * np.median(np.abs(samples.slopes).max(axis=2), axis=0)
+    is_usual = np.outer(np.arange(1 + size) > 0, samples.weights == samples.weights.max()).ravel()
+
+    # The terms that were ever considered keep their columns, and the products of those.
+    known: dict[Term, int] = {}
+    design, gram = np.zeros((0, len(targets))), np.zeros((0, 0))
+    terms, sizes = [(0,) * size], np.ones(len(scale))
     while len(terms) < MOST_TERMS and (further := _next_terms(terms)):
-        design = samples.rows(chebyshev(x, np.array(terms + further)))
-        gram = design.T @ design + 1e-9 * np.eye(design.shape[1])
+        if new := [term for term in terms + further if term not in known]:
+            known |= {term: len(known) + index for index, term in enumerate(new)}
+            added = np.vstack(weights * _rows(basis, np.array(new))).T
+            across, design = design @ added.T, np.vstack([design, added])
+            gram = np.block([[gram, across], [across.T, added @ added.T + 1e-9 * np.eye(len(new))]])
         inverse = np.linalg.inv(gram)
-        gains = ((inverse @ (design.T @ capped)) ** 2 / sizes).sum(axis=1) / np.diag(inverse)
-        count = min(max(len(joints), len(terms) // 3), MOST_TERMS - len(terms))
-        best = np.argsort(-gains[len(terms) :])[:count]
-        kept = np.append(np.arange(len(terms)), len(terms) + best)
-        terms += [further[index] for index in best]
-        design, inverse = design[:, kept], np.linalg.inv(gram[np.ix_(kept, kept)])
+        gains = ((inverse @ (design @ capped)) ** 2 / sizes).sum(axis=1) / np.diag(inverse)
+        count = min(max(size, len(terms) // 3), MOST_TERMS - len(terms))
+        terms += sorted(further, key=lambda term: -gains[known[term]])[:count]
+        kept = [known[term] for term in terms]
+        columns, inverse = design[kept], np.linalg.inv(gram[np.ix_(kept, kept)])
         for _ in range(6):
-            coefficients = inverse @ (design.T @ capped)
-            missed = targets - design @ coefficients
-            usual = np.median(np.abs(missed[: SHELLS[0][1]]), axis=0)
-            capped = targets - missed + np.clip(missed, -OUTLYING * usual, OUTLYING * usual)
-        sizes = usual + 1e-6
-        yield Paths.of(muscles, joints, ranges, np.array(terms), coefficients.T)
+            coefficients = inverse @ (columns @ capped)
+            missed = targets - columns.T @ coefficients
+            usual = np.median(np.abs(missed[is_usual]), axis=0)
+            cap = np.maximum(OUTLYING * usual, least_cap)
+            capped = targets - missed + np.clip(missed, -cap, cap)
+        sizes = np.abs(np.clip(missed, -cap, cap)).mean(axis=0) + 1e-6
+        tables = np.hstack([blank.tables, (scale * coefficients).T])
+        yield blank._replace(degrees=np.array(terms), tables=tables)
 
 
-def _next_terms(terms: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
+def _next_terms(terms: list[Term]) -> list[Term]:
     """Those that are one degree above these, and whose every lower neighbour is among them."""
 
-    def beside(term: tuple[int, ...], change: int) -> list[tuple[int, ...]]:
+    def beside(term: Term, change: int) -> list[Term]:
         return [
             (*term[:i], n + change, *term[i + 1 :]) for i, n in enumerate(term) if n + change >= 0
         ]

@@ -97,9 +97,9 @@ class HillActuators:
         lengths = [(motors, dot(self._motor_arms[motors], qpos))] if len(motors) else []
         slopes = [jnp.zeros(1)]
         for paths in self._paths:
-            angles = take(qpos, paths.joints)
-            rows = jnp.broadcast_to(angles, (len(paths.tables), len(angles)))
-            length, slope = each(paths.at, paths.tables, rows)
+            shared = paths.shared(take(qpos, paths.joints))
+            rows = [jnp.broadcast_to(x, (len(paths.tables), *x.shape)) for x in shared]
+            length, slope = each(paths.summed, paths.tables, *rows)
             lengths.append((paths.actuators, length))
             slopes.append(slope.ravel())
         arms = take(jnp.concatenate(slopes), self._arm_places.ravel())

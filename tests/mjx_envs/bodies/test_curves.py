@@ -1,10 +1,13 @@
 """Piecewise polynomials and paths, held to SciPy and NumPy."""
 
 import numpy as np
+import pytest
 from scipy.interpolate import CubicSpline, PPoly
+from scipy.optimize import approx_fprime
+from scipy.spatial.transform import Rotation
 
 from mjx_envs.bodies.curves import Curve
-from mjx_envs.bodies.paths import Paths
+from mjx_envs.bodies.paths import Paths, waves
 
 
 def curve_of(spline):
@@ -29,13 +32,26 @@ def test_a_crossing_is_found_on_any_piece_even_a_flat_one():
     np.testing.assert_allclose(found, x, atol=1e-9)
 
 
-def test_a_path_is_chebyshevs_series_with_its_derivatives():
-    rng, ranges = np.random.default_rng(0), np.array([[-1, 2.0], [0, 0.5]])
-    series, degrees = rng.normal(size=(6, 4)), np.array(list(np.ndindex(6, 4)))
-    paths = Paths.of(np.arange(1), np.arange(2), ranges, degrees, series.reshape(1, -1))
-    angles, half = rng.uniform(*ranges.T), np.ptp(ranges, axis=1) / 2
-    x, chebyshev = (angles - ranges.mean(1)) / half, np.polynomial.chebyshev
-    length, slopes = paths.at(paths.tables, angles)
-    np.testing.assert_allclose(length, chebyshev.chebval2d(*x, series))
-    wanted = [chebyshev.chebval2d(*x, chebyshev.chebder(series, axis=axis)) for axis in (0, 1)]
-    np.testing.assert_allclose(slopes[0], wanted / half)
+def test_a_straight_path_across_hinges_is_exact_with_its_derivatives():
+    def length(angles):
+        end = Rotation.from_euler("XYZ", angles).apply([0.02, -0.2, 0.03])
+        return 0.1 + np.linalg.norm(end - [0.05, 0.1, -0.04], axis=-1)
+
+    rng, ranges = np.random.default_rng(0), np.array([[-1, 2.0], [0, 0.5], [-2, 2]])
+    degrees = rng.permutation([*np.ndindex(3, 3, 3), (5, 0, 0), (0, 0, 4)])
+    angles = rng.uniform(*ranges.T, (100, 3))
+    terms = waves(angles, ranges, 5)[0][:, np.arange(3), degrees].prod(axis=-1)
+    table = np.append([0.1, 1e-6], np.linalg.lstsq(terms, (length(angles) - 0.1) ** 2)[0])
+    paths, unseen = Paths(np.arange(1), np.arange(3), ranges, degrees, table), ranges @ (0.3, 0.7)
+    found, slopes = paths.at(table, unseen)
+    np.testing.assert_allclose(found, length(unseen))
+    np.testing.assert_allclose(slopes, approx_fprime(unseen, length), atol=1e-7)
+
+
+@pytest.mark.parametrize("half", [0.01, 1.0, np.pi])
+def test_waves_stay_apart_over_any_range_and_have_their_slopes(half):
+    angles, ranges = 1 + np.linspace(-half, half, 20001)[:, None], 1 + half * np.array([[-1, 1]])
+    values, slopes = (x[:, 0] for x in waves(angles, ranges, 12))
+    assert np.linalg.cond(values) < 10
+    wanted = np.gradient(values, angles[:, 0], axis=0, edge_order=2)
+    np.testing.assert_allclose(half * slopes, half * wanted, atol=0.01)
