@@ -5,34 +5,27 @@ import json
 import os
 import re
 import xml.etree.ElementTree as ET
-import zlib
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
 from mjx_envs.bodies.mjcf import MAX_XML_BYTES
+from mjx_envs.core.disk_cache import store, stored
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.isolation import in_another_process
 
 SUFFIX = ".osim"
-MOST_SECONDS = 900
+MOST_SECONDS, CACHE_BYTES = 900, 2**26
 # An element may stand for the contents of another file.
 _REFERENCE = re.compile(rb"""<\w+\s[^<>]*?\bfile\s*=\s*["']([^"'<>]+)["']""")
 
 
 def imported(path: Path) -> tuple[ET.Element, list[str]]:
     """The document, and notices of whatever is not as it is in OpenSim."""
-    cached = _cache_folder() / _identity(path)
-    try:
-        # zlib's checksum refuses a file that is damaged, or that another process is still writing.
-        converted = zlib.decompress(cached.read_bytes())
-    except (OSError, zlib.error):
-        converted = _converted(path)
-        with suppress(OSError):
-            cached.parent.mkdir(parents=True, exist_ok=True)
-            cached.write_bytes(zlib.compress(converted))
+    cached = _cache_folder() / f"osim_{_identity(path)}"
+    if (converted := stored(cached)) is None:
+        store(cached, converted := _converted(path), CACHE_BYTES)
     xml, notices = json.loads(converted)
     return ET.fromstring(xml), notices
 
@@ -54,7 +47,8 @@ def _converted(path: Path) -> bytes:
 def _identity(path: Path) -> str:
     """Of the model's contents, and of the code that converts them."""
     here, digest, room = Path(__file__).parent, hashlib.sha256(), MAX_XML_BYTES
-    for source in sorted([*here.glob("*.py"), here.parent / "paths.py"]):
+    shared = [here.parent / f"{name}.py" for name in ("anatomy", "curves", "paths")]
+    for source in sorted([*here.glob("*.py"), *shared]):
         digest.update(source.read_bytes())
     files = [path.resolve()]
     for file in files:

@@ -3,9 +3,7 @@
 import ctypes
 import functools
 import hashlib
-import os
 import threading
-import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -17,6 +15,7 @@ import jax
 import numpy as np
 from platformdirs import user_cache_path
 
+from mjx_envs.core.disk_cache import store, stored
 from mjx_envs.physics.simd.handler import interface_version
 from mjx_envs.physics.simd.instructions import Lanes
 
@@ -75,7 +74,7 @@ def register(identity: str, write: Callable[[], str]) -> str:
         if name not in _libraries:
             is_kept = jax.config.values["jax_enable_compilation_cache"]
             path = cache_folder() / name if is_kept else None
-            source = (path and _stored(path)) or _on_a_fresh_stack(write)
+            source = (path and stored(path)) or _on_a_fresh_stack(write)
             _libraries[name] = _builder.submit(_install, name, source, path)
     if awaited is None:
         _libraries[name].result()
@@ -114,7 +113,7 @@ def _install(name: str, source: str | bytes, path: Path | None) -> Any:
     """`source` is machine code, or text whose code is then kept at `path`."""
     code = source if isinstance(source, bytes) else host().compile(source)
     if path and code is not source:
-        _store(path, code)
+        store(path, code, CACHE_BYTES)
     library = _load(name, code)
     jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(ctypes.c_void_p(library["handler"])))
     jax.ffi.register_ffi_target_as_batch_partitionable(name)
@@ -140,27 +139,6 @@ def _load(name: str, code: bytes) -> Any:
 def _linker() -> Any:
     # JITLink, unlike the older linker, keeps constants as near to their code as it assumes.
     return _llvm().create_lljit_compiler(use_jit_link=True, suppress_errors=True)
-
-
-def _stored(path: Path) -> bytes | None:
-    # zlib's checksum refuses a file that is damaged, or that another process is still writing.
-    with suppress(OSError, zlib.error):
-        code = zlib.decompress(path.read_bytes())
-        with suppress(OSError):
-            path.touch()
-        return code
-    return None
-
-
-def _store(path: Path, code: bytes) -> None:
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(zlib.compress(code, level=1))
-        total = 0
-        for file in sorted(path.parent.glob("simd_*"), key=os.path.getmtime, reverse=True):
-            total += file.stat().st_size
-            if total > CACHE_BYTES:
-                file.unlink()
 
 
 @functools.cache

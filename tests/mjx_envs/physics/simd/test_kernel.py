@@ -130,20 +130,6 @@ def test_equal_functions_share_code_and_a_changed_constant_does_not(builds):
     assert len(builds) == 2
 
 
-def test_the_cache_outlives_damage_and_keeps_to_its_size(tmp_path, monkeypatch):
-    first, second = tmp_path / "simd_a", tmp_path / "simd_b"
-    machine._store(first, b"first")
-    assert machine._stored(first) == b"first"
-    first.write_bytes(first.read_bytes()[:-1])
-    assert machine._stored(first) is None
-    os.utime(first, (0, 0))
-    monkeypatch.setattr(machine, "CACHE_BYTES", 20)
-    machine._store(second, b"second")
-    assert list(tmp_path.iterdir()) == [second]
-    machine._store(second / "not a folder", b"third")
-    assert machine._stored(second / "not a folder") is None
-
-
 def test_code_that_is_built_aside_runs_and_its_failure_is_raised(builds, monkeypatch):
     def lowered(factor):
         with machine.building_aside() as awaited:
