@@ -68,7 +68,7 @@ class Anatomy(NamedTuple):
     paths: list[Paths]
     usual: dict[int, list[float]]  # of each free joint: the range in which the fit is closest
     # [muscles, 2, 2], in metres on unseen poses: in the usual ranges and in the whole fitted ones;
-    # and the root mean square for the worst moment arm, and for the length.
+    # and an upper bound on the RMS error of the worst moment arm, and of the length.
     errors: np.ndarray
     stops: Stops
     spheres: list[Sphere]

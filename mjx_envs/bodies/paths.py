@@ -4,6 +4,7 @@ A length is a fixed part, plus the root of a polynomial in the coordinates' sine
 is exact, in few terms, for a straight line across hinges.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -24,9 +25,14 @@ class Paths(NamedTuple):
     # [muscles, 2 + terms]: the fixed part, a floor under the polynomial, and its coefficients.
     tables: np.ndarray
 
-    def at(self, tables: Array, angles: Array) -> tuple[Array, Array]:
-        """Lengths, and their slopes against `angles` [..., joints], for `tables` or one row."""
-        return self.summed(tables, *self.shared(angles))
+    def at(self, tables: np.ndarray, angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Lengths [..., muscles], and their slopes against `angles` [..., joints].
+
+        This is `summed` in the few large operations that suit NumPy.
+        """
+        values, slopes, past = self.shared(angles)
+        sums = terms_of(values, slopes, self.degrees) @ tables[:, 2:].T
+        return _rooted(tables, sums.transpose(*range(1, sums.ndim), 0), past[..., None, :])
 
     def shared(self, angles: Array) -> tuple[Array, Array, Array]:
         """The work that is the same for every muscle: `waves`, and how far past the range."""
@@ -34,21 +40,35 @@ class Paths(NamedTuple):
         return *waves(inside, self.ranges, self.degrees.max()), angles - inside
 
     def summed(
-        self, tables: Array, values: Array, slopes: Array, past: Array
+        self, table: Array, values: Array, slopes: Array, past: Array
     ) -> tuple[Array, Array]:
-        """Over one joint at a time, so that terms which differ only in it become one."""
-        xp, degrees = values.__array_namespace__(), self.degrees
-        sums = tables[..., None, 2:]  # [..., the square and its slopes so far, terms]
-        for joint in reversed(range(len(self.joints))):
-            places, degrees = _merged(degrees)
-            sums = xp.concat([sums, xp.zeros_like(sums[..., :1])], axis=-1)[..., places.ravel()]
-            sums = xp.reshape(sums, (*sums.shape[:-1], *places.shape))
-            value, slope = (x[..., joint, None, None, : places.shape[1]] for x in (values, slopes))
-            old, new = xp.sum(sums * value, axis=-1), xp.sum(sums[..., :1, :, :] * slope, axis=-1)
-            sums = xp.concat([old[..., :1, :], new, old[..., 1:, :]], axis=-2)
-        root = root_of(at_least(sums[..., 0, 0], tables[..., 1]))
-        arms = sums[..., 1:, 0] * (0.5 / root)[..., None]
-        return tables[..., 0] + root + xp.sum(arms * past, axis=-1), arms
+        """For one muscle. A joint at a time, terms that differ only in it become one."""
+        xp = values.__array_namespace__()
+        sums = table[None, 2:]  # [the square and its slopes so far, terms]
+        for joint, places in _mergers(self.degrees):
+            sums = xp.concat([sums, np.zeros((len(sums), 1))], axis=1)[:, places.ravel()]
+            sums, width = xp.reshape(sums, (-1, *places.shape)), places.shape[1]
+            old = xp.sum(sums * values[joint, :width], axis=-1)
+            new = xp.sum(sums[:1] * slopes[joint, :width], axis=-1)
+            sums = xp.concat([old[:1], new, old[1:]])
+        return _rooted(table, sums[:, 0], past)
+
+
+def _rooted(tables: Array, sums: Array, past: Array) -> tuple[Array, Array]:
+    """From the polynomial and its slopes, which are along the last axis of `sums`."""
+    root = root_of(at_least(sums[..., 0], tables[..., 1]))
+    slopes = sums[..., 1:] * (0.5 / root)[..., None]
+    return tables[..., 0] + root + (slopes * past).sum(axis=-1), slopes
+
+
+def terms_of(values: np.ndarray, slopes: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    """[1 + joints, ..., terms]: each term and its slopes, from `waves`."""
+    rows = np.ones((1 + degrees.shape[1], *values.shape[:-2], len(degrees)))
+    for joint, chosen in enumerate(degrees.T):
+        sloped = rows[1 + joint] * slopes[..., joint, chosen]
+        rows *= values[..., joint, chosen]
+        rows[1 + joint] = sloped
+    return rows
 
 
 def waves(angles: Array, ranges: np.ndarray, degree: int) -> tuple[Array, Array]:
@@ -58,28 +78,31 @@ def waves(angles: Array, ranges: np.ndarray, degree: int) -> tuple[Array, Array]
     polynomials of the half angle's sine, with its cosine as a factor of the odd ones, and so stay
     far from each other over a narrow range too.
     """
-    xp, half = angles.__array_namespace__(), np.ptp(ranges, axis=1) / 2
-    rate = np.minimum(1, WIDEST / half) / 2
-    turn, scale = (angles - ranges.mean(axis=1)) * rate, 1 / np.sin(rate * half)
+    xp, (low, high) = angles.__array_namespace__(), ranges.T
+    rate = np.minimum(0.5, WIDEST / (high - low))
+    turn, scale = (angles - (low + high) / 2) * rate, 1 / np.sin(rate * (high - low) / 2)
     sine, cosine = xp.sin(turn), xp.cos(turn)
     odd, odd_slope = scale * sine * cosine, scale * rate * (cosine * cosine - sine * sine)
     even, even_slope = 2 * scale**2 * sine * sine - 1, 4 * scale * rate * odd
-    values = [odd, xp.ones_like(odd), odd, even]  # from degree −1
-    slopes = [odd_slope, xp.zeros_like(odd), odd_slope, even_slope]
-    twice, twice_slope = 2 * even, 2 * even_slope
-    while len(values) < degree + 2:
-        slopes.append(twice * slopes[-2] + twice_slope * values[-2] - slopes[-4])
-        values.append(twice * values[-2] - values[-4])
-    return xp.stack(values[1 : degree + 2], axis=-1), xp.stack(slopes[1 : degree + 2], axis=-1)
+    # In pairs of an odd degree and the next, from degree −1.
+    firsts = xp.stack([odd, odd**0, odd, even, odd_slope, 0 * odd, odd_slope, even_slope], axis=-1)
+    values, slopes = [firsts[..., 0:2], firsts[..., 2:4]], [firsts[..., 4:6], firsts[..., 6:8]]
+    twice, twice_slope = 2 * even[..., None], 2 * even_slope[..., None]
+    while 2 * len(values) < degree + 2:
+        slopes.append(twice * slopes[-1] + twice_slope * values[-1] - slopes[-2])
+        values.append(twice * values[-1] - values[-2])
+    kept = slice(1, degree + 2)
+    return xp.concat(values, axis=-1)[..., kept], xp.concat(slopes, axis=-1)[..., kept]
 
 
-def _merged(degrees: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A row of places for each set of terms that differ only in the last joint; and those sets.
+def _mergers(terms: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each joint from the last, with a row of places for each set of terms that differ only in it.
 
     A place past the last term stands for a degree that the set lacks.
     """
-    terms, rows = degrees.tolist(), dict[tuple[int, ...], int]()
-    row = [rows.setdefault(tuple(term[:-1]), len(rows)) for term in terms]
-    places = np.full((len(rows), degrees[:, -1].max() + 1), len(terms))
-    places[row, degrees[:, -1]] = np.arange(len(terms))
-    return places, np.array(list(rows), int)
+    for joint in reversed(range(terms.shape[1])):
+        sets, rows = np.unique(terms[:, :joint], axis=0, return_inverse=True)
+        places = np.full((len(sets), terms[:, joint].max() + 1), len(terms))
+        places[rows, terms[:, joint]] = np.arange(len(terms))
+        yield joint, places
+        terms = sets

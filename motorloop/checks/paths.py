@@ -49,13 +49,13 @@ def check_paths(setup: TrackingSetup, motions: Motions) -> list[Finding]:
         for row in np.argsort(-errors)
     ]
     message = (
-        "On unseen poses, the RMS error of each muscle's worst moment arm has a median of "
-        f"{np.median(errors):.2f} mm. By muscle: {', '.join(listed)}."
+        "On unseen poses, an upper bound on the RMS error of each muscle's worst moment arm has a "
+        f"median of {np.median(errors):.2f} mm. By muscle: {', '.join(listed)}."
     )
     findings = [Finding("paths", "ok", message)]
     if count := int((errors > FARTHEST_MM).sum()):
         message = (
-            f"These muscles' moment arms are over {FARTHEST_MM:g} mm RMS from OpenSim's, which "
+            f"These muscles' moment arms may be over {FARTHEST_MM:g} mm RMS from OpenSim's, which "
             f"mostly means that its own path jumps or kinks: {', '.join(listed[:count])}. A "
             "narrower <range> for their coordinates in the .osim file gives a closer fit."
         )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mjx_envs.bodies.osim.sampling import Poser, Samples, Shell
-from mjx_envs.bodies.paths import Paths, waves
+from mjx_envs.bodies.paths import Paths, terms_of, waves
 
 FITTING = (Shell(0.0, 700), Shell(0.4, 250, 0.25), Shell(1.0, 350, 0.1))
 CHOOSING = tuple(shell._replace(poses=shell.poses // 5) for shell in FITTING)
@@ -61,11 +61,8 @@ def fit_paths(poser: Poser) -> Fits:
 def _misses(paths: Paths, samples: Samples) -> tuple[np.ndarray, np.ndarray]:
     """Of the slopes, [poses, muscles, joints], and of the lengths."""
     truth = samples.of(paths.actuators, paths.joints)
-    terms = _rows(waves(truth.poses, paths.ranges, paths.degrees.max()), paths.degrees)
-    squares, *slopes = terms @ paths.tables[:, 2:].T
-    roots = np.sqrt(np.maximum(squares, paths.tables[:, 1]))
-    slopes = np.stack(slopes, axis=-1) / (2 * roots[..., None])
-    return slopes - truth.slopes, paths.tables[:, 0] + roots - truth.lengths
+    lengths, slopes = paths.at(paths.tables, truth.poses)
+    return slopes - truth.slopes, lengths - truth.lengths
 
 
 def _errors(paths: Paths, samples: Samples) -> np.ndarray:
@@ -102,17 +99,6 @@ def _spanned(poser: Poser, samples: Samples) -> np.ndarray:
     return spanned
 
 
-def _rows(basis: tuple[np.ndarray, np.ndarray], degrees: np.ndarray) -> np.ndarray:
-    """[1 + joints, poses, terms]: each term, and its slopes."""
-    rows = np.ones((1 + degrees.shape[1], len(basis[0]), len(degrees)))
-    for joint, chosen in enumerate(degrees.T):
-        values, slopes = (x[:, joint, chosen] for x in basis)
-        slopes *= rows[1 + joint]
-        rows *= values
-        rows[1 + joint] = slopes
-    return rows
-
-
 def _growing_fits(samples: Samples, blank: Paths) -> Iterator[Paths]:
     """Each has the further terms that lower the errors most. `blank` has none.
 
@@ -136,7 +122,7 @@ def _growing_fits(samples: Samples, blank: Paths) -> Iterator[Paths]:
     while len(terms) < MOST_TERMS and (further := _next_terms(terms)):
         if new := [term for term in terms + further if term not in known]:
             known |= {term: len(known) + index for index, term in enumerate(new)}
-            added = np.vstack(weights * _rows(basis, np.array(new))).T
+            added = np.vstack(weights * terms_of(*basis, np.array(new))).T
             across, design = design @ added.T, np.vstack([design, added])
             gram = np.block([[gram, across], [across.T, added @ added.T + 1e-9 * np.eye(len(new))]])
         inverse = np.linalg.inv(gram)

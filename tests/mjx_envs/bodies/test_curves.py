@@ -43,9 +43,9 @@ def test_a_straight_path_across_hinges_is_exact_with_its_derivatives():
     terms = waves(angles, ranges, 5)[0][:, np.arange(3), degrees].prod(axis=-1)
     table = np.append([0.1, 1e-6], np.linalg.lstsq(terms, (length(angles) - 0.1) ** 2)[0])
     paths, unseen = Paths(np.arange(1), np.arange(3), ranges, degrees, table), ranges @ (0.3, 0.7)
-    found, slopes = paths.at(table, unseen)
-    np.testing.assert_allclose(found, length(unseen))
-    np.testing.assert_allclose(slopes, approx_fprime(unseen, length), atol=1e-7)
+    for found, slopes in paths.at(table[None], unseen), paths.summed(table, *paths.shared(unseen)):
+        np.testing.assert_allclose(found, length(unseen))
+        np.testing.assert_allclose(slopes.ravel(), approx_fprime(unseen, length), atol=1e-7)
 
 
 @pytest.mark.parametrize("half", [0.01, 1.0, np.pi])

@@ -1,13 +1,15 @@
 """What an .osim file becomes, held to OpenSim on the host."""
 
 import sys
+import xml.etree.ElementTree as ET
 
 import mujoco
 import numpy as np
 import pytest
+from scipy.optimize import approx_fprime
 
 from mjx_envs.bodies.alteration import scaled
-from mjx_envs.bodies.anatomy import Sphere, anatomy_of
+from mjx_envs.bodies.anatomy import Sphere, anatomy_of, is_elastic
 from mjx_envs.bodies.builtin import load_builtin
 from mjx_envs.bodies.effort import moment_arms, muscle_lengths, settled_forces
 from mjx_envs.bodies.ik import fit_poses
@@ -21,6 +23,8 @@ from mjx_envs.physics.select import make_physics
 
 opensim = pytest.importorskip("opensim", reason="needs the opensim extra")
 
+from mjx_envs.bodies.osim.sampling import Poser, Shell  # noqa: E402
+from mjx_envs.bodies.osim.skeleton import Skeleton  # noqa: E402
 from tests.mjx_envs.opensim import synthetic  # noqa: E402
 from tests.mjx_envs.opensim.oracle import Oracle  # noqa: E402
 
@@ -48,6 +52,27 @@ def test_paths_and_isometric_forces_are_opensims(leg):
         missed = settled_forces(model, data, activation) + oracle.settled(activation)
         assert np.abs(missed / anatomy.hill.peak).max() < 0.01
     assert 0 < anatomy.errors.max() < 3e-4
+
+
+def test_sampled_moment_arms_are_slopes_across_every_kind_of_joint(tmp_path):
+    model, muscles = opensim.Model(str(synthetic.tangle(tmp_path / "tangle.osim", 0))), []
+    for body in model.getBodySet():
+        muscles.append(muscle := opensim.Thelen2003Muscle(f"to_{body.getName()}", 1, 0.1, 0.1, 0))
+        for name, frame in (("origin", model.getGround()), ("insertion", body)):
+            muscle.addNewPathPoint(name, frame, opensim.Vec3(0.1, 0.2, -0.05))
+        model.addForce(muscle)
+    model.finalizeConnections()
+    skeleton = Skeleton(model, ET.Element("mujoco"), [], [])
+    poser = Poser(model, model.initSystem(), skeleton, muscles)
+
+    def lengths(pose):
+        poser.set(pose)
+        return [muscle.getLength(poser.state) for muscle in muscles]
+
+    samples = poser.sampled(np.random.default_rng(0), [Shell(0.0, 3)])
+    for pose, found, slopes in zip(*samples[:3], strict=True):
+        np.testing.assert_allclose(found, lengths(pose))
+        np.testing.assert_allclose(slopes, approx_fprime(pose, lengths), atol=2e-6)
 
 
 def test_past_the_fitted_range_a_path_keeps_its_moment_arms(leg):
@@ -172,3 +197,24 @@ def test_public_models_load_unedited(data_root, file):
     forces = settled_forces(model, data, activation)[anatomy.muscles]
     missed = (forces + oracle.settled(activation[anatomy.muscles])) / anatomy.hill.peak
     assert np.nanpercentile(np.abs(missed), 90) < 0.02
+
+
+@pytest.mark.long
+def test_gait2354_holds_at_the_knees_ends_and_where_fibres_collapse(data_root):
+    path = data_root / "opensim" / "gait2354" / "gait2354_simbody.osim"
+    oracle, model, rng = Oracle(path), load_model(path).model, np.random.default_rng(0)
+    shown, anatomy, shortest = Shown(model), anatomy_of(model), 1
+    hill, knee = anatomy.hill, shown.names.index("knee_angle_r")
+    for angle in np.radians(np.linspace(-120, 10, 40)):
+        qpos, activation = rng.uniform(-0.7, 0.7, len(shown.names)), rng.uniform(0.05, 1, model.nu)
+        qpos[knee] = angle
+        oracle.pose(qpos)
+        arms = -shown.of(moment_arms(model, posed(model, qpos)))
+        wanted = np.zeros(arms.shape, bool)
+        wanted[[model.actuator(name).id for name in ("vas_int_r", "rect_fem_r")], knee] = True
+        np.testing.assert_allclose(arms[wanted], oracle.arms(wanted)[wanted], atol=0.003)
+        pull = hill.settled(oracle.lengths(), 0, activation, 1, is_elastic(model, anatomy))
+        theirs = oracle.settled(activation) / hill.peak
+        assert np.abs(pull.force / hill.peak - theirs)[theirs < 2].max() < 0.02
+        shortest = min(shortest, (pull.fibre_length / hill.optimum).min())
+    assert shortest < 0.01
