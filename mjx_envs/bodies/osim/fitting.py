@@ -17,11 +17,10 @@ MOST_TERMS, FEW_TERMS, HIGHEST_DEGREE = 200, 32, 36
 # What a term must take off a muscle's mean error, as a share of a usual moment arm, for each muscle
 # in the model. A small model steps quickly in any case.
 TERM_COST = 2e-6
-FAINT = 0.002  # of a muscle's largest moment arm: it does not span a joint about which it has less
+FAINT = 0.002  # of a muscle's largest mean moment arm: one that is less is a wrap's noise
 # A sample pulls no harder on the fit once it is off by this many median errors, and by this share
 # of the muscle's usual moment arm. Without the share, a wrap that holds in few poses would be lost.
 OUTLYING, NEGLIGIBLE = 8.0, 0.1
-PROBES = 5
 LEAST_ROOT = 1e-3  # m
 DOUBT = 3.0  # standard errors that are added to a mean square, which a few poses often make
 
@@ -36,21 +35,24 @@ class Fits(NamedTuple):
 
 def fit_paths(poser: Poser) -> Fits:
     rng = np.random.default_rng(0)
-    fitting, choosing = poser.sampled(rng, FITTING), poser.sampled(rng, CHOOSING)
-    unseen = [poser.sampled(rng, [shell]) for shell in UNSEEN]
+    spans = poser.spans(rng)
+    fitting, choosing = (poser.sampled(rng, shells, spans) for shells in (FITTING, CHOOSING))
+    unseen = [poser.sampled(rng, [shell], spans) for shell in UNSEEN]
     shortest, longest = fitting.lengths.min(axis=0), fitting.lengths.max(axis=0)
     fixed = np.minimum(poser.fixed_parts(), shortest - LEAST_ROOT)
     # A polynomial may stray in a corner that had no sample, and its root is steep near zero.
     outline = np.column_stack([fixed, ((shortest - fixed) / 2) ** 2])
-    term_cost = TERM_COST * len(fixed) * np.median(np.abs(choosing.slopes).max(axis=2))
-    alike = defaultdict(list)
-    for row, own in enumerate(_spanned(poser, fitting)):
+    arms = np.zeros(spans.shape)
+    arms[spans] = np.abs(fitting.slopes).mean(axis=0)
+    largest, alike = arms.max(axis=1, keepdims=True), defaultdict(list)
+    term_cost = TERM_COST * len(arms) * np.median(largest)
+    for row, own in enumerate(spans & (arms >= FAINT * largest)):
         alike[tuple(np.flatnonzero(own))].append(row)
     groups, errors = [], np.zeros((len(fixed), 2, 2))
     for columns, members in alike.items():
         joints, muscles = np.array(columns), np.array(members)
         blank = Paths(muscles, joints, poser.ranges[joints], np.zeros(0), outline[muscles])
-        fits = _growing_fits(fitting.of(muscles, joints), blank)
+        fits = _growing_fits(fitting, blank)
         for paths in _chosen(fits, choosing, term_cost):
             errors[paths.actuators] = np.stack([_errors(paths, own) for own in unseen], axis=1)
             named = {"joints": [poser.free[joint] for joint in joints]}
@@ -60,9 +62,9 @@ def fit_paths(poser: Poser) -> Fits:
 
 def _misses(paths: Paths, samples: Samples) -> tuple[np.ndarray, np.ndarray]:
     """Of the slopes, [poses, muscles, joints], and of the lengths."""
-    truth = samples.of(paths.actuators, paths.joints)
-    lengths, slopes = paths.at(paths.tables, truth.poses)
-    return slopes - truth.slopes, lengths - truth.lengths
+    poses, true_lengths, true_slopes = samples.of(paths.actuators, paths.joints)
+    lengths, slopes = paths.at(paths.tables, poses)
+    return slopes - true_slopes, lengths - true_lengths
 
 
 def _errors(paths: Paths, samples: Samples) -> np.ndarray:
@@ -90,29 +92,21 @@ def _chosen(fits: Iterator[Paths], truth: Samples, term_cost: float) -> Iterator
         yield paths._replace(actuators=paths.actuators[members], tables=paths.tables[members])
 
 
-def _spanned(poser: Poser, samples: Samples) -> np.ndarray:
-    """[muscles, free]. Wraps are noisy, so both the length and the moment arm must tell of it."""
-    probes = samples.poses[:: max(1, len(samples.poses) // PROBES)]
-    largest = np.abs(samples.slopes).max(axis=0) * np.any([*map(poser.changes, probes)], axis=0)
-    spanned = largest > FAINT * largest.max(axis=1, keepdims=True) + 1e-8
-    spanned[~spanned.any(axis=1), 0] = True  # a constant is a function of any coordinate
-    return spanned
-
-
 def _growing_fits(samples: Samples, blank: Paths) -> Iterator[Paths]:
     """Each has the further terms that lower the errors most. `blank` has none.
 
     Paths jump where a wrap or a point lets go, so errors are capped as in Huber's method.
     """
-    size, roots = len(blank.joints), samples.lengths - blank.tables[:, 0]
-    basis, scale = waves(samples.poses, blank.ranges, HIGHEST_DEGREE), 2 * roots.mean(axis=0)
+    poses, lengths, slopes = samples.of(blank.actuators, blank.joints)
+    size, roots = len(blank.joints), lengths - blank.tables[:, 0]
+    basis, scale = waves(poses, blank.ranges, HIGHEST_DEGREE), 2 * roots.mean(axis=0)
     weights = np.outer([LENGTH_WEIGHT, *np.ones(size)], samples.weights)[..., None]
-    squares = np.stack([roots**2, *(2 * roots * np.moveaxis(samples.slopes, 2, 0))])
+    squares = np.stack([roots**2, *(2 * roots * np.moveaxis(slopes, 2, 0))])
     middle = np.median(squares, axis=1, keepdims=True)
     spread = np.percentile(np.abs(squares - middle), 75, axis=1, keepdims=True)
     start = np.clip(squares, middle - OUTLYING * spread, middle + OUTLYING * spread)
     targets, capped = (np.vstack(weights * x / scale) for x in (squares, start))
-    least_cap = NEGLIGIBLE * np.median(np.abs(samples.slopes).max(axis=2), axis=0)
+    least_cap = NEGLIGIBLE * np.median(np.abs(slopes).max(axis=2), axis=0)
     is_usual = np.outer(np.arange(1 + size) > 0, samples.weights == samples.weights.max()).ravel()
 
     # The terms that were ever considered keep their columns, and the products of those.

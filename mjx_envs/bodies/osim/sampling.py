@@ -22,15 +22,20 @@ class Shell(NamedTuple):
     weight: float = 1.0
 
 
+PROBES = Shell(0.4, 6)
+
+
 class Samples(NamedTuple):
     poses: np.ndarray  # [samples, free]
     lengths: np.ndarray  # [samples, muscles]
-    slopes: np.ndarray  # [samples, muscles, free]: minus OpenSim's moment arms
+    slopes: np.ndarray  # [samples, spans]: minus OpenSim's moment arms
     weights: np.ndarray
+    spans: np.ndarray  # [muscles, free]: True for those that have a column in `slopes`
 
-    def of(self, muscles: np.ndarray, joints: np.ndarray) -> "Samples":
-        slopes = self.slopes[:, muscles[:, None], joints]
-        return Samples(self.poses[:, joints], self.lengths[:, muscles], slopes, self.weights)
+    def of(self, muscles: np.ndarray, joints: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Poses, lengths, and slopes [samples, muscles, joints]."""
+        columns = np.cumsum(self.spans).reshape(self.spans.shape)[muscles[:, None], joints] - 1
+        return self.poses[:, joints], self.lengths[:, muscles], self.slopes[:, columns]
 
 
 class Poser:
@@ -67,22 +72,27 @@ class Poser:
         self.model.realizePosition(self.state)
         return values
 
-    def sampled(self, rng: np.random.Generator, shells: Sequence[Shell]) -> Samples:
+    def spans(self, rng: np.random.Generator) -> np.ndarray:
+        """[muscles, free]: whether a length depends on a coordinate. Each muscle gets one."""
+        spans = np.zeros((len(self.paths), len(self.free)), bool)
+        for pose in self._drawn(rng, PROBES):
+            here, *moved = (self._lengths_at(pose + 0.1 * x) for x in np.eye(1 + len(pose))[:, 1:])
+            spans |= np.abs(moved - here).T > NOISE
+        spans[~spans.any(axis=1), 0] = True
+        return spans
+
+    def sampled(
+        self, rng: np.random.Generator, shells: Sequence[Shell], spans: np.ndarray
+    ) -> Samples:
         rows = []
-        for reach, count, weight in shells:
-            low, high = (self.usual + reach * (self.ranges - self.usual)).T
-            for pose in rng.uniform(low, high, (count, len(low))):
-                slopes = self._slopes(pose)
-                if np.isfinite(slopes).all():
-                    rows.append((pose, self._lengths(), slopes, weight))
+        for shell in shells:
+            for pose in self._drawn(rng, shell):
+                if np.isfinite(slopes := self._slopes(pose)[spans]).all():
+                    rows.append((pose, self._lengths(), slopes, shell.weight))
         if not rows:
             raise MotorloopError("has a muscle for whose path OpenSim finds no moment arm.")
-        return Samples(*map(np.array, zip(*rows, strict=True)))
-
-    def changes(self, pose: np.ndarray) -> np.ndarray:
-        """[muscles, free]: whether the length depends on the coordinate, near `pose`."""
-        here, *moved = (self._lengths_at(pose + 0.1 * x) for x in np.eye(1 + len(pose))[:, 1:])
-        return np.abs(moved - here).T > NOISE
+        poses, lengths, slopes, weights = map(np.array, zip(*rows, strict=True))
+        return Samples(poses, lengths, slopes, weights, spans)
 
     def fixed_parts(self) -> np.ndarray:
         """[muscles]: how much of each path runs between plain points of the same body."""
@@ -95,6 +105,10 @@ class Poser:
             ]
             parts[row] = sum(np.linalg.norm(a - b) for (p, a), (q, b) in pairwise(points) if p == q)
         return parts
+
+    def _drawn(self, rng: np.random.Generator, shell: Shell) -> np.ndarray:
+        low, high = (self.usual + shell.reach * (self.ranges - self.usual)).T
+        return rng.uniform(low, high, (shell.poses, len(low)))
 
     def _lengths(self) -> np.ndarray:
         return np.array([path.getLength(self.state) for path in self.paths])

@@ -69,10 +69,13 @@ def test_sampled_moment_arms_are_slopes_across_every_kind_of_joint(tmp_path):
         poser.set(pose)
         return [muscle.getLength(poser.state) for muscle in muscles]
 
-    samples = poser.sampled(np.random.default_rng(0), [Shell(0.0, 3)])
+    spans = poser.spans(rng := np.random.default_rng(0))
+    samples = poser.sampled(rng, [Shell(0.0, 3)], spans)
     for pose, found, slopes in zip(*samples[:3], strict=True):
         np.testing.assert_allclose(found, lengths(pose))
-        np.testing.assert_allclose(slopes, approx_fprime(pose, lengths), atol=2e-6)
+        wanted = approx_fprime(pose, lengths)
+        np.testing.assert_allclose(slopes, wanted[spans], atol=2e-6)
+        np.testing.assert_allclose(wanted[~spans], 0, atol=2e-6)
 
 
 def test_past_the_fitted_range_a_path_keeps_its_moment_arms(leg):
