@@ -118,19 +118,22 @@ class Poser:
         return self._lengths()
 
     def _slopes(self, pose: np.ndarray) -> np.ndarray:
-        """[muscles, free]. It leaves OpenSim in the pose."""
+        """[muscles, free]. It leaves OpenSim in the pose.
+
+        A ball's torques are not about the axes of its angles, so its slopes come from lengths.
+        """
         of_balls = {}
-        for index in np.flatnonzero([name in self.skeleton.of_balls for name in self.free]):
-            nudge = NUDGE * np.eye(len(pose))[index]
+        for name in self.skeleton.of_balls.intersection(self.free):
+            nudge = NUDGE * np.isin(self.free, name)
             change = self._lengths_at(pose + nudge) - self._lengths_at(pose - nudge)
-            of_balls[index] = change / (2 * NUDGE)
+            of_balls[name] = change / (2 * NUDGE)
         values = self.set(pose)
         slopes = dict(zip(self._moving, -self._torques().T, strict=True))
         for name, (leader, function) in reversed(self.skeleton.couplers.items()):
             if leader in slopes:
                 above, below = (function.value(values[leader] + x) for x in (NUDGE, -NUDGE))
                 slopes[leader] += slopes[name] * (above - below) / (2 * NUDGE)
-        return np.column_stack([of_balls.get(i, slopes[name]) for i, name in enumerate(self.free)])
+        return np.column_stack([of_balls.get(name, slopes[name]) for name in self.free])
 
     def _torques(self) -> np.ndarray:
         """[muscles, moving], of a unit tension. `computeMomentArm` would take thirty times as long.

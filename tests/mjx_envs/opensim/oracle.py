@@ -1,5 +1,6 @@
 """OpenSim itself, asked about a model file. The benchmark uses this too."""
 
+import re
 from functools import partial
 
 import jax
@@ -15,11 +16,23 @@ opensim.Logger.removeFileSink()
 opensim.Logger.setLevelString("Off")
 
 
+def opened(path):
+    """A file's <defaults> would otherwise change every model that this process opens later."""
+    kinds = re.findall(r'<(\w+) name="default"', path.read_text(errors="replace"))
+    before = [
+        own.clone() for own in map(opensim.OpenSimObject.getDefaultInstanceOfType, kinds) if own
+    ]
+    model = opensim.Model(str(path))
+    for default in before:
+        opensim.OpenSimObject.registerType(default)
+    return model
+
+
 class Oracle:
     """Poses are in the order of OpenSim's coordinates, as rollouts have them."""
 
     def __init__(self, path):
-        self.model = opensim.Model(str(path))
+        self.model = opened(path)
         self.controller = opensim.PrescribedController()
         self.actuators = [a for a in self.model.getActuators() if a.get_appliesForce()]
         for actuator in self.actuators:
