@@ -25,6 +25,7 @@ from mjx_envs.bodies.shown import Shown
 from mjx_envs.physics.base import PhysicsState
 from mjx_envs.physics.fused import FusedPhysics
 from tests.mjx_envs.opensim.oracle import Oracle, side_by_side
+from tests.mjx_envs.opensim.synthetic import saved
 
 MODELS = {
     "arm26": "arm26/arm26.osim",
@@ -36,7 +37,7 @@ MODELS = {
     "rajagopal_scaled": "rajagopal_walk/subject_walk_scaled.osim",
     "macaque": "monkey/monkeyArm_current.osim",
 }
-POSES, ENVS, STEPS, SEEDS = 40, 64, 50, (1, 2, 3)
+POSES, ENVS, STEPS, SEED, SEEDS = 60, 64, 50, 11, range(11, 17)
 LEVELS = (0.05, 0.1, 0.2)
 MOST_FORCE = 2  # forces are compared up to this many times the isometric one
 FARTHEST = 0.002  # m; a path whose moment arm is further off is named
@@ -60,7 +61,7 @@ def poses(model, rng, count, whole=False):
 
 def statics(name, path, model, seconds):
     anatomy, shown, data = anatomy_of(model), Shown(model), mujoco.MjData(model)
-    oracle, rng, muscles = Oracle(path), np.random.default_rng(1), anatomy.muscles
+    oracle, rng, muscles = Oracle(path), np.random.default_rng(SEED), anatomy.muscles
     points = [Point(body, at) for body in range(1, model.nbody) for at in 0.1 * np.eye(3)]
     linkage, hill = Linkage(model, points), anatomy.hill
     places, arms, laws, forces = [], [], [], []
@@ -81,34 +82,45 @@ def statics(name, path, model, seconds):
             laws.append((by_law - theirs) / hill.peak)
             forces.append((-settled_forces(model, data, ctrl)[muscles] - theirs) / hill.peak)
     usual, whole = np.abs(np.split(np.array(arms), 2))
-    by_muscle = np.sqrt(np.nan_to_num(usual**2).mean(axis=0)).max(axis=1)
+    by_muscle = np.sqrt(np.nan_to_num(np.square([usual, whole])).mean(axis=1)).max(axis=2)
     laws, forces = 100 * np.abs(laws), 100 * np.abs(forces)
-    is_named = anatomy.errors[:, 0, 0] > FARTHEST
+    is_named = anatomy.errors[..., 0].T > FARTHEST
+    missed = (by_muscle > FARTHEST) & ~is_named
     cells = [
         f"{seconds:.1f}",
         f"{1000 * max(places):.0e}",
-        f"{1000 * np.nanmedian(usual):.2f} / {1000 * np.nanmedian(whole):.2f}",
-        f"{1000 * np.median(by_muscle):.2f}",
-        f"{is_named.sum()} of {len(muscles)} ({((by_muscle > FARTHEST) & ~is_named).sum()})",
+        " / ".join(f"{1000 * np.nanmedian(x):.3f}" for x in (usual, whole)),
+        " / ".join(f"{1000 * x:.2f}" for x in np.median(by_muscle, axis=1)),
+        f"{' / '.join(map(str, is_named.sum(axis=1)))} of {len(muscles)}",
+        " / ".join(map(str, missed.sum(axis=1))),
         f"{np.nanpercentile(laws, 99):.2f} / {np.nanmax(laws):.1f}",
         f"{np.nanmedian(forces):.2f} / {100 * (forces < 2).sum() / np.isfinite(forces).sum():.1f}%",
     ]
     print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
-def hanging(path, folder):
-    """A copy with everything locked but the right leg, whose knee gets a limit force.
+def hanging(path, is_limited):
+    """With everything locked but the right leg, whose knee may get a limit force.
 
-    Without one it would bend backward, to where OpenSim's own paths lose their points.
+    Without one it can bend backward past its range, where OpenSim's own paths lose their points.
     """
     model = opensim.Model(str(path))
     for coordinate in model.getCoordinateSet():
         if coordinate.getName().startswith(("pelvis", "lumbar")) or coordinate.getName()[-1] == "l":
             coordinate.setDefaultLocked(True)
-    model.addForce(opensim.CoordinateLimitForce("knee_angle_r", -5, 2, -115, 2, 0.05, 10))
-    model.finalizeConnections()
-    model.printToXML(str(folder / "hanging.osim"))
-    return folder / "hanging.osim"
+    if is_limited:
+        model.addForce(opensim.CoordinateLimitForce("knee_angle_r", -5, 2, -115, 2, 0.05, 10))
+    return model
+
+
+def unwrapped(path):
+    """Arm26 without TRIlong's ellipsoids, where it leaps by 8 mm for 0.1° of the shoulder."""
+    model = opensim.Model(str(path))
+    wraps = model.updMuscles().get("TRIlong").updGeometryPath().updWrapSet()
+    for index in reversed(range(wraps.getSize())):
+        if wraps.get(index).getWrapObjectName() != "TRI":
+            wraps.remove(index)
+    return model
 
 
 def dynamics(name, path, start, most):
@@ -120,6 +132,8 @@ def dynamics(name, path, start, most):
     model = load_model(path).model
     shown, physics, shape = Shown(model), FusedPhysics(model, []), (5, model.nu)
     qpos = shown.of(model.qpos0) + np.array([start.get(joint, 0) for joint in shown.names])
+    oracle = Oracle(path)
+    low, high = np.array([[c.getRangeMin(), c.getRangeMax()] for c in oracle.coordinates]).T
     nudge = 1 + 0.001 * (np.arange(model.nu) % 2)
     for kind, trials in (
         ("random", [np.random.default_rng(seed).uniform(0.02, most, shape) for seed in SEEDS]),
@@ -129,7 +143,8 @@ def dynamics(name, path, start, most):
         for commands in trials:
             ours, theirs = side_by_side(Oracle(path), model, physics, qpos, commands)
             _, nudged = side_by_side(Oracle(path), model, physics, qpos, commands * nudge)
-            differences = np.ptp(theirs, axis=0), ours - theirs, nudged - theirs
+            outside = theirs - np.clip(theirs, low, high)
+            differences = np.ptp(theirs, axis=0), outside, ours - theirs, nudged - theirs
             found.append([f"{np.degrees(np.abs(x).max()):.2f}" for x in differences])
         print(
             f"| {name} | {kind} | {' | '.join(map(', '.join, np.transpose(found)))} |", flush=True
@@ -151,9 +166,9 @@ def speed(name, loaded, tendons):
         program = jax.jit(function).lower(ctrl).compile()
         built = cpu_seconds() - began
         for _ in range(10):
-            began = time.perf_counter()
+            began = time.process_time()
             jax.block_until_ready(program(ctrl))
-            best = min(best, time.perf_counter() - began)
+            best = min(best, time.process_time() - began)
         cells += [f"{1e6 * best / ENVS / STEPS:.2f}", f"{built:.1f}"]
     print(f"| {name} | {tendons} | {' | '.join(cells)} |", flush=True)
 
@@ -170,12 +185,12 @@ def main():
     options = parser.parse_args()
     paths = {name: options.data / "opensim" / MODELS[name] for name in options.models}
     with tempfile.TemporaryDirectory() as folder:
-        os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", folder)  # so that imports start cold
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = folder  # so that imports start cold
         jax.config.update("jax_enable_compilation_cache", False)
         if "statics" in options.parts:
             table(
                 *("Model", "Import, CPU s", "Bodies, mm", "Moment arms, mm: usual / whole range"),
-                *("Median muscle's worst, mm", "Named (missed)", "Force law, %: 99th / worst"),
+                *("Median muscle's worst, mm", "Named", "Missed", "Force law, %: 99th / worst"),
                 "Force, %: median / share within 2",
             )
             for name, path in paths.items():
@@ -183,13 +198,15 @@ def main():
                 model = load_model(path).model
                 statics(name, path, model, cpu_seconds() - began)
         if "dynamics" in options.parts:
-            table("Model", "Commands", "Moves, °", "Gap, °", "OpenSim nudged, °")
-            if "arm26" in paths:
-                dynamics("arm26", paths["arm26"], {"r_elbow_flex": 1.0}, 0.15)
-            if "gait10dof_scaled" in paths:
-                leg = hanging(paths["gait10dof_scaled"], Path(folder))
-                start = {"hip_flexion_r": 0.6, "knee_angle_r": -0.6}
-                dynamics("gait10dof's leg", leg, start, 0.1)
+            table("Model", "Commands", "Moves, °", "Past range, °", "Gap, °", "OpenSim nudged, °")
+            if arm := paths.get("arm26"):
+                plain = saved(unwrapped(arm), Path(folder) / "unwrapped.osim")
+                for name, path in (("arm26", arm), ("arm26, TRIlong unwrapped", plain)):
+                    dynamics(name, path, {"r_elbow_flex": 1.0}, 0.15)
+            if body := paths.get("gait10dof_scaled"):
+                for name, is_limited in (("leg", False), ("leg, knee limited", True)):
+                    leg = saved(hanging(body, is_limited), Path(folder) / "hanging.osim")
+                    dynamics(name, leg, {"hip_flexion_r": 0.6, "knee_angle_r": -0.6}, 0.1)
         if "speed" in options.parts:
             table("Model", "Tendons", "Step, µs", "Build, s", "With gradient, µs", "Build, s")
             for name in sorted({"gait10dof_scaled", "rajagopal_scaled"} & paths.keys()):
