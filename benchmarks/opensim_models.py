@@ -59,9 +59,9 @@ def poses(model, rng, count, whole=False):
     return shown.of(shown.whole_pose(shown.of(qpos)))
 
 
-def statics(name, path, model, seconds):
+def statics(name, path, model, seconds, seed):
     anatomy, shown, data = anatomy_of(model), Shown(model), mujoco.MjData(model)
-    oracle, rng, muscles = Oracle(path), np.random.default_rng(SEED), anatomy.muscles
+    oracle, rng, muscles = Oracle(path), np.random.default_rng(seed), anatomy.muscles
     points = [Point(body, at) for body in range(1, model.nbody) for at in 0.1 * np.eye(3)]
     linkage, hill = Linkage(model, points), anatomy.hill
     places, arms, laws, forces = [], [], [], []
@@ -182,6 +182,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data")
     parser.add_argument("--models", nargs="*", default=list(MODELS), choices=MODELS)
     parser.add_argument("--parts", nargs="*", default=["statics", "dynamics", "speed"])
+    parser.add_argument("--seed", type=int, default=SEED, help="of the static poses")
     options = parser.parse_args()
     paths = {name: options.data / "opensim" / MODELS[name] for name in options.models}
     with tempfile.TemporaryDirectory() as folder:
@@ -196,7 +197,7 @@ def main():
             for name, path in paths.items():
                 began = cpu_seconds()
                 model = load_model(path).model
-                statics(name, path, model, cpu_seconds() - began)
+                statics(name, path, model, cpu_seconds() - began, options.seed)
         if "dynamics" in options.parts:
             table("Model", "Commands", "Moves, °", "Past range, °", "Gap, °", "OpenSim nudged, °")
             if arm := paths.get("arm26"):

@@ -54,7 +54,10 @@ def fit_paths(poser: Poser) -> Fits:
         blank = Paths(muscles, joints, poser.ranges[joints], np.zeros(0), outline[muscles])
         fits = _growing_fits(fitting, blank)
         for paths in _chosen(fits, choosing, term_cost):
-            errors[paths.actuators] = np.stack([_errors(paths, own) for own in unseen], axis=1)
+            found = np.stack([_errors(paths, own) for own in unseen], axis=1)
+            if (poser.usual == poser.ranges)[joints].all():  # then both sets tell of both ranges
+                found = found.max(axis=1, keepdims=True)
+            errors[paths.actuators] = found
             named = {"joints": [poser.free[joint] for joint in joints]}
             groups.append(paths._asdict() | named | {"tables": paths.tables.round(13)})
     return Fits(groups, errors, np.column_stack([shortest, longest]))

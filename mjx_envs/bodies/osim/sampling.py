@@ -133,7 +133,8 @@ class Poser:
             if leader in slopes:
                 above, below = (function.value(values[leader] + x) for x in (NUDGE, -NUDGE))
                 slopes[leader] += slopes[name] * (above - below) / (2 * NUDGE)
-        return np.column_stack([of_balls.get(name, slopes[name]) for name in self.free])
+        slopes |= of_balls
+        return np.column_stack([slopes[name] for name in self.free])
 
     def _torques(self) -> np.ndarray:
         """[muscles, moving], of a unit tension. `computeMomentArm` would take thirty times as long.
