@@ -68,7 +68,7 @@ class Anatomy(NamedTuple):
     paths: list[Paths]
     usual: dict[int, list[float]]  # of each free joint: the range in which the fit is closest
     # [muscles, 2, 2], in metres on unseen poses: in the usual ranges and in the whole fitted ones;
-    # and the root mean square for the worst moment arm, and for the length.
+    # and an upper bound on the RMS error of the worst moment arm, and of the length.
     errors: np.ndarray
     stops: Stops
     spheres: list[Sphere]
@@ -132,7 +132,7 @@ def _built(stored: dict[str, Any]) -> Anatomy:
         {int(joint): Curve(*map(np.array, curve)) for joint, curve in stored["followers"].items()},
         column("muscles", "actuator", int),
         Hill(**hill, **shapes),
-        [Paths.of(**{key: np.array(x) for key, x in group.items()}) for group in stored["paths"]],
+        [Paths(**{key: np.array(x) for key, x in group.items()}) for group in stored["paths"]],
         {int(joint): span for joint, span in stored["usual"].items()},
         column("muscles", "errors").reshape(-1, 2, 2),
         Stops(column("stops", "joint", int), *(column("stops", key) for key in Stops._fields[1:])),
