@@ -1,5 +1,6 @@
 """Loads the model that a config names, and sizes the task to it."""
 
+from functools import partial
 from pathlib import Path
 
 import mujoco
@@ -47,7 +48,15 @@ def existing_file(config: Config, key: str, name: str) -> Path:
 
 def load_body(config: Config) -> LoadedModel:
     path, contacts = config.model.path, config.model.contacts
-    if path.startswith(BUILTIN_PREFIX):
+    if config.model.scale:
+        if not is_opensim(Path(path)):
+            raise MotorloopError(f"model.scale needs an OpenSim model (.osim), and not {path}.")
+        # Imported late: the readers would slow every other start.
+        from motorloop.builders.subject import load_subject
+
+        find = partial(existing_file, config)
+        loaded = load_subject(find("model.path", path), config.model.scale, find, contacts)
+    elif path.startswith(BUILTIN_PREFIX):
         loaded = load_builtin(path.removeprefix(BUILTIN_PREFIX), contacts=contacts)
     else:
         loaded = load_model(existing_file(config, "model.path", path), contacts=contacts)

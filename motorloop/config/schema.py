@@ -24,7 +24,8 @@ from mjx_envs.core.registry import registered
 from mjx_envs.core.settings import Settings, listed
 from mjx_envs.core.task import TaskPart
 from mjx_envs.tasks.tracking.paradigm.settings import Paradigm
-from motorloop.config.data import AnyData, CyclingData
+from motorloop.config.data import AnyData, CyclingData, _alone_as
+from motorloop.config.scaling import Subject
 
 BODY_SECTIONS = ("model", "data", "physics", "paradigm")
 Backend = Literal["auto", "mjx", "fused", "mujoco", "warp"]
@@ -39,6 +40,9 @@ class ModelSettings(Settings):
     path: str = "builtin:primate_arm"
     """This is the model's file: MuJoCo's `.xml` or OpenSim's `.osim`, found from `data.root`.
     `builtin:primate_arm` and `builtin:myo_arm` need no file of yours."""
+    scale: Annotated[Subject, _alone_as("setup")] | None = None
+    """This fits an OpenSim model to a subject, with OpenSim's own Scale tool. Give that tool's
+    setup file, or else the `static` trial and the subject's `mass`."""
     contacts: bool = True
     """If this is false, the model's parts pass through each other and through the floor. Turn it
     off when the movement touches nothing, since contacts slow a model down and can rule out
