@@ -284,21 +284,40 @@ def report(run: str | Path, *others: str | Path, out: str | Path | None = None) 
     return page
 
 
-def export(run: str | Path, *, musim: str | Path, overwrite: bool = False) -> list[Path]:
-    """Write a run's test data, statistics and weights in µSim's layout.
+def export(
+    run: str | Path,
+    *,
+    musim: str | Path | None = None,
+    opensim: str | Path | None = None,
+    overwrite: bool = False,
+) -> list[Path]:
+    """Write a run's results as files for µSim's scripts, for OpenSim, or for both.
 
     Args:
         run: The run folder.
-        musim: The folder to write into.
+        musim: The folder for its test data, statistics and weights, in µSim's layout.
+        opensim: The folder for each condition's motion, activations, forces and loads, and for the
+            model if `model.scale` made it. The run is evaluated first, unless that is up to date.
         overwrite: Whether to replace files that are there.
 
     Returns:
         The paths of the files.
     """
-    from motorloop.musim.export import export_run
+    if musim is None and opensim is None:
+        raise MotorloopError("export needs a folder to write into: --opensim DIR or --musim DIR")
     from motorloop.runs.rollouts import read_metrics
 
-    written = export_run(Path(run), Path(musim), overwrite, Terminal().say)
+    written = []
+    if opensim is not None:
+        from motorloop.osim import export as for_opensim
+
+        RunFolder(Path(run)).check_format()
+        _bring_up_to_date(Path(run))
+        written += for_opensim.export_run(Path(run), Path(opensim), overwrite)
+    if musim is not None:
+        from motorloop.musim.export import export_run
+
+        written += export_run(Path(run), Path(musim), overwrite, Terminal().say)
     Terminal().warn(read_metrics(RunFolder(Path(run)).evaluation).get("warnings", ()))
     return written
 

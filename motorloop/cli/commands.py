@@ -151,8 +151,10 @@ def _new(arguments: argparse.Namespace) -> None:
 
 
 def _export(arguments: argparse.Namespace) -> None:
-    paths = runs.export(arguments.run, musim=arguments.musim, overwrite=arguments.overwrite)
-    Terminal().say(f"Saved {len(paths)} files in {arguments.musim}")
+    folders = {"musim": arguments.musim, "opensim": arguments.opensim}
+    paths = runs.export(arguments.run, **folders, overwrite=arguments.overwrite)
+    places = " and ".join(dict.fromkeys(str(path.parent) for path in paths))
+    Terminal().say(f"Saved {len(paths)} files in {places}")
 
 
 def _benchmark(arguments: argparse.Namespace) -> None:
@@ -257,10 +259,15 @@ def _add_run_commands(commands: Any) -> None:
         help=f"the page; by default RUN/report.html or, for several runs, {runs.COMPARISON}",
     )  # fmt: skip
 
-    export = command("export", _export, "write a run's test data, statistics and weights as files")
+    export = command("export", _export, "write a run's results as files for OpenSim or for µSim")
     export.add_argument(
-        "--musim", type=Path, metavar="DIR", required=True, help="write them here, in µSim's layout"
-    )
+        "--opensim", type=Path, metavar="DIR",
+        help="write each condition's motion, activations, forces and loads here, and a scaled model",
+    )  # fmt: skip
+    export.add_argument(
+        "--musim", type=Path, metavar="DIR",
+        help="write the test data, statistics and weights here, in µSim's layout",
+    )  # fmt: skip
     export.add_argument("--overwrite", action="store_true", help="replace files that are there")
 
 

@@ -43,6 +43,8 @@ class Draft:
         self.notes: list[str] = []  # about files that no key speaks of
 
     def set(self, key: str, value: Any, comment: str = "") -> None:
+        """In place of any offer of that key."""
+        self.entries = [entry for entry in self.entries if entry.is_on or entry.key != key]
         self.entries.append(Entry(key, value, comment, True))
 
     def ask(self, key: str, comment: str) -> None:

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from mjx_envs.bodies.mjcf import MAX_XML_BYTES, Bundle
+from mjx_envs.bodies.mjcf import Bundle
 from mjx_envs.core.errors import MotorloopError
+from motorloop.config.unfilled import UNFILLED
 from motorloop.data.formats.common.format import HEAD_BYTES
+from motorloop.data.formats.opensim_setup import read_document
 from motorloop.drafting.draft import Draft
 from motorloop.drafting.listing import names_of
 
@@ -32,14 +34,24 @@ class Scaling(NamedTuple):
 
     path: Path
     generic: set[str]
-    scaled: set[str]
+    outputs: set[PureWindowsPath]
     static_trials: set[str]
+    parts: set[str]  # its marker set, and the other files that it takes settings from
+
+    def has_written(self, model: Model) -> bool:
+        """An output with no folder goes beside the setup, so a namesake elsewhere is another's."""
+        is_beside = model.path.parent == self.path.parent
+        named = (output for output in self.outputs if output.name == model.path.name)
+        return any(is_beside or len(output.parts) > 1 for output in named)
 
 
 class Documents(NamedTuple):
     models: list[Model]
     scalings: list[Scaling]
     loads: dict[Path, set[str]]  # each ExternalLoads file, and the name of its file of forces
+    marker_sets: dict[Path, list[str]]
+    ik_setups: list[Path]
+    ik_tasks: list[Path]
 
 
 def _names(root: ET.Element, *paths: str) -> list[str]:
@@ -61,25 +73,30 @@ def _add_mujoco(found: Documents, file: Path, path: Path) -> None:
 
 
 def _add_opensim(found: Documents, file: Path, path: Path) -> None:
-    if file.stat().st_size > MAX_XML_BYTES:
-        raise MotorloopError(f"it is over {MAX_XML_BYTES >> 20} MiB.")
-    # OpenSim writes `--` in comments and `::` in tags, which XML forbids.
-    text = re.sub(rb"(?s)<!--.*?(?:-->|\Z)", b"", file.read_bytes()).replace(b"::", b"__")
-    root = ET.fromstring(text)
+    root = read_document(file)
     if path.suffix.lower() == ".osim":
         bodies, markers, joints = (
             _names(root, f".//{x}") for x in ("Body", "Marker", "Coordinate")
         )
         found.models.append(Model(path, markers + bodies, bodies, joints))
     elif root.find("ScaleTool") is not None:
-        tags = ("model_file", "output_model_file", "marker_file")
-        found.scalings.append(Scaling(path, *(_files_in(root, f".//{tag}") for tag in tags)))
+        tags = ("model_file", "marker_file", "marker_set_file")
+        generic, static, parts = (_files_in(root, f".//{tag}") for tag in tags)
+        parts |= {PureWindowsPath(e.attrib["file"]).name for e in root.iterfind(".//*[@file]")}
+        outputs = {PureWindowsPath((e.text or "").strip()) for e in root.iter("output_model_file")}
+        found.scalings.append(Scaling(path, generic, outputs, static, parts))
+    elif root.find("MarkerSet") is not None:
+        found.marker_sets[path] = _names(root, ".//Marker")
+    elif root.find("InverseKinematicsTool") is not None:
+        found.ik_setups.append(path)
+    elif root.find("IKTaskSet") is not None:
+        found.ik_tasks.append(path)
     elif root.find("ExternalLoads") is not None:
         found.loads[path] = _files_in(root, ".//datafile")
 
 
 def read_documents(root: Path, files: Sequence[Path], draft: Draft) -> Documents:
-    found = Documents([], [], {})
+    found = Documents([], [], {}, {}, [], [])
     xml = [path for path in files if path.suffix.lower() in (".osim", ".xml")]
     xml.sort(key=lambda path: (path.suffix.lower() != ".osim", len(path.parts)))
     for path in xml[:MAX_XML_FILES]:
@@ -101,13 +118,22 @@ def read_documents(root: Path, files: Sequence[Path], draft: Draft) -> Documents
 
 def candidates(found: Documents) -> list[Model]:
     """A model scaled to the subject goes before the generic one, and that before any other."""
-    for names in ([s.scaled for s in found.scalings], [s.generic for s in found.scalings]):
-        if named := [model for model in found.models if model.path.name in set().union(*names)]:
-            return named
-    return found.models
+    if scaled := [m for m in found.models if any(s.has_written(m) for s in found.scalings)]:
+        return scaled
+    generic = []
+    for model in found.models:
+        if scalings := [s for s in found.scalings if model.path.name in s.generic]:
+            parts = set().union(*(scaling.parts for scaling in scalings))
+            added = (
+                x for path, own in found.marker_sets.items() if path.name in parts for x in own
+            )
+            generic.append(model._replace(places=[*added, *model.places]))
+    return generic or found.models
 
 
-def draft_model(draft: Draft, found: Documents, may_be_built_in: bool) -> None:
+def draft_model(
+    draft: Draft, found: Documents, static: Sequence[Path], may_be_built_in: bool
+) -> None:
     models = candidates(found)
     if len(models) > 1:
         listed = names_of([model.path for model in models])
@@ -119,20 +145,35 @@ def draft_model(draft: Draft, found: Documents, may_be_built_in: bool) -> None:
     else:
         comment = f"No model was found. Give a MuJoCo .xml, an OpenSim .osim, or {BUILT_IN}."
         draft.ask("model.path", comment)
-    if models and not any(model.is_opensim for model in models):
+    if any(model.is_opensim for model in models):
+        _draft_scale(draft, found, models, static)
+    elif models:
         comment = "If the movement touches nothing, this makes the model faster."
         draft.offer("model.contacts", False, comment)
 
 
+def _draft_scale(
+    draft: Draft, found: Documents, models: Sequence[Model], static: Sequence[Path]
+) -> None:
+    if any(scaling.has_written(model) for scaling in found.scalings for model in models):
+        return
+    setups = [s.path for s in found.scalings if any(m.path.name in s.generic for m in models)]
+    if len(setups) > 1:
+        draft.ask("model.scale", f"Give the subject's setup for scaling: {names_of(setups)}.")
+    elif setups:
+        comment = "OpenSim's Scale tool fits the model to the subject, as this file says."
+        draft.set("model.scale", setups[0].as_posix(), comment)
+    elif static:
+        keys = {"static": static[0].as_posix(), "mass": UNFILLED}
+        keys |= {"markers": path.as_posix() for path in list(found.marker_sets)[:1]}
+        comment = "If the model is generic, fit it to the subject, whose mass is in kilograms."
+        draft.offer("model.scale", keys, comment)
+
+
 def _about(model: Model, scalings: Sequence[Scaling]) -> str:
     for scaling in scalings:
-        if model.path.name in scaling.scaled:
+        if scaling.has_written(model):
             return f"The model that {scaling.path.as_posix()} scaled to the subject."
-        if model.path.name in scaling.generic:
-            return (
-                "This is the generic model, which does not have the subject's size. Run OpenSim's "
-                f"Scale tool on {scaling.path.as_posix()}, and give its result here."
-            )
-    setups = names_of([scaling.path for scaling in scalings])
-    unscaled = f" If it is generic, first run OpenSim's Scale tool on {setups}."
-    return "The only model that was found." + unscaled * bool(scalings)
+    if any(model.path.name in scaling.generic for scaling in scalings):
+        return "This is the generic model, which does not have the subject's size."
+    return "The only model that was found."

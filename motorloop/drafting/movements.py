@@ -4,15 +4,17 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from mjx_envs.core.errors import MotorloopError
 from motorloop.config.unfilled import UNFILLED
+from motorloop.data.formats.opensim_setup import read_tasks
 from motorloop.data.preparation.attachment import namesake_among
 from motorloop.data.preparation.joints import coordinate
 from motorloop.data.preparation.wording import some
 from motorloop.data.reading import read_recording
 from motorloop.data.recording import METRES, RADIANS, Recording
 from motorloop.drafting.draft import Draft
-from motorloop.drafting.listing import patterns_of
-from motorloop.drafting.models import Model
+from motorloop.drafting.listing import names_of, patterns_of
+from motorloop.drafting.models import Documents, Model
 from motorloop.drafting.recordings import Series
 
 MOST_ASKED, MOST_LISTED = 12, 40  # markers or columns, each on a line; names in a comment
@@ -97,6 +99,24 @@ def draft_movement(draft: Draft, root: Path, series: Series, models: Sequence[Mo
     if sample.confidence is not None:
         draft.offer("data.min_confidence", 0.9, "Points that the tracker doubts become gaps.")
     draft.offer("data.low_pass", 20, "Smooth a noisy recording with a filter at this many Hz.")
+
+
+def draft_weights(draft: Draft, root: Path, documents: Documents) -> None:
+    for_scaling = set().union(*(scaling.parts for scaling in documents.scalings))
+    files = documents.ik_setups or [p for p in documents.ik_tasks if p.name not in for_scaling]
+    if len(files) > 1:
+        comment = f"To weigh the markers as OpenSim does, give one of: {names_of(files)}."
+        draft.offer("data.weights", files[0].as_posix(), comment)
+    elif files:
+        try:
+            held = read_tasks(root / files[0]).coordinates
+        except MotorloopError as error:
+            draft.notes.append(f"{files[0].as_posix()} could not be used: {error!s:.300}")
+            return
+        draft.set("data.weights", files[0].as_posix(), "The markers are weighed as this file says.")
+        if held:
+            comment = f"{files[0].name} has tasks for these coordinates, which stay put here."
+            draft.set("model.lock", held, comment)
 
 
 def _pairing(draft: Draft, key: str, entries: list[dict[str, str]], comment: str) -> None:

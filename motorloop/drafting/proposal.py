@@ -11,7 +11,7 @@ from motorloop.drafting import musim
 from motorloop.drafting.draft import Draft
 from motorloop.drafting.listing import list_files, names_of
 from motorloop.drafting.models import Documents, candidates, draft_model, read_documents
-from motorloop.drafting.movements import best_movement, draft_movement
+from motorloop.drafting.movements import best_movement, draft_movement, draft_weights
 from motorloop.drafting.recordings import Series, read_series
 from motorloop.drafting.sessions import best_session, draft_session
 from motorloop.drafting.signals import draft_loads, draft_signals
@@ -20,17 +20,22 @@ MOST_FAULTS = 5
 OF_MARKERS = (".trc", ".c3d")
 
 
-def _recordings(files: Sequence[Path], documents: Documents, draft: Draft) -> list[Path]:
-    """Without static trials, or the forces that an ExternalLoads file names."""
+def _static_trials(files: Sequence[Path], documents: Documents) -> list[Path]:
     named = set().union(*(scaling.static_trials for scaling in documents.scalings))
-    static = [
+    return [
         path
         for path in files
         if path.name in named
         or ("static" in path.stem.lower() and path.suffix.lower() in OF_MARKERS)
     ]
+
+
+def _recordings(
+    files: Sequence[Path], static: Sequence[Path], documents: Documents, draft: Draft
+) -> list[Path]:
+    """Without static trials, or the forces that an ExternalLoads file names."""
     if static:
-        draft.notes.append(f"These are taken for static trials, and not used: {names_of(static)}.")
+        draft.notes.append(f"These are taken for static trials, not movements: {names_of(static)}.")
     aside = {path.name for path in static}.union(*documents.loads.values())
     return [path for path in files if path.name not in aside]
 
@@ -44,19 +49,21 @@ def _note_unused(draft: Draft, unused: Sequence[Series]) -> None:
 
 def _draft_files(draft: Draft, root: Path, files: Sequence[Path]) -> None:
     documents = read_documents(root, files, draft)
-    models = candidates(documents)
-    found = read_series(root, _recordings(files, documents, draft), draft)
+    models, static = candidates(documents), _static_trials(files, documents)
+    found = read_series(root, _recordings(files, static, documents, draft), draft)
     movement = best_movement(found, models)
     session, used = best_session(found, has_movement=movement is not None), []
     is_empty = not (models or found or draft.notes)
-    draft_model(draft, documents, may_be_built_in=is_empty or session is not None)
+    draft_model(draft, documents, static, may_be_built_in=is_empty or session is not None)
     if session:
         used = [session, *draft_session(draft, root, session, found, models)]
         used += draft_signals(draft, root, session, found, is_session=True)
     elif movement:
         draft_movement(draft, root, movement, models)
         used = [movement, *draft_signals(draft, root, movement, found)]
-        draft_loads(draft, list(documents.loads), movement)
+        draft_loads(draft, list(documents.loads), movement, models)
+        if movement.has_markers:
+            draft_weights(draft, root, documents)
     elif is_empty:
         draft.set(
             "data.source", "centre_out", "No recording was found, so these are synthetic reaches."

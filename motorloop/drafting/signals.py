@@ -1,5 +1,6 @@
 """The keys for what was recorded beside a movement: neurons, EMG and forces."""
 
+import fnmatch
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,12 @@ from motorloop.data.preparation.wording import some
 from motorloop.data.recording import Recording
 from motorloop.drafting.draft import Draft
 from motorloop.drafting.listing import names_of, patterns_of
+from motorloop.drafting.models import Model
 from motorloop.drafting.movements import draft_rate
 from motorloop.drafting.recordings import Series
 
-ENVELOPE_HERTZ = 10
+ENVELOPE_HERTZ, GAIT_HERTZ = 10, 6
+ROOT = "pelvis_*"
 
 
 def _pairs_up(movement: Series, signals: Series) -> bool:
@@ -69,16 +72,22 @@ def draft_signals(
     return used
 
 
-def draft_loads(draft: Draft, loads: Sequence[Path], movement: Series) -> None:
+def draft_loads(
+    draft: Draft, loads: Sequence[Path], movement: Series, models: Sequence[Model]
+) -> None:
     """`loads` are ExternalLoads files, each of which is for one trial."""
-    if len(loads) == len(movement.files) == 1:
+    if not loads:
+        return
+    if is_clear := len(loads) == len(movement.files) == 1:
         comment = "These measured forces are applied to the body. Check that they are this trial's."
         draft.set("data.loads", loads[0].as_posix(), comment)
-    elif loads:
+    else:
         comment = f"It is not clear which movement these measured forces are of: {names_of(loads)}."
         draft.offer("data.loads", loads[0].as_posix(), comment)
-    if loads:
-        comment = (
-            "Measured forces cannot keep a body balanced, so let its root follow the recording."
-        )
-        draft.offer("model.prescribe", ["pelvis_*"], comment)
+    comment = "Measured forces cannot keep a body balanced, so let its root follow the recording."
+    if is_clear and models and all(fnmatch.filter(model.joints, ROOT) for model in models):
+        draft.set("model.prescribe", [ROOT], comment)
+        comment = "Noise would shake the body through its root. This is usual for a walk, in Hz."
+        draft.set("data.low_pass", GAIT_HERTZ, comment)
+    else:
+        draft.offer("model.prescribe", [ROOT], comment)

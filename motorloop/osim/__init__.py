@@ -1,0 +1,1 @@
+"""Writes runs in OpenSim's formats, without OpenSim."""
