@@ -11,4 +11,5 @@ data:
   low_pass: 6
   loads: {files: subject01_walk1_grf.xml, pose: recorded}
 task: {loop: false}
-learner: {name: bptt}
+learner: {name: bptt, decay_updates: 300}
+train: {max_steps: 153600, widen: true}

@@ -54,7 +54,7 @@ class _Job:
         named = PureWindowsPath(text_of(maker, "model_file")).name
         if named and named.lower() != generic.name.lower():
             self.notices.append(
-                f"Warning: {self._path.name} was written for {named}, and is used on {generic.name}."
+                f"Warning: {self._path.name} is for {named}, but is used on {generic.name}."
             )
         _child(maker, "model_file").text = ""
         for parent in list(tool.iter()):
@@ -161,7 +161,9 @@ def _report(generic: Path, result: Scaled) -> Iterator[str]:
     yield f"OpenSim scaled {generic.name} to {result.mass:.1f} kg, by these factors: {listed}."
     if all(factors == [1, 1, 1] for factors in result.factors.values()):
         yield "Warning: scaling changed the size of no body."
-    if odd := [b for b, x in result.factors.items() if not 1 / ODD_FACTOR < np.mean(x) < ODD_FACTOR]:
+    if odd := [
+        b for b, x in result.factors.items() if not 1 / ODD_FACTOR < np.mean(x) < ODD_FACTOR
+    ]:
         yield (
             f"Warning: scaling changed {some(odd)} over {ODD_FACTOR} times. Check the static "
             "trial's unit, and the names of its markers."

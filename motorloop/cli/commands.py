@@ -262,7 +262,7 @@ def _add_run_commands(commands: Any) -> None:
     export = command("export", _export, "write a run's results as files for OpenSim or for µSim")
     export.add_argument(
         "--opensim", type=Path, metavar="DIR",
-        help="write each condition's motion, activations, forces and loads here, and a scaled model",
+        help="write each condition's motion, activations, forces and loads here, for OpenSim",
     )  # fmt: skip
     export.add_argument(
         "--musim", type=Path, metavar="DIR",

@@ -165,7 +165,8 @@ def _draft_scale(
         draft.set("model.scale", setups[0].as_posix(), comment)
     elif static:
         keys = {"static": static[0].as_posix(), "mass": UNFILLED}
-        keys |= {"markers": path.as_posix() for path in list(found.marker_sets)[:1]}
+        if found.marker_sets:
+            keys["markers"] = next(iter(found.marker_sets)).as_posix()
         comment = "If the model is generic, fit it to the subject, whose mass is in kilograms."
         draft.offer("model.scale", keys, comment)
 

@@ -2,16 +2,18 @@
 
 import xml.etree.ElementTree as ET
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import jax
 import mujoco
 import numpy as np
 
-from mjx_envs.bodies.anatomy import anatomy_of
+from mjx_envs.bodies.anatomy import Sphere, anatomy_of
 from mjx_envs.bodies.couplings import enabled
 from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.bodies.points import Point
+from mjx_envs.bodies.shown import Shown
 from mjx_envs.core.movements import Load, load_values
 from mjx_envs.physics.fused.kinematics import Coordinates, pose_of
 from mjx_envs.physics.fused.skeleton import Skeleton
@@ -24,49 +26,55 @@ LEAST_FORCE = 1e-6  # N; a smaller one has no point
 BLOCK = 256  # rows, so that rollouts of any length share one compiled program
 
 
+Rollout = Mapping[str, np.ndarray]
+Found = dict[Load, np.ndarray]  # [rows, 5, 3] each, as `load_values` gives them
+
+
 class Outside:
     """Measured loads, and what the floor does to the model's spheres."""
 
     def __init__(self, setup: TrackingSetup):
-        self._setup, model, playback = setup, setup.model, setup.playback
-        anatomy = anatomy_of(model)
-        self._spheres = anatomy.spheres if anatomy and enabled(model, "CONTACT") else []
-        self._measured = jax.jit(lambda trials, *rows: playback.at(trials, *rows).loads)
-        if self._spheres:
-            skeleton = Skeleton(model)
-            joints, floor = Coordinates(model, skeleton), Spheres(model, skeleton, self._spheres)
-            self._pushes = jax.jit(
-                jax.vmap(lambda q, v: floor.touch(pose_of(skeleton, joints, q), v).force)
-            )
+        self._loads, self._playback = setup.movements.loads, setup.playback
+        self._measured = jax.jit(lambda trials, *rows: setup.playback.at(trials, *rows).loads)
+        anatomy = anatomy_of(setup.model)
+        touches = anatomy and anatomy.spheres and enabled(setup.model, "CONTACT")
+        self._floor = Floor(setup.model, anatomy.spheres) if anatomy and touches else None
 
-    def of(self, trial: Trial, rollout: Mapping[str, np.ndarray]) -> dict[Load, np.ndarray]:
-        """[rows, 5, 3] each, as `load_values` gives them."""
-        setup, found = self._setup, dict[Load, np.ndarray]()
-        if setup.movements.loads:
-            clock = trial.clock + setup.playback.repeat * np.arange(len(rollout["time"]))
-            condition, trials = np.full(len(clock), trial.condition), setup.playback.trials
-            values = _in_blocks(lambda *rows: self._measured(trials, *rows), condition, clock)
-            found.update(zip(setup.movements.loads, values.swapaxes(0, 1), strict=True))
-        if self._spheres:
-            feet = [str(name) for name in rollout.get("foot_names", ())]
-            for sphere, own in zip(self._spheres, self._contacts(rollout), strict=True):
-                load = Load(_foot_of(setup.model, sphere.body, feet))
+    def of(self, trial: Trial, rollout: Rollout) -> Found:
+        found = self._floor.loads(rollout) if self._floor else {}
+        if self._loads:
+            clock = trial.clock + self._playback.repeat * np.arange(len(rollout["time"]))
+            read = partial(self._measured, self._playback.trials)
+            values = _in_blocks(read, np.full(len(clock), trial.condition), clock)
+            for load, own in zip(self._loads, values.swapaxes(0, 1), strict=True):
                 found[load] = found.get(load, 0) + own
         return found
 
-    def _contacts(self, rollout: Mapping[str, np.ndarray]) -> np.ndarray:
-        """[spheres, rows, 5, 3]. A force acts halfway into the dent that its sphere makes."""
-        model, spheres = self._setup.model, self._spheres
-        qpos, qvel = self._setup.body_index.shown.whole(rollout["qpos"], rollout["qvel"])
-        force = _in_blocks(self._pushes, qpos, qvel)
-        linkage = Linkage(model, [Point(model.body(s.body).id, s.centre) for s in spheres])
-        centre = np.array([linkage.positions(pose) for pose in qpos])
-        normal, beyond = (
-            np.array([s.normal for s in spheres]),
-            [s.radius - s.level for s in spheres],
+
+class Floor:
+    """Works each sphere's force out again, since a rollout does not say where forces acted."""
+
+    def __init__(self, model: mujoco.MjModel, spheres: Sequence[Sphere]):
+        self._model, self._spheres, skeleton = model, spheres, Skeleton(model)
+        joints, law = Coordinates(model, skeleton), Spheres(model, skeleton, spheres)
+        self._forces = jax.jit(
+            jax.vmap(lambda qpos, qvel: law.touch(pose_of(skeleton, joints, qpos), qvel).force)
         )
-        point = centre - normal * ((centre * normal).sum(-1) + beyond)[..., None] / 2
-        return load_values(force, point, np.zeros_like(force)).swapaxes(0, 1)
+        self._centres = Linkage(model, [Point(model.body(s.body).id, s.centre) for s in spheres])
+
+    def loads(self, rollout: Rollout) -> Found:
+        """One for each of the rollout's feet, and for each other body that has a sphere."""
+        qpos, qvel = Shown(self._model).whole(rollout["qpos"], rollout["qvel"])
+        forces = _in_blocks(self._forces, qpos, qvel).swapaxes(0, 1)
+        centres = np.stack([self._centres.positions(pose) for pose in qpos], 1)
+        feet, found = [str(name) for name in rollout.get("foot_names", ())], Found()
+        for sphere, force, centre in zip(self._spheres, forces, centres, strict=True):
+            # The force acts halfway into the dent that the sphere makes.
+            below = (centre @ sphere.normal - sphere.level + sphere.radius) / 2
+            values = load_values(force, centre - np.outer(below, sphere.normal), 0 * force)
+            load = Load(_foot_of(self._model, sphere.body, feet))
+            found[load] = found.get(load, 0) + values
+        return found
 
 
 def _in_blocks(function: Callable[..., Any], *arrays: np.ndarray) -> np.ndarray:

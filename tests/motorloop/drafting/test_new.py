@@ -144,6 +144,29 @@ def test_opensims_files(tmp_path, model):
     assert tree["model"]["path"] == model
     assert tree["data"] == {"source": "markers", "files": "walk.trc", "loads": "l.xml"}
     assert ("generic model" in config.read_text(encoding="utf-8")) == (model == "generic.osim")
+    assert tree["model"].get("scale") == ("s.xml" if model == "generic.osim" else None)
+
+
+def test_a_generic_model_gets_its_scaling_markers_weights_and_root(tmp_path):
+    task = '<IK{0}Task name="{1}"><weight>2</weight></IK{0}Task>'
+    tasks = task.format("Marker", "heel") + task.format("Coordinate", "toe")
+    files = {
+        "generic.osim": OSIM.replace("hip", "pelvis_tx"),
+        "elsewhere/subject.osim": OSIM,
+        "s.xml": SCALE.replace("<marker_f", "<marker_set_file>m.xml</marker_set_file><marker_f"),
+        "m.xml": '<OpenSimDocument><MarkerSet><Marker name="heel"/></MarkerSet></OpenSimDocument>',
+        "ik.xml": f"<OpenSimDocument><IKTaskSet>{tasks}</IKTaskSet></OpenSimDocument>",
+        "l.xml": LOADS,
+    }
+    (tmp_path / "elsewhere").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    writers.trc(tmp_path / "walk.trc", ["heel"], np.ones((4, 1, 3)))
+    config, tree = new(tmp_path)
+    model = {"path": "generic.osim", "scale": "s.xml", "prescribe": ["pelvis_*"], "lock": ["toe"]}
+    assert tree["model"] == model
+    assert (tree["data"]["weights"], tree["data"]["low_pass"]) == ("ik.xml", 6)
+    Request.read(config, {})  # nothing is left to answer
 
 
 def test_several_models_are_not_chosen_among(lab):
