@@ -98,7 +98,7 @@ def inverse_kinematics(tool):
     rows = {
         "Our model, against the IK tool": (raw, tool),
         "The same, filtered at 6 Hz": ({}, tool),
-        "The same, without weights": (raw | {"data.weights": None}, tool),
+        "The same, unfiltered and without weights": (raw | {"data.weights": None}, tool),
         "The published model, against the published angles": (
             raw | {"model.path": PUBLISHED, "model.scale": None},
             published,

@@ -41,7 +41,7 @@ def load_subject(generic: Path, subject: Subject, find: Find, contacts: bool) ->
 
 
 class _Job:
-    """A setup that names no output, and reads only its own copies of the user's files."""
+    """A setup that reads only its own copies of the user's files."""
 
     def __init__(self, generic: Path, subject: Subject, find: Find):
         self.inputs, self.notices = dict[str, bytes](), list[str]()
@@ -57,10 +57,9 @@ class _Job:
                 f"Warning: {self._path.name} is for {named}, but is used on {generic.name}."
             )
         _child(maker, "model_file").text = ""
-        for parent in list(tool.iter()):
-            parent[:] = [child for child in parent if not child.tag.startswith("output_")]
-            if written := parent.get("file"):
-                parent.set("file", self._copy(self._located(written, parent.tag)))
+        for part in tool.iter():
+            if written := part.get("file"):
+                part.set("file", self._copy(self._located(written, part.tag)))
         if subject.mass:
             _child(tool, "mass").text = repr(subject.mass)
         if markers := self._file(maker, "marker_set_file", "markers"):

@@ -38,13 +38,16 @@ def _scaled(tool: opensim.ScaleTool, log: opensim.StringLogSink) -> dict[str, ob
 
     # The three steps of `tool.run()`, which would not hand the model back.
     scaler, placer, pairs = tool.getModelScaler(), tool.getMarkerPlacer(), {}
+    # A setup's own outputs may be anywhere among the user's files.
+    scaler.setOutputModelFileName("Unassigned")
+    scaler.setOutputScaleFileName(SCALE_SET)
+    placer.setPrintResultFiles(False)
     require(model := tool.getGenericModelMaker().processModel(""))
     if tool.getName() == WITHOUT_SETUP:
         pairs = _complete(tool, model)
     else:
         model.setName(tool.getName())
     if not tool.isDefaultModelScaler() and scaler.getApply():
-        scaler.setOutputScaleFileName(SCALE_SET)
         require(scaler.processModel(model, "", tool.getSubjectMass()))
     if not tool.isDefaultMarkerPlacer() and placer.getApply():
         require(placer.processModel(model, ""))

@@ -1,5 +1,6 @@
 """Scaling a synthetic leg to a synthetic subject whose size is known."""
 
+import re
 import sys
 
 import numpy as np
@@ -17,7 +18,13 @@ SETUP = r"""<OpenSimDocument Version="40000"><ScaleTool name="ann"><mass>10</mas
 <marker_file>..\trials\static.trc</marker_file><time_range>0 0.1</time_range>
 <preserve_mass_distribution>true</preserve_mass_distribution>
 <output_model_file>{folder}/leg.osim</output_model_file>
-<output_scale_file>scales.xml</output_scale_file></ModelScaler></ScaleTool></OpenSimDocument>"""
+<output_scale_file>scales.xml</output_scale_file></ModelScaler>
+<MarkerPlacer><marker_file>static.trc</marker_file><time_range>0 0.1</time_range><IKTaskSet>
+<objects><IKMarkerTask name="knee"><weight>100</weight></IKMarkerTask>
+<IKMarkerTask name="ankle"><weight>1</weight></IKMarkerTask></objects></IKTaskSet>
+<output_model_file>{folder}/ann.osim</output_model_file>
+<output_motion_file>{folder}/static.mot</output_motion_file></MarkerPlacer>
+</ScaleTool></OpenSimDocument>"""
 MEASURE = """<Measurement name="{0}"><MarkerPairSet><objects><MarkerPair><markers>{1}</markers>
 </MarkerPair></objects></MarkerPairSet><BodyScaleSet><objects><BodyScale name="{0}">
 <axes>X Y Z</axes></BodyScale></objects></BodyScaleSet></Measurement>"""
@@ -49,6 +56,7 @@ def opensim(study):
     opensim = pytest.importorskip("opensim", reason="needs the opensim extra")
     from tests.mjx_envs.opensim import synthetic
 
+    opensim.Logger.removeFileSink()
     model = synthetic.leg(synthetic.MUSCLES[:1])
     for name, height in (("hip", 0), ("knee", -0.4)):
         thigh = model.getBodySet().get("thigh")
@@ -114,6 +122,8 @@ def test_a_setup_scales_without_writing_and_is_cached_by_its_inputs(
     assert loaded.model.body_mass.sum() == pytest.approx(10)
     said = " ".join(loaded.notices)
     assert "thigh 1.200; shank 1.000" in said and "has a gap in it: shank." in said
+    # The shank was left 40 mm too long, give or take the slide of the knee.
+    assert float(re.search(r"at most (\S+) mm \(ankle\)", said)[1]) == pytest.approx(40, abs=8)
 
     monkeypatch.setitem(sys.modules, "opensim", None)
     assert load_body(config).files == loaded.files

@@ -84,8 +84,8 @@ def test_opensim_finds_our_markers_and_loads_in_a_scaled_runs_files(
     motion = opensim.TimeSeriesTable(str(out / "swing_motion.mot"))
     assert motion.getColumnLabels() == tuple(own.getName() for own in oracle.coordinates)
     assert not opensim.Storage(str(out / "swing_motion.mot")).isInDegrees()
-    tensions = opensim.TimeSeriesTable(str(out / "swing_force.sto")).getMatrix().to_numpy()
-    moments = opensim.TimeSeriesTable(str(out / "swing_moment.sto")).getMatrix().to_numpy()
+    tables = [opensim.TimeSeriesTable(str(out / f"swing_{x}.sto")) for x in ("force", "moment")]
+    tensions, moments = (table.getMatrix().to_numpy() for table in tables)
     for row, pose in enumerate(motion.getMatrix().to_numpy()):
         oracle.pose(pose)
         markers = map(oracle.model.getMarkerSet().get, map(str, rollout["marker_names"]))
