@@ -42,6 +42,7 @@ def fit_poses(
     restarts: int = 8,
     seed: int = 0,
     time: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
     say: Callable[[str], None] = lambda line: None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Poses [frames, nq] for `targets` [frames, points, 3], and distances [frames, points].
@@ -50,6 +51,7 @@ def fit_poses(
     was; a frame with nothing seen keeps the nearest earlier pose, or else the first one fitted.
     `start` is tried first, and is the posture toward which redundancy is resolved.
     With the `time` of each frame in seconds, the frames are a movement, and needless jumps go.
+    Each point's squared error counts in proportion to its entry in `weights`.
     """
     targets = np.asarray(targets, float)
     if targets.ndim != 3 or targets.shape[1:] != (len(points), 3):
@@ -59,7 +61,7 @@ def fit_poses(
     if start is not None and (np.shape(start) != (model.nq,) or not np.isfinite(start).all()):
         raise MotorloopError(f"the starting pose must be {model.nq} finite numbers, not {start}.")
     linkage = Linkage(model, points, start)
-    solver = _Solver(linkage, restarts, np.random.default_rng(seed))
+    solver = _Solver(linkage, restarts, np.random.default_rng(seed), weights)
     seen = np.isfinite(targets)
 
     qpos = np.tile(linkage.posture, (len(targets), 1))
@@ -78,8 +80,12 @@ def fit_poses(
 
 
 class _Solver:
-    def __init__(self, linkage: Linkage, restarts: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, linkage: Linkage, restarts: int, rng: np.random.Generator, weights: np.ndarray | None
+    ) -> None:
         self.linkage = linkage
+        weights = np.ones(len(linkage.offsets)) if weights is None else weights
+        self.units = linkage.size * np.sqrt(weights.mean() / weights).repeat(3)  # of each error
         self.restarts = restarts
         self.rng = rng
         self.searched_miss = 0.0  # what the last search could not improve on
@@ -136,10 +142,10 @@ class _Solver:
         """Levenberg-Marquardt on the errors, with the posture pursued in their null space."""
         linkage = self.linkage
         rows = np.flatnonzero(np.isfinite(target))
-        wanted = target.ravel()[rows]
+        wanted, units = target.ravel()[rows], self.units[rows]
 
         def errors(pose: np.ndarray) -> np.ndarray:
-            missed = (linkage.positions(pose).ravel()[rows] - wanted) / linkage.size
+            missed = (linkage.positions(pose).ravel()[rows] - wanted) / units
             return np.concatenate([missed, linkage.limit_excess(pose)])
 
         qpos = linkage.allowed(qpos, bounds)
@@ -148,7 +154,7 @@ class _Solver:
         last_drift = np.zeros(linkage.dofs)
         for _ in range(MAX_ITERATIONS):
             point_jacobian, excess_jacobian = linkage.jacobians(qpos)
-            jacobian = np.vstack([point_jacobian[rows] / linkage.size, excess_jacobian])
+            jacobian = np.vstack([point_jacobian[rows] / units[:, None], excess_jacobian])
             toward_posture = -pull * linkage.offset(qpos, linkage.posture)
             room = linkage.room(qpos, bounds)
             step, drift, inverse = _bounded_step(jacobian, error, toward_posture, damping, room)

@@ -77,6 +77,7 @@ class Movements:
     levers: np.ndarray | None = None  # [nq]; with angles, the metres that a radian of error counts
     loads: tuple[Load, ...] = ()
     carried: np.ndarray | None = None  # [markers] bool; moved by prescribed joints alone
+    weights: np.ndarray | None = None  # [markers]; how much each counts in inverse kinematics
 
     @property
     def training(self) -> tuple[Condition, ...]:

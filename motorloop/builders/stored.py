@@ -46,6 +46,8 @@ def save_inputs(inputs: PreparedTask, folder: Path) -> None:
         arrays["load_bodies"] = movements.loads
     if movements.carried is not None:
         arrays["carried"] = movements.carried
+    if movements.weights is not None:
+        arrays["marker_weights"] = movements.weights
     for event in movements.event_names:
         arrays[EVENT_PREFIX + event] = [c.events.get(event, np.nan) for c in movements.conditions]
     for index, condition in enumerate(movements.conditions):
@@ -118,7 +120,9 @@ def load_inputs(config: Config, folder: Path) -> PreparedTask:
     markers = tuple(arrays["marker_names"].tolist())
     loads = tuple(Load(*map(str, bodies)) for bodies in arrays.get("load_bodies", ()))
     axes, levers, carried = arrays["recorded_axes"], arrays.get("levers"), arrays.get("carried")
-    movements = Movements(markers, axes, conditions, levers, loads, carried)
+    movements = Movements(
+        markers, axes, conditions, levers, loads, carried, arrays.get("marker_weights")
+    )
     parts: dict[str, Any] = {
         name: kind(*(arrays[f"{name}.{field}"] for field in kind._fields))
         for name, kind in CALIBRATION_PARTS.items()

@@ -15,6 +15,7 @@ from motorloop.data.preparation.wording import some
 SUSPICIOUS, HOPELESS = 0.07, 0.4
 # Of the training frames. Fewer than this past the error bound may be a tracker's slips.
 FAILING_SHARE = 0.1
+MANY_MARKERS = 10  # if most of so many fit closely, the frame of reference is right
 
 Motions = Mapping[int, Motion]  # by the index of the condition
 
@@ -100,8 +101,11 @@ def check_reach(
     # A wrong frame of reference spoils most of the frames, and a tracker's slips only a few.
     others = np.mean([_mean(m.residual[~reach.beyond(m)]) for m in motions.values()], 0)
     widespread = failing > FAILING_SHARE or others.max() > SUSPICIOUS * reach.size
+    close = SUSPICIOUS * reach.size / 2
     if suspicious and has_spikes and not widespread:
         words.append("The recording has spikes; remove those first.")
+    elif not failing and means.shape[1] >= MANY_MARKERS and np.median(means) < close:
+        words.append("Most markers fit, so check where the worst ones sit on the model.")
     elif fix := suspicious and diagnose and diagnose(overall_residual(motions.values())):
         words.append(str(fix))
     elif suspicious and not widespread:

@@ -273,6 +273,10 @@ class MarkerData(ClipData):
     ] = ()
     """These markers are followed. By default it is every one that has a site, body or geom of its
     name in the model."""
+    weights: Name | dict[Name, Annotated[float, Field(ge=0, le=1e9)]] | None = None
+    """Inverse kinematics counts each marker's squared error this many times, or once if it is not
+    listed; one of weight 0 is not followed. Or give OpenSim's file of IK settings or tasks, and
+    only the markers that it uses are followed."""
     unit: Length = None
     """The positions are in `m`, `cm` or `mm`, or else one unit, such as a pixel, is this many
     metres. Left unset, the file must state its unit."""

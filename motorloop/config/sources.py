@@ -5,7 +5,9 @@ from motorloop.config.parsing import Flat
 
 RECORDED_SOURCES = ("markers", "angles", "trials")
 SIGNAL_KEYS = ("data.neurons", "data.stimulus", "data.emg", "data.loads")
+SCALE_KEY = "model.scale"
 DATA_PATH_KEYS = (
+    *(f"{SCALE_KEY}.{file}" for file in ("setup", "static", "markers")),
     "data.root",
     "data.kinematics",
     "data.files",
@@ -20,16 +22,16 @@ BEFORE_THE_WINDOW, WHOLE_TRIAL = 3.0, 10.0
 def layered(file: Flat, overrides: Flat) -> Flat:
     """`emg: PATTERN` stands for `emg.files`, so either layer may use either form."""
     given = file | overrides
-    if given["data.source"] in RECORDED_SOURCES:
-        for key in SIGNAL_KEYS:
-            parts = [name for name in given if name.startswith(f"{key}.")]
-            if key not in given or not parts:
-                continue
-            if overrides.get(key, "") is None:
-                given = {name: value for name, value in given.items() if name not in parts}
-            elif (pattern := given.pop(key)) is not None:
-                part = key_meant_by(pattern) if given["data.source"] == "trials" else "files"
-                given[f"{key}.{part}"] = overrides.get(f"{key}.{part}", pattern)
+    for key in (SCALE_KEY, *SIGNAL_KEYS * (given["data.source"] in RECORDED_SOURCES)):
+        parts = [name for name in given if name.startswith(f"{key}.")]
+        if key not in given or not parts:
+            continue
+        if overrides.get(key, "") is None:
+            given = {name: value for name, value in given.items() if name not in parts}
+        elif (pattern := given.pop(key)) is not None:
+            part = key_meant_by(pattern) if given["data.source"] == "trials" else "files"
+            part = "setup" if key == SCALE_KEY else part
+            given[f"{key}.{part}"] = overrides.get(f"{key}.{part}", pattern)
     return given
 
 

@@ -19,6 +19,8 @@ def data_hash(model: LoadedModel, movements: Movements) -> str:
     digest = hashlib.sha256(repr(movements.marker_names).encode())
     for name in sorted(model.files):
         digest.update(model.files[name])
+    if movements.weights is not None:
+        digest.update(movements.weights.tobytes())
     for load in movements.loads:
         digest.update(repr(tuple(load)).encode())
     for condition in movements.conditions:

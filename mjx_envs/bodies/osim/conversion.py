@@ -30,11 +30,13 @@ def convert(path: Path) -> dict[str, np.ndarray]:
     try:
         converted = _converted(path)
     except RuntimeError as error:
-        cause = re.sub(r"^.*?std::exception in '.*?': |Thrown at .*", "", str(error))
-        raise MotorloopError(
-            f"cannot be loaded by OpenSim: {' '.join(cause.split()):.600}"
-        ) from None
+        raise MotorloopError(f"cannot be loaded by OpenSim: {in_plain_words(error)}") from None
     return {"json": np.frombuffer(json.dumps(converted).encode(), np.uint8)}
+
+
+def in_plain_words(error: RuntimeError) -> str:
+    cause = re.sub(r"^.*?std::exception in '.*?': |Thrown at .*", "", str(error))
+    return " ".join(cause.split())[:600]
 
 
 def _converted(path: Path) -> tuple[str, list[str]]:

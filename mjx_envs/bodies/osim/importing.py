@@ -6,6 +6,7 @@ import os
 import re
 import xml.etree.ElementTree as ET
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,20 +25,25 @@ _REFERENCE = re.compile(rb"""<\w+\s[^<>]*?\bfile\s*=\s*["']([^"'<>]+)["']""")
 
 def imported(path: Path) -> tuple[ET.Element, list[str]]:
     """The document, and notices of whatever is not as it is in OpenSim."""
-    cached = _cache_folder() / _identity(path)
-    try:
-        # zlib's checksum refuses a file that is damaged, or that another process is still writing.
-        converted = zlib.decompress(cached.read_bytes())
-    except (OSError, zlib.error):
-        converted = _converted(path)
-        with suppress(OSError):
-            cached.parent.mkdir(parents=True, exist_ok=True)
-            cached.write_bytes(zlib.compress(converted))
-    xml, notices = json.loads(converted)
+    xml, notices = json.loads(cached(identity(path), lambda: from_opensim(path)))
     return ET.fromstring(xml), notices
 
 
-def _converted(path: Path) -> bytes:
+def cached(name: str, make: Callable[[], bytes]) -> bytes:
+    file = _cache_folder() / name
+    try:
+        # zlib's checksum refuses a file that is damaged, or that another process is still writing.
+        return zlib.decompress(file.read_bytes())
+    except (OSError, zlib.error):
+        made = make()
+    with suppress(OSError):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(zlib.compress(made))
+    return made
+
+
+def from_opensim(path: Path, job: str = "conversion:convert", given: Path | None = None) -> bytes:
+    """What a function of this package makes of the model at `path`, or of a file about it."""
     if find_spec("opensim") is None:
         raise MotorloopError(
             f'{path} needs an extra; in the checkout, run: pip install ".[opensim]". OpenSim has '
@@ -45,13 +51,13 @@ def _converted(path: Path) -> bytes:
             "needs neither."
         )
     try:
-        reply = in_another_process(path, MOST_SECONDS, f"{__package__}.conversion:convert")
+        reply = in_another_process(given or path, MOST_SECONDS, f"{__package__}.{job}")
     except MotorloopError as error:
         raise MotorloopError(f"{path} {error}") from error
     return reply["json"].tobytes()
 
 
-def _identity(path: Path) -> str:
+def identity(path: Path) -> str:
     """Of the model's contents, and of the code that converts them."""
     here, digest, room = Path(__file__).parent, hashlib.sha256(), MAX_XML_BYTES
     for source in sorted([*here.glob("*.py"), here.parent / "paths.py"]):

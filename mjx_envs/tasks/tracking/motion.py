@@ -89,8 +89,8 @@ def fit_motions(
             qpos = posed_at(linkage, condition.angles, samples, prescribed_joints(model))
             reached = np.array([linkage.positions(pose) for pose in qpos])
             return qpos, np.linalg.norm(reached - targets, axis=-1)
-        time = frames.steps * model.opt.timestep
-        return fit_poses(model, points, targets, start=posture, time=time, say=say)
+        time, weights = frames.steps * model.opt.timestep, setup.movements.weights
+        return fit_poses(model, points, targets, start=posture, time=time, weights=weights, say=say)
 
     for index in counted(range(len(conditions)), "Fitting poses to the conditions", say):
         frames = _dense_frames(setup, index, total) if dense else _phases(setup, index)

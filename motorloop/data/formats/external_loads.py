@@ -27,7 +27,7 @@ def read(path: Path) -> ExternalLoads:
         raise MotorloopError(f"is not well-formed XML: {error}.") from None
     loads = root if root.tag == "ExternalLoads" else root.find("ExternalLoads")
     if loads is None:
-        named = _text(root, "*/external_loads_file")
+        named = text_of(root, "*/external_loads_file")
         advice = f" Give the file that it names, {named}." * bool(named)
         raise MotorloopError(f"holds no <ExternalLoads>.{advice}")
     if loads.find("objects/PrescribedForce") is not None:
@@ -35,37 +35,37 @@ def read(path: Path) -> ExternalLoads:
     forces, notices, sources = [], [], set()
     for element in loads.findall("objects/ExternalForce"):
         name = element.get("name", "")
-        if _is(element, "appliesForce", "false") or _is(element, "isDisabled", "true"):
+        if is_word(element, "appliesForce", "false") or is_word(element, "isDisabled", "true"):
             notices.append(f"The force '{name}' is disabled, and is left out.")
         else:
             forces.append(_force(element, name))
-            sources.add(_text(element, "data_source_name"))
+            sources.add(text_of(element, "data_source_name"))
     if not 0 < len(forces) <= MOST_FORCES:
         raise MotorloopError(f"has {len(forces)} forces in use, and needs 1 to {MOST_FORCES}.")
-    if _text(loads, KINEMATICS_TAG):
+    if text_of(loads, KINEMATICS_TAG):
         notices.append(
             f"<{KINEMATICS_TAG}> and <{FILTER_TAG}> are not used, as in OpenSim 4. To filter the "
             "forces, give data.loads.low_pass."
         )
-    elif _text(loads, FILTER_TAG).strip("0.")[:1].isdigit():
+    elif text_of(loads, FILTER_TAG).strip("0.")[:1].isdigit():
         notices.append(
             f"<{FILTER_TAG}> is not for forces; to filter them, give data.loads.low_pass."
         )
-    written = _text(loads, "datafile") or (sources.pop() if len(sources) == 1 else "")
+    written = text_of(loads, "datafile") or (sources.pop() if len(sources) == 1 else "")
     if not written:
         raise MotorloopError("names no <datafile> that holds its forces.")
-    datafile, is_moved = _located(written, path.parent)
+    datafile, is_moved = located(written, path.parent)
     notices += [f"{written} is not on this machine, so {datafile} is used."] * is_moved
     return ExternalLoads(datafile, tuple(forces), tuple(notices))
 
 
-def _text(element: ET.Element, tag: str) -> str:
+def text_of(element: ET.Element, tag: str) -> str:
     text = element.findtext(tag, "").strip()
     return "" if text.lower() == "unassigned" else text
 
 
-def _is(element: ET.Element, tag: str, word: str) -> bool:
-    text = _text(element, tag).lower()
+def is_word(element: ET.Element, tag: str, word: str) -> bool:
+    text = text_of(element, tag).lower()
     if text not in ("", "true", "false"):
         raise MotorloopError(f"<{tag}> is '{text:.60}', and not true or false.")
     return text == word
@@ -74,11 +74,11 @@ def _is(element: ET.Element, tag: str, word: str) -> bool:
 def _force(element: ET.Element, name: str) -> ForceColumns:
     # OpenSim 4 may give a body by its path, as /bodyset/calcn_r.
     body, force_in, point_in = (
-        _text(element, tag).rpartition("/")[2]
+        text_of(element, tag).rpartition("/")[2]
         for tag in ("applied_to_body", "force_expressed_in_body", "point_expressed_in_body")
     )
     force, point, torque = (
-        tuple(filter(None, [_text(element, f"{part}_identifier")]))
+        tuple(filter(None, [text_of(element, f"{part}_identifier")]))
         for part in ("force", "point", "torque")
     )
     if not body:
@@ -95,7 +95,7 @@ def _force(element: ET.Element, name: str) -> ForceColumns:
     )
 
 
-def _located(written: str, folder: Path) -> tuple[Path, bool]:
+def located(written: str, folder: Path, tag: str = "datafile") -> tuple[Path, bool]:
     """The file as it is written, or else the longest end of its path that is in `folder`."""
     if (given := folder / written.replace("\\", "/")).is_file():
         return given, False
@@ -108,7 +108,7 @@ def _located(written: str, folder: Path) -> tuple[Path, bool]:
     alike = [path for path in folder.iterdir() if path.name.lower() == windows.name.lower()]
     if len(alike) != 1:
         raise MotorloopError(
-            f"its <datafile> is {written}, which is not there, nor in {folder}. Put it beside this "
+            f"its <{tag}> is {written}, which is not there, nor in {folder}. Put it beside this "
             "file."
         )
     return alike[0], True

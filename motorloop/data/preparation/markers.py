@@ -1,6 +1,7 @@
 """From files of markers to movements in the model's world."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -32,6 +33,7 @@ from motorloop.data.preparation.recorded import Prepared, conditions_of
 from motorloop.data.preparation.selection import CATCH_TRIALS, Selection
 from motorloop.data.preparation.series import columns
 from motorloop.data.preparation.spikes import LEAST_SHARE
+from motorloop.data.preparation.weights import marker_weights
 from motorloop.data.reading import read_recording
 from motorloop.data.recording import METRES, Recording
 
@@ -59,13 +61,17 @@ def prepare_markers(
     read = partial(read_recording, kind="markers", select=data.select)
     layout = partial(_layout, model, data, say)
     given, unit, attached, size = from_first_file(selection, read, layout)
-    labels = list(attached)
+    weights = marker_weights(data, model, list(attached), say)
+    labels, attached = list(weights), {label: attached[label] for label in weights}
     positions = partial(_positions, data, labels, given.axes.shape[1], say)
     tracked = Tracked(labels, positions, np.full(len(labels), LEAST_SHARE * size))
     clips, screening = cut_clips(data, selection, read, tracked, say)
     clips, measured, screening = measure_loads(data, model.opt.timestep, clips, screening, say)
     clips, signals, screening = align_channels(data, screening, clips, lead, say)
     prepared, ground = place_clips(data, loaded, Layout(given, unit, attached), clips, signals, say)
+    if data.weights:
+        weighed = replace(prepared.movements, weights=np.array([*weights.values()]))
+        prepared = prepared._replace(movements=weighed)
     prepared = with_loads(data.loads, prepared, clips, measured, ground, say)
     return prepared._replace(screening=screening)
 
