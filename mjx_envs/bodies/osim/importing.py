@@ -5,6 +5,7 @@ import json
 import os
 import re
 import xml.etree.ElementTree as ET
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -23,14 +24,19 @@ _REFERENCE = re.compile(rb"""<\w+\s[^<>]*?\bfile\s*=\s*["']([^"'<>]+)["']""")
 
 def imported(path: Path) -> tuple[ET.Element, list[str]]:
     """The document, and notices of whatever is not as it is in OpenSim."""
-    cached = _cache_folder() / f"osim_{_identity(path)}"
-    if (converted := stored(cached)) is None:
-        store(cached, converted := _converted(path), CACHE_BYTES)
-    xml, notices = json.loads(converted)
+    xml, notices = json.loads(cached(identity(path), lambda: from_opensim(path)))
     return ET.fromstring(xml), notices
 
 
-def _converted(path: Path) -> bytes:
+def cached(name: str, make: Callable[[], bytes]) -> bytes:
+    file = _cache_folder() / f"osim_{name}"
+    if (made := stored(file)) is None:
+        store(file, made := make(), CACHE_BYTES)
+    return made
+
+
+def from_opensim(path: Path, job: str = "conversion:convert", given: Path | None = None) -> bytes:
+    """What a function of this package makes of the model at `path`, or of a file about it."""
     if find_spec("opensim") is None:
         raise MotorloopError(
             f'{path} needs an extra; in the checkout, run: pip install ".[opensim]". OpenSim has '
@@ -38,13 +44,13 @@ def _converted(path: Path) -> bytes:
             "needs neither."
         )
     try:
-        reply = in_another_process(path, MOST_SECONDS, f"{__package__}.conversion:convert")
+        reply = in_another_process(given or path, MOST_SECONDS, f"{__package__}.{job}")
     except MotorloopError as error:
         raise MotorloopError(f"{path} {error}") from error
     return reply["json"].tobytes()
 
 
-def _identity(path: Path) -> str:
+def identity(path: Path) -> str:
     """Of the model's contents, and of the code that converts them."""
     here, digest, room = Path(__file__).parent, hashlib.sha256(), MAX_XML_BYTES
     shared = [here.parent / f"{name}.py" for name in ("anatomy", "curves", "paths")]
