@@ -85,7 +85,7 @@ class Controller(Acting):
         self.controller = self
         self.spec = spec
         self.network = bind(network, spec)
-        self.initial_action = 2 * network.initial_command - 1
+        self.initial_action = 0.0 if spec.corrects else 2 * network.initial_command - 1
         self.quiet = bind(self.network.without_noise(), spec)
         state = jax.eval_shape(partial(checked_state, self.network))
         self.layout = Layout(state)

@@ -48,12 +48,29 @@ def moment_arms(model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
 
 def settled_forces(model: mujoco.MjModel, data: mujoco.MjData, ctrl: np.ndarray) -> np.ndarray:
     """Once each activation has settled at its command. `data.act` is left in that state."""
+    anatomy = anatomy_of(model)
+    return _settled(model, data, ctrl, _paths(model, anatomy, data.qpos) if anatomy else ())
+
+
+def arms_and_forces(
+    model: mujoco.MjModel, data: mujoco.MjData, ctrl_range: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`moment_arms`, and `settled_forces` at the lowest and highest commands. Paths cost most."""
+    anatomy = anatomy_of(model)
+    paths = _paths(model, anatomy, data.qpos) if anatomy else ()
+    least, most = (_settled(model, data, ctrl, paths) for ctrl in ctrl_range.T)
+    return paths[1] if paths else moment_arms(model, data), least, most
+
+
+def _settled(
+    model: mujoco.MjModel, data: mujoco.MjData, ctrl: np.ndarray, paths: tuple[np.ndarray, ...]
+) -> np.ndarray:
     data.ctrl, data.act = ctrl, np.repeat(ctrl, model.actuator_actnum)
     mujoco.mj_fwdActuation(model, data)
     forces = data.actuator_force.copy()
     if anatomy := anatomy_of(model):
         muscles, elastic = anatomy.muscles, is_elastic(model, anatomy)
-        lengths, arms = (x[muscles] for x in _paths(model, anatomy, data.qpos))
+        lengths, arms = (x[muscles] for x in paths)
         drive = data.ctrl[muscles], strengths(model, anatomy)
         pull = anatomy.hill.settled(lengths, arms @ data.qvel, *drive, elastic)
         forces[muscles] = -pull.force

@@ -67,6 +67,7 @@ class Condition:
     prescribed: Signal | None = None  # [samples, those joints' coordinates and then their speeds]
     load_torques: Signal | None = None  # [samples, nv]; where given, they act in place of `loads`
     activations: Signal | None = None  # [samples, na], with which an episode starts there
+    feedforward: Signal | None = None  # [samples, nu]: the commands that the controller corrects
 
 
 @dataclass(frozen=True)

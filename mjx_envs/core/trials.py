@@ -6,7 +6,7 @@ They end in spare rows, which nothing reads, so data of a similar size find the 
 
 from typing import Any, NamedTuple
 
-DERIVED_SIGNALS = ("prescribed", "load_torques", "activations")
+DERIVED_SIGNALS = ("prescribed", "load_torques", "activations", "feedforward")
 SIGNALS = ("markers", "neurons", "stimulus", "emg", "angles", "loads", *DERIVED_SIGNALS)
 FEWEST_ROWS, FINER_FROM = 16, 2**16
 
@@ -76,6 +76,7 @@ class Trials(NamedTuple):
     prescribed: Track
     load_torques: Track
     activations: Track
+    feedforward: Track
     condition: Any  # [trials]; the number by which a controller may tell them apart
     events: dict[str, Any]  # each [trials], in physics steps from the start of the hold
     goals: Any  # [trials, markers, 3]

@@ -7,14 +7,14 @@ import mujoco
 import numpy as np
 
 from mjx_envs.bodies.effort import (
+    arms_and_forces,
     full_levels,
     is_muscle,
     least_effort,
-    moment_arms,
     muscle_lengths,
     passive_torques,
-    settled_forces,
 )
+from mjx_envs.bodies.excitation import Balance
 from mjx_envs.bodies.floating import floating_root
 from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.bodies.points import Point
@@ -122,6 +122,13 @@ class Demands:
         of_motors = np.abs(low + shares * (high - low)) / full_levels(self.model, self.ctrl_range)
         return np.where(is_muscle(self.model), shares, of_motors)
 
+    def balance(
+        self, qpos: np.ndarray, qvel: np.ndarray, qacc: np.ndarray, applied: Applied = 0.0
+    ) -> Balance:
+        """What the actuators can do to what is tracked, and what they must. No limit helps."""
+        needed, given, effect, _ = self._balance(qpos, qvel, qacc, applied)
+        return effect @ given[: self.model.nu].T, effect @ needed
+
     def _balance(
         self, qpos: np.ndarray, qvel: np.ndarray, qacc: np.ndarray, applied: Applied
     ) -> tuple[np.ndarray, ...]:
@@ -133,10 +140,10 @@ class Demands:
         data.qpos, data.qvel = qpos, qvel
         mujoco.mj_fwdPosition(model, data)
         mujoco.mj_fwdVelocity(model, data)
-        inertia, moments = np.zeros((model.nv, model.nv)), moment_arms(model, data)
+        inertia = np.zeros((model.nv, model.nv))
         for row, unit in zip(inertia, np.eye(model.nv), strict=True):
             mujoco.mj_mulM(model, data, row, unit)
-        least, most = (settled_forces(model, data, ctrl) for ctrl in self.ctrl_range.T)
+        moments, least, most = arms_and_forces(model, data, self.ctrl_range)
         whole = inertia @ qacc + data.qfrc_bias - passive_torques(model, data) - least @ moments
         needed = linkage.independent(qpos, (whole - applied)[None])[0]
         given = linkage.independent(qpos, (most - least)[:, None] * moments)

@@ -100,6 +100,10 @@ class Driving:
         )
         return episodes._replace(past=past)
 
+    def feedforward(self, substeps: int) -> jax.Array:
+        """For the middle of a command that lasts `substeps`."""
+        return self._read(self._trials.feedforward, substeps / 2)
+
     def _played(self, ahead: Any) -> jax.Array:
         """Physics steps into the recording, `ahead` steps from now."""
         episodes, playback = self._episodes, self._setup.playback

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from mjx_envs.bodies.effort import is_muscle, settled_forces
+from mjx_envs.bodies.excitation import Excitation
 from mjx_envs.bodies.prescribed_joints import carried_bodies, prescribed_joints
 from mjx_envs.core.counting import counted
 from mjx_envs.core.errors import MotorloopError
@@ -20,6 +22,7 @@ from mjx_envs.tasks.tracking.tracks import bridge_gaps
 WIDEST_SEAM = 0.1  # rad, or of the limb's size: how far a loop may end from where it began
 # Activations are found this often, unless the training conditions would need more frames in all.
 ACTIVATION_HERTZ, ACTIVATION_FRAMES = 40, 1000
+FEEDFORWARD_HERTZ = 100
 LEAST_LEVER = 1e-6  # m
 
 
@@ -38,13 +41,27 @@ def with_driving(
         )
     if movements.levers is None:
         tables.require_markers(motions[0].qpos[0])
+    is_fed = setup.body_index.task.has_feedforward
+    if is_fed and Demands.of(setup).leans:
+        raise MotorloopError(
+            "task.feedforward needs the torques of the movement, but this body is free to fall, so "
+            "they depend on its contacts. Give data.loads, and put its root in model.prescribe."
+        )
+
+    def of_muscles(condition: Condition, motion: Motion) -> dict[str, Any]:
+        return (
+            tables.plan(motion)
+            if is_fed
+            else {"activations": tables.activations(condition, motion)}
+        )
+
     pairs = list(zip(movements.conditions, motions, strict=True))
     conditions = tuple(
         replace(
             condition,
             prescribed=tables.prescribed(condition, motion),
             load_torques=tables.load_torques(condition, motion) if in_recorded_pose else None,
-            activations=tables.activations(condition, motion),
+            **of_muscles(condition, motion),
         )
         for condition, motion in counted(pairs, "Finding what drives the body", say)
     )
@@ -116,6 +133,23 @@ class _Tables:
             settled_forces(model, demands.data, muscles * demands.least_effort(*whole.at(frame)))
             row[:] = demands.data.act
         return Signal(act, (count - 1) / last)
+
+    def plan(self, motion: Motion) -> dict[str, Signal]:
+        """The `feedforward` of least effort, and the `activations` that it leads to."""
+        model, demands, seconds = self._model, self._demands, self._seconds(motion)
+        wanted = np.linspace(0, seconds[-1], max(2, round(seconds[-1] * FEEDFORWARD_HERTZ) + 1))
+        frames = np.interp(wanted, seconds, np.arange(len(seconds))).round().astype(int)
+        rate, whole = 1 / wanted[1], motion._replace(qacc=bridge_gaps(motion.qacc))
+        period = 1 / (rate * self._setup.body_index.task.playback)
+        excitation = Excitation(model, demands.ctrl_range, period)
+        levels = excitation.least_levels(demands.balance(*whole.at(frame)) for frame in frames)
+        act, data = np.empty((len(frames), model.na), np.float32), demands.data
+        for row, level, frame in zip(act, levels, frames, strict=True):
+            data.qpos, data.qvel = motion.qpos[frame], motion.qvel[frame]
+            settled_forces(model, data, level)
+            row[:] = data.act
+        commands = excitation.commands(levels).astype(np.float32)
+        return {"feedforward": Signal(commands, rate), "activations": Signal(act, rate)}
 
     def _seconds(self, motion: Motion) -> np.ndarray:
         return motion.steps.astype(float) * self._seconds_per_step

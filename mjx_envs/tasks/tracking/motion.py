@@ -62,8 +62,9 @@ class _Frames(NamedTuple):
 
 
 def is_driven(setup: TrackingSetup) -> bool:
-    """Whether the recording acts on the body, through prescribed joints or measured loads."""
-    return bool(setup.movements.loads) or bool(prescribed_joints(setup.model).any())
+    """Whether the recording acts on the body, by prescribed joints, loads or commands."""
+    is_pushed = bool(setup.movements.loads) or bool(prescribed_joints(setup.model).any())
+    return is_pushed or setup.body_index.task.has_feedforward
 
 
 def fit_motions(

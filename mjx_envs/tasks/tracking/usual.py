@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mjx_envs.bodies.effort import full_levels
 from mjx_envs.tasks.tracking.demands import Demands
 from mjx_envs.tasks.tracking.motion import Motion
 from mjx_envs.tasks.tracking.setup import TrackingSetup
@@ -26,6 +27,9 @@ def find_usual(setup: TrackingSetup, motions: Sequence[Motion]) -> Usual:
     whole, demands = whole._replace(qacc=np.nan_to_num(whole.qacc)), Demands.of(setup)
     frames = np.random.default_rng(0).permutation(len(whole.qpos))[:FRAMES]
     lengths = [demands.muscle_lengths(whole.qpos[frame]) for frame in frames]
-    least = [demands.least_effort(*whole.at(frame)) for frame in frames]
+    if plans := [c.feedforward.values for c in setup.movements.training if c.feedforward]:
+        least = list(np.vstack(plans) / full_levels(setup.model, setup.ctrl_range))
+    else:
+        least = [demands.least_effort(*whole.at(frame)) for frame in frames]
     activation = max(float(np.sqrt(np.mean(np.square(least)))), LEAST_ACTIVATION)
     return Usual(np.array(lengths).mean(0, np.float32), np.array(activation, np.float32))

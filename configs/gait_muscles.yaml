@@ -1,0 +1,31 @@
+# Rajagopal's 80 muscles walk against measured ground forces, while the recording moves the pelvis.
+# Give data.root=FOLDER; docs/loads.md says what it holds.
+model:
+  path: subject_walk_scaled.osim
+  # The trunk and the arms have no muscles, so they follow the recording too.
+  prescribe: ["pelvis_*", "lumbar_*", "arm_*", "elbow_*", "pro_sup_*"]
+  lock: "mtp_*"
+  timestep: 0.005
+  # These three are as in the example of OpenSim's MocoInverse.
+  tendons: rigid
+  passive_forces: false
+  active_width: 1.5
+data:
+  source: angles
+  files: coordinates.sto
+  loads: {files: grf_walk.xml, pose: recorded}
+task:
+  feedforward: true
+  senses: [angle_error, joint_velocity, preview, load]
+  velocity_weight: 0.02
+  effort_cost: 12
+controller:
+  units: 64
+learner:
+  name: bptt
+  window: 16
+  decay_updates: 930
+train:
+  max_steps: 120000
+  evaluate_every: 30000
+  widen: true
