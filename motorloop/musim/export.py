@@ -84,11 +84,11 @@ def _targets(setup: TrackingSetup, steps: list[int]) -> list[np.ndarray]:
 def _test_data(
     setup: TrackingSetup, rollouts: list[Arrays], weights: Arrays, say: Callable[[str], None]
 ) -> dict[str, dict[int, np.ndarray]]:
-    repeat, points = setup.playback.repeat, setup.body_index.marker_points
+    repeat = setup.playback.repeat
     targets = _targets(setup, [repeat * len(rollout["ctrl"]) for rollout in rollouts])
     data: dict[str, dict[int, np.ndarray]] = {}
     for number, rollout in enumerate(rollouts):
-        markers, miss = replay_markers(setup.model, points, rollout, repeat)
+        markers, miss = replay_markers(setup, rollout)
         if miss > REPLAY_TOLERANCE:
             say(
                 f"Warning: C MuJoCo strays up to {1000 * miss:.2f} mm from the rollout of "

@@ -1,22 +1,24 @@
 """Recovers the marker positions between a rollout's rows, by replaying it in C MuJoCo."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import mujoco
 import numpy as np
 
 from mjx_envs.bodies.anatomy import anatomy_of
-from mjx_envs.bodies.points import Point
+from mjx_envs.tasks.tracking.motion import is_driven
+from mjx_envs.tasks.tracking.setup import TrackingSetup
 
 
 def replay_markers(
-    model: mujoco.MjModel, points: Sequence[Point], rollout: Mapping[str, np.ndarray], repeat: int
+    setup: TrackingSetup, rollout: Mapping[str, np.ndarray]
 ) -> tuple[np.ndarray, float]:
     """[physics steps, markers, 3], and the furthest that the replay lands from a row, in metres.
 
     Each command starts from its own row, so rounding never builds up. Diverged rows give NaN.
     """
-    if anatomy_of(model):  # MuJoCo cannot step it, so straight lines join the rows
+    model, points, repeat = setup.model, setup.body_index.marker_points, setup.playback.repeat
+    if anatomy_of(model) or is_driven(setup):  # MuJoCo alone cannot step it, so lines join the rows
         rows, share = rollout["marker"], np.arange(repeat)[:, None, None] / repeat
         steps = np.diff(rows, axis=0, append=rows[-1:])
         return (rows[:, None] + share * steps[:, None]).reshape(-1, len(points), 3), 0.0
