@@ -5,7 +5,6 @@ model:
   # The trunk and the arms have no muscles, so they follow the recording too.
   prescribe: ["pelvis_*", "lumbar_*", "arm_*", "elbow_*", "pro_sup_*"]
   lock: "mtp_*"
-  timestep: 0.005
   # These three are as in the example of OpenSim's MocoInverse.
   tendons: rigid
   passive_forces: false
@@ -19,13 +18,19 @@ task:
   senses: [angle_error, joint_velocity, preview, load]
   velocity_weight: 0.02
   effort_cost: 12
+  # These teach it to correct what the plan did not foresee.
+  vary: {chance: 0.3, strength: [0.8, 1.1]}
+  push_chance: 0.3
+  push_at: tibia_r
+  push_force: 40
+  push_seconds: 0.1
 controller:
   units: 64
 learner:
   name: bptt
   window: 16
-  decay_updates: 930
+  decay_updates: 700
 train:
-  max_steps: 120000
+  max_steps: 90000
   evaluate_every: 30000
   widen: true

@@ -11,7 +11,7 @@ from mjx_envs.bodies.anatomy import anatomy_of
 # Against effort. More would buy the last few percent of a torque with much co-contraction.
 TORQUE_WEIGHT = 300
 # Each round aims for this share of the duality gap, until that is settled.
-CENTRING, SETTLED = 0.3, 1e-7
+CENTRING, SETTLED = 0.2, 1e-7
 FEEBLEST = 1e-3  # of the strongest torque; one that muscles give less of is hardly sought
 MOST_ROUNDS, HALVINGS = 100, 14
 # So that memory does not grow with the recording, it is solved in stretches that look further on.
@@ -58,7 +58,7 @@ class Excitation:
         """
         curvature, goal = map(np.array, zip(*map(self._cost, balances), strict=True))
         shares = np.full(goal.shape, 0.1)
-        slack, force = np.full((2, 2, *goal.shape), 0.1)
+        slack, force = np.ones((2, 2, *goal.shape))
         for _ in range(MOST_ROUNDS):
             if (gap := np.mean(slack * force)) < SETTLED:
                 break
