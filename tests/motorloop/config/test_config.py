@@ -149,6 +149,9 @@ def test_a_shipped_config_goes_wide_on_an_accelerator_and_its_dump_repeats_it(na
     # Some defaults follow from the body's size, and only this one is at hand.
     has_body = not name.startswith(("maze", "tmaze", "reacher"))
     at_hand = ["model.path=builtin:primate_arm"] * has_body
+    if name == "gait_muscles":
+        at_hand += ["model.passive_forces=true", "model.active_width=1"]
+        at_hand += ["model.lock=[]", "model.prescribe=[]"]
     cpu, wide = resolve(name, *at_hand), resolve(name, *at_hand, accelerator=True)
     assert cpu.train.num_envs < 100
     if cpu.task.takes_patterns or cpu.learner.name.endswith("curiosity"):

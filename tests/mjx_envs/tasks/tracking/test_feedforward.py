@@ -76,7 +76,7 @@ def test_gait_muscles_walks_with_the_moments_of_inverse_dynamics(data_root, tmp_
     missed = rows["joint_moment"][:, legs] - wanted.values[::10, columns]
     assert np.sqrt(np.mean(missed**2)) < 5
 
-    unloaded = [f"data.root={walk}", "data.loads=null"]
+    unloaded = [f"data.root={walk}", "data.loads=null", "task.senses=[angle_error]"]
     findings = motorloop.check("gait_muscles", unloaded, out=tmp_path / "check")["findings"]
     said = {finding["topic"]: finding["message"] for finding in findings}
     assert "ground force is MISSING" in said["ground"]
