@@ -45,6 +45,7 @@ class EnvSpec:
     obs_names: tuple[str, ...] = ()  # as "sense/value", where the task has senses
     period: float = 1.0  # seconds from one action to the next; 1 in a task without a clock
     command_scale: float = 1.0  # a factor that brings the commands that it needs to a common size
+    corrects: bool = False  # an action is added to commands that the task supplies
 
     @property
     def noise_scale(self) -> float:

@@ -15,7 +15,7 @@ from mjx_envs.senses.channel import Channel
 class Noise(Wrapper):
     """`sensory` is a deviation per scaled observation, and `motor` a share of the control range.
 
-    `signal` is a share of the command itself, whose zero is the action `silent`.
+    `signal` is a share of the command itself, whose zero is `silent`, or `silent(state)`.
     """
 
     def __init__(
@@ -36,7 +36,8 @@ class Noise(Wrapper):
         if not is_off(self.signal):
             share = self.signal * self.spec.noise_scale
             draws = jax.random.normal(jax.random.fold_in(motor_key, 1), action.shape)
-            shaken += share * (action - self.silent) * draws
+            silent = self.silent(state) if callable(self.silent) else self.silent
+            shaken += share * (action - silent) * draws
         state, timestep = self.env.step(state, shaken, env_key)
         return state, self._blur(timestep, sensory_key)
 
@@ -45,8 +46,13 @@ class Noise(Wrapper):
         return timestep._replace(obs=timestep.obs + noise)
 
 
-def with_noise(env: Env, channels: Sequence[Channel], task: Any, ctrl_range: np.ndarray) -> Env:
-    """`task.sensory_noise` is for each sense, but the camera, that has no level of its own."""
+def with_noise(
+    env: Env, channels: Sequence[Channel], task: Any, ctrl_range: np.ndarray, fed: Any = None
+) -> Env:
+    """`task.sensory_noise` is for each sense, but the camera, that has no level of its own.
+
+    `fed` gives, from a state, the commands to which the actions are corrections.
+    """
     levels = []
     for sense in (channel.sense for channel in channels):
         usual = task.sensory_noise if sense.has_usual_noise else 0
@@ -55,4 +61,5 @@ def with_noise(env: Env, channels: Sequence[Channel], task: Any, ctrl_range: np.
         return env
     per_sense, (low, high) = zip(channels, levels, strict=True), ctrl_range.T
     sensory = jnp.concatenate([jnp.full(len(channel.names), x) for channel, x in per_sense])
-    return Noise(env, sensory, task.motor_noise, task.signal_noise, (low + high) / (low - high))
+    silent = (lambda state: 2 * fed(state) / (low - high)) if fed else (low + high) / (low - high)
+    return Noise(env, sensory, task.motor_noise, task.signal_noise, silent)

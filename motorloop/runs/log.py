@@ -41,8 +41,9 @@ class Log:
         values = {name: finite_or_none(value) for name, value in metrics.items()}
         with self.path.open("a", encoding="utf-8") as file:
             file.write(json.dumps({"step": step, "seconds": round(seconds, 2), **values}) + "\n")
-        for name, value in metrics.items():
-            self.board.add_scalar(name, value, step)
+        for name, value in values.items():
+            if value is not None:
+                self.board.add_scalar(name, value, step)
 
     def histograms(self, step: int, arrays: Any) -> None:
         for path, values in jax.tree.leaves_with_path(arrays):

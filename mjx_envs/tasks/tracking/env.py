@@ -14,7 +14,7 @@ from mjx_envs.physics.base import PhysicsState
 from mjx_envs.physics.forces import Forces
 from mjx_envs.senses.noise import with_noise
 from mjx_envs.tasks.tracking import rewards, sampler
-from mjx_envs.tasks.tracking.driving import begun
+from mjx_envs.tasks.tracking.driving import Driving, begun
 from mjx_envs.tasks.tracking.episodes import Episodes
 from mjx_envs.tasks.tracking.observer import OBSERVATION_LIMIT, Observer
 from mjx_envs.tasks.tracking.paradigm.staging import Staging
@@ -85,14 +85,21 @@ class TrackingTask:
             episode_steps=max(1, round(settings.episode_seconds / period)),
             period=period,
             command_scale=scales.command,
+            corrects=settings.has_feedforward,
         )
 
     def noisy(self, env: Env) -> Env:
         """`env`, which is this task or wraps it, with the noise that training has."""
-        return with_noise(env, self.setup.senses, self.settings, self.setup.ctrl_range)
+        fed = (lambda state: self.feedforward(state.episodes)) if self.spec.corrects else None
+        return with_noise(env, self.setup.senses, self.settings, self.setup.ctrl_range, fed)
 
     def to_ctrl(self, action: jax.Array) -> jax.Array:
-        return to_ctrl(action, self.setup.ctrl_range)
+        """Under `task.feedforward`, a correction, which is zero for an action of zero."""
+        ctrl = to_ctrl(action, self.setup.ctrl_range)
+        return ctrl - self.setup.ctrl_range.mean(1) if self.spec.corrects else ctrl
+
+    def feedforward(self, episodes: Episodes) -> jax.Array | None:
+        return Driving(self.rig, episodes).feedforward(self.repeat) if self.spec.corrects else None
 
     def begin(self, condition: jax.Array, phase: jax.Array) -> Episodes:
         """Phase 0 is the start of the hold; later ones are spread over the movement."""
@@ -233,7 +240,9 @@ class TrackingTask:
 
     def _moved(self, state: TrackingState, action: jax.Array) -> tuple[TrackingState, jax.Array]:
         """One command later, and which environments diverged."""
-        lines, ctrl = self.setup.pathway.send(state.episodes.in_flight, self.to_ctrl(action))
+        lines, ctrl = self.setup.pathway.send(
+            state.episodes.in_flight, self.to_ctrl(action), 1.0, self.feedforward(state.episodes)
+        )
         moved = self.advance(state.episodes._replace(in_flight=lines), ctrl)
         body = moved.body()
         values = jnp.concatenate([body.qpos, body.qvel, body.act], -1)

@@ -44,12 +44,19 @@ class Pathway:
         stretch = ia_response(self.body, moments) / IA_REST * is_muscle(self.body.model)
         return lines._replace(stretch=jnp.hstack([lines.stretch[:, 1:], stretch[:, None]]))
 
-    def send(self, lines: Any, command: jax.Array, reflex: Any = 1.0) -> tuple[Any, jax.Array]:
-        """The lines with `command` in them, and what reaches the muscles now."""
-        if lines is None:
+    def send(
+        self, lines: Any, command: jax.Array, reflex: Any = 1.0, feedforward: Any = None
+    ) -> tuple[Any, jax.Array]:
+        """The lines with `command` in them, and what reaches the muscles now.
+
+        A `feedforward` is known ahead, and so arrives on time.
+        """
+        if lines is None and feedforward is None:
             return None, command
+        if lines is None:
+            return None, jnp.clip(command + feedforward, *self.ctrl_range.T)
         commands = jnp.hstack([lines.commands, command[:, None]])
-        ctrl = commands[:, 0]
+        ctrl = commands[:, 0] if feedforward is None else commands[:, 0] + feedforward
         if self.has_reflex:
             ctrl *= 1 + reflex * self.body.task.reflex_gain * lines.stretch[:, 0]
         return lines._replace(commands=commands[:, 1:]), jnp.clip(ctrl, *self.ctrl_range.T)

@@ -95,8 +95,9 @@ def roll_on(
         obs = obs if now.sense_offset is None else obs + now.sense_offset
         action, activity, hidden = act(obs, hidden, now.units)
         command, reflex = task.to_ctrl(action), 1.0 if now.reflex_gain is None else now.reflex_gain
+        fed = task.feedforward(episodes)
         lines, ctrl = setup.pathway.send(
-            setup.pathway.feel(episodes.in_flight, moment), command, reflex
+            setup.pathway.feel(episodes.in_flight, moment), command, reflex, fed
         )
         episodes = episodes._replace(in_flight=lines)
         ctrl = ctrl if now.muscle_gain is None else ctrl * now.muscle_gain
@@ -114,7 +115,7 @@ def roll_on(
             "hidden": activity,
             "neurons": jnp.where(reference.has_neurons[:, None], moment.neurons, jnp.nan),
         }
-        if lines is not None:
+        if lines is not None or fed is not None:
             row["command"] = command
         if setup.body_index.tracks_angles:
             row["target_qpos"] = shown.of(jnp.where(moment.recorded, reference.angles, jnp.nan))

@@ -230,6 +230,10 @@ class TaskSettings(TaskPart, ABC):
     def has_forces(self) -> bool:
         return any((self.push_chance, self.vary.load, *self.load, *self.curl))
 
+    @property
+    def has_feedforward(self) -> bool:
+        return False
+
     def delay_of(self, sense: Sense) -> float:
         of_its_kind = self.proprioceptive_delay if sense.modality == "proprioception" else None
         return next(delay for delay in (sense.delay, of_its_kind, self.delay) if delay is not None)
@@ -259,6 +263,14 @@ class TrackingSettings(TaskSettings):
     is_scored_in_mm = True
 
     name: str = "tracking"
+    feedforward: bool = False
+    """If this is true, the muscles get the commands of least effort that make the recorded
+    movement, and the controller adds its corrections to those. They start at zero, whatever
+    `controller.initial_command` is."""
+
+    @property
+    def has_feedforward(self) -> bool:
+        return self.feedforward
 
     def build_env(self, rig: Any, staggered: bool = True) -> "Env":
         from mjx_envs.tasks.tracking.env import TrackingTask

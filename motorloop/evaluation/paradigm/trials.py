@@ -12,6 +12,7 @@ from agents.networks.controller import Controller
 from agents.terms.loss import Loss
 from mjx_envs.core.env import Timestep, Wrapper
 from mjx_envs.core.trials import Trials
+from mjx_envs.tasks.tracking.driving import begun
 from mjx_envs.tasks.tracking.env import TrackingState, TrackingTask
 from mjx_envs.tasks.tracking.episodes import Episodes
 from motorloop.builders.task import BuiltTask
@@ -94,6 +95,7 @@ class TrialRunner:
         episodes = task.begin(schedule.condition, jnp.zeros_like(kind))._replace(
             clock=schedule.clock, varied=task.timed(staging, time_key, kind, None)
         )
+        episodes = begun(task.rig, episodes)
         episodes = task.staged(staging, stage_key, kind, episodes, schedule.strength)
         of_trial: Any = (task.trials, episodes.condition, episodes.varied)
         ages = setup.playback.ages(setup.playback.events(*of_trial), episodes.clock)
