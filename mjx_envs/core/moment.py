@@ -19,6 +19,9 @@ class Reference(NamedTuple):
     has_neurons: "Array"
     emg: "Array"  # [channels]
     loads: "Array"  # a sample of `Condition.loads`
+    speeds: "Array"  # [nv], over the ground; empty unless it is a walk, as the next is
+    ground_force: "Array"  # [feet, 3], as it was measured
+    phase: "Array"  # the share of the movement that has been played; a loop counts on past 1
     scalar: "Array"  # names the condition
     goal: "Array"  # [markers, 3]; from the first sample to the goal, while it is shown
     goal_width: "Array"  # likewise; in lengths of the longest reach
@@ -36,7 +39,7 @@ _IN_THE_TUPLE = """qpos qvel act muscle_length muscle_velocity muscle_force mark
 BY_NAME = (
     "time", "ctrl", "events", "neurons", "emg", "point", "point_velocity", "cursor",
     "cursor_velocity", "reference", "joint_moment", "fibre_length", "fibre_velocity",
-    "active_force",
+    "active_force", "contact_force",
 )  # fmt: skip
 
 
@@ -72,6 +75,8 @@ class Moment(namedtuple("Moment", _IN_THE_TUPLE)):  # type: ignore[misc]
         fibre_length: [nu] for an OpenSim model, and otherwise None, as the next two are.
         fibre_velocity: Positive when the fibres lengthen.
         active_force: Along the fibres; positive when they pull.
+        contact_force: The net force of contacts on the body of each `point`, [points, 3]. It is
+            None on a back end that does not give it.
     """
 
     qpos: "Array"
@@ -98,6 +103,7 @@ class Moment(namedtuple("Moment", _IN_THE_TUPLE)):  # type: ignore[misc]
     fibre_length: Any = None
     fibre_velocity: Any = None
     active_force: Any = None
+    contact_force: Any = None
 
     def __new__(cls, *first: Any, **named: Any) -> "Moment":
         others = {name: named.pop(name) for name in BY_NAME if name in named}

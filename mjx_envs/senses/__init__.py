@@ -1,5 +1,5 @@
 """What a controller is told about its body and its task. Importing this registers the senses."""
 
-from mjx_envs.senses import camera, cues, loads, muscles, points, receptors
+from mjx_envs.senses import camera, cues, gait, loads, muscles, points, receptors
 
-__all__ = ["camera", "cues", "loads", "muscles", "points", "receptors"]
+__all__ = ["camera", "cues", "gait", "loads", "muscles", "points", "receptors"]

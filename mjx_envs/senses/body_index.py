@@ -12,6 +12,7 @@ import numpy as np
 from mjx_envs.bodies.fibres import fibres_of
 from mjx_envs.bodies.points import Point, find_point, names
 from mjx_envs.bodies.shown import Shown
+from mjx_envs.bodies.walker import Walker
 from mjx_envs.core.errors import MotorloopError, unknown_name
 from mjx_envs.core.moment import Moment
 from mjx_envs.core.movements import Movements
@@ -55,6 +56,15 @@ class BodyIndex:
         if movements.levers is not None:
             self.tracked = np.flatnonzero(movements.levers)
             self.error_names = self.shown.by_address
+        self._walker = None
+        if movements.feet and movements.levers is not None:
+            self._walker = Walker(model, movements.feet, movements.levers > 0, self._index)
+
+    @property
+    def walker(self) -> Walker:
+        if self._walker is None:
+            raise MotorloopError("the senses of a gait need task.name=walking")
+        return self._walker
 
     def activations(self, moment: Moment) -> jax.Array:
         """One value for each actuator: its activation or, where it has none, its command."""

@@ -40,6 +40,16 @@ class MuscleForce(OfMuscles):
         return moment.muscle_force
 
 
+class Activation(OfMuscles):
+    """The activation of each muscle, which is what remains of its last few commands."""
+
+    standardise = False
+    emphasis = 2.0
+
+    def read(self, moment: Moment) -> Any:
+        return self.body.activations(moment)
+
+
 class JointAngle(Reading):
     """The position of every joint, which is MuJoCo's `qpos`."""
 

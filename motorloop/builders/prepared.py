@@ -22,6 +22,7 @@ from mjx_envs.tasks.tracking.driving_tables import with_driving
 from mjx_envs.tasks.tracking.motion import Motion, fit_motions, is_driven
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from mjx_envs.tasks.tracking.usual import find_usual
+from mjx_envs.tasks.walking.settings import WalkingSettings
 from motorloop.builders.body import existing_file, load_body
 from motorloop.builders.notices import without_repeats
 from motorloop.config.data import (
@@ -85,7 +86,12 @@ def _prepared(config: Config, model: LoadedModel, say: Callable[[str], None]) ->
     if isinstance(data, AngleData):
         from motorloop.data.preparation.angles import prepare_angles
 
-        return prepare_angles(data, model, lead, say, reserved)
+        prepared = prepare_angles(data, model, lead, say, reserved)
+        if not isinstance(config.task, WalkingSettings):
+            return prepared
+        from motorloop.data.preparation.walking import as_walking
+
+        return as_walking(prepared, config.task, say)
     if isinstance(data, TrialData):
         from motorloop.data.sessions.preparing import prepare_trials
 

@@ -44,6 +44,8 @@ def save_inputs(inputs: PreparedTask, folder: Path) -> None:
         arrays["levers"] = movements.levers
     if movements.loads:
         arrays["load_bodies"] = movements.loads
+    if movements.feet:
+        arrays["feet"] = movements.feet
     if movements.carried is not None:
         arrays["carried"] = movements.carried
     for event in movements.event_names:
@@ -118,7 +120,7 @@ def load_inputs(config: Config, folder: Path) -> PreparedTask:
     markers = tuple(arrays["marker_names"].tolist())
     loads = tuple(Load(*map(str, bodies)) for bodies in arrays.get("load_bodies", ()))
     axes, levers, carried = arrays["recorded_axes"], arrays.get("levers"), arrays.get("carried")
-    movements = Movements(markers, axes, conditions, levers, loads, carried)
+    movements = Movements(markers, axes, conditions, levers, loads, carried, words("feet"))
     parts: dict[str, Any] = {
         name: kind(*(arrays[f"{name}.{field}"] for field in kind._fields))
         for name, kind in CALIBRATION_PARTS.items()

@@ -20,6 +20,7 @@ from motorloop.builders.task import BuiltTask
 from motorloop.evaluation import scores
 from motorloop.evaluation.batches import Batch, plan_batches
 from motorloop.evaluation.evaluator import Assessment, Evaluator
+from motorloop.evaluation.gait import gait_scores
 from motorloop.evaluation.replaying import Replayer
 from motorloop.evaluation.robust import robust_error
 from motorloop.evaluation.rolling import Roller
@@ -65,6 +66,8 @@ def _outcome(setup: TrackingSetup, trial: Trial, arrays: dict[str, np.ndarray]) 
         hinges = setup.body_index.shown.of(np.isin(np.arange(model.nq), turning))
         angles = (arrays[name][rows, hinges] for name in ("qpos", "target_qpos"))
         found["rmse_deg"] = scores.rmse_deg(*angles)
+    if setup.movements.feet:
+        found |= gait_scores(setup.body_index, arrays)
     neurons = arrays.pop("neurons", None)
     if neurons is not None and not np.isnan(neurons).all():
         arrays["neurons"] = neurons
@@ -146,6 +149,8 @@ def evaluation_of(
         "obs_center": scaling.center,
         "obs_scale": scaling.scale,
     }
+    if setup.movements.feet:
+        shared["foot_names"] = list(setup.movements.feet)
     if controller and controller.regions:
         shared["area_names"] = list(controller.regions)
         shared["area_units"] = [(span.start, span.stop) for span in controller.regions.values()]

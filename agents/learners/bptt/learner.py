@@ -9,6 +9,7 @@ from agents.core import optimiser
 from agents.core.metrics import Metrics, summarise
 from agents.core.optimiser import Trained
 from agents.core.policy import Params
+from agents.learners.bptt.clipping import clip_each
 from agents.learners.bptt.settings import BpttSettings
 from agents.learners.learner import Job
 from mjx_envs.core.env import Timestep
@@ -60,7 +61,13 @@ class Bptt:
             activity = job.controller.step(params, seen.obs, before.hidden, seen.first, key)
             with jax.named_scope("task"):
                 env, after = job.env.step(before.env, activity.action, key)
-            return Experience(env, _carried(after), activity.hidden), (activity, seen, after)
+            carried = Experience(env, _carried(after), activity.hidden)
+            if (limit := self.settings.max_step_gradient) is not None:
+                # The loss is a mean over the steps and the environments.
+                carried = clip_each(
+                    carried, limit / (self.settings.window * job.num_envs), len(seen.obs)
+                )
+            return carried, (activity, seen, after)
 
         keys = jax.random.split(key, self.settings.window + 1)
         experience, (activity, seen, after) = jax.lax.scan(control_step, experience, keys[1:])

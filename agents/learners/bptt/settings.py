@@ -12,7 +12,7 @@ from mjx_envs.core.task import TaskPart
 class BpttSettings(Descending):
     """Backpropagation through the body. It is the fastest, and needs the `fused` back end."""
 
-    traced = DESCENT
+    traced = (*DESCENT, "max_step_gradient")
     needs_gradients = True
 
     name: str = "bptt"
@@ -20,6 +20,9 @@ class BpttSettings(Descending):
     window: int = Field(default=64, ge=2, le=10_000)
     """Each update follows the gradient back through this many control steps. They should span about
     one cycle or reach, where the limb must anticipate."""
+    max_step_gradient: PositiveFloat | None = None
+    """At every step, each environment's gradient of the summed cost to come, with respect to its
+    state, is scaled down to this size. Then one stumble cannot drown out the other environments."""
 
     @property
     def steps_per_iteration(self) -> int:

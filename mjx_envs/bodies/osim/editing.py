@@ -1,6 +1,6 @@
 """Changes to a body that came from OpenSim, which a saved copy keeps."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import mujoco
@@ -63,6 +63,19 @@ def with_spheres(loaded: LoadedModel, spheres: Sequence[Sphere]) -> LoadedModel:
     anatomy["spheres"] += [sphere._asdict() for sphere in spheres]
     write_anatomy(root, anatomy)
     draw_spheres(root, list(spheres))
+    return loaded.recompiled(root)
+
+
+def with_springs(
+    loaded: LoadedModel, rests: Mapping[str, float], stiffness: float, damping: float
+) -> LoadedModel:
+    """The same body, with a damped spring that holds each of these joints at its angle."""
+    root = loaded.document()
+    for joint in root.iterfind("worldbody//joint"):
+        if (name := joint.get("name")) in rests:
+            total = damping + float(joint.get("damping", 0))
+            values = {"stiffness": stiffness, "damping": total, "springref": rests[name]}
+            joint.attrib.update({key: repr(float(value)) for key, value in values.items()})
     return loaded.recompiled(root)
 
 

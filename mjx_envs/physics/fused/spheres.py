@@ -67,7 +67,7 @@ class Spheres:
         )
         self._radius, self._level = given["radius"], given["level"]
         self._normal = given["normal"].astype(float)
-        given["hertz"] = 4 / 3 * given["stiffness"] * np.sqrt(self._radius / 8)
+        given["hertz"] = np.array([sphere.push(1.0) for sphere in spheres])
         given["dissipation"] = np.maximum(given["dissipation"], 1e-6)
         self._law = _Law(*(given[key].astype(float) for key in _Law._fields))
         self._owns = np.arange(skeleton.size)[:, None] == self._centres.link

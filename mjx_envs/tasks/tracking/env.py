@@ -24,6 +24,7 @@ from mjx_envs.tasks.tracking.setup import first_values, moment_of, to_ctrl
 from mjx_envs.tasks.tracking.timing import NEVER, Push
 from mjx_envs.tasks.tracking.variation import Varied
 from mjx_envs.tasks.tracking.varied_body import varied_physics
+from mjx_envs.tasks.walking.gait import Gait
 
 # Far beyond any real joint speed, yet small enough to square in float32.
 DIVERGED_SPEED = 1e5
@@ -61,6 +62,7 @@ class TrackingTask:
         self.settings = settings
         self.goals = goals
         self.staggered = staggered
+        self.gait = Gait(rig, settings) if setup.movements.feet else None
         self.repeat: int = settings.action_repeat
         self.observers = [
             Observer(setup.senses, scales.obs, delays, self.repeat)
@@ -101,10 +103,13 @@ class TrackingTask:
     def _start(self, condition: jax.Array, phase: jax.Array) -> tuple[jax.Array, ...]:
         return tuple(jnp.asarray(table)[condition, phase] for table in self.trials.starts)
 
-    def _begin_anywhere(
-        self, condition: jax.Array, moving: jax.Array, place: jax.Array
-    ) -> Episodes:
+    def begin_anywhere(self, condition: jax.Array, moving: jax.Array, place: jax.Array) -> Episodes:
         """At the share `place` of the movement where `moving`, and elsewhere at the hold."""
+        if self.gait:
+            qpos, qvel, _ = self._start(condition, jnp.zeros_like(condition))
+            return self._begin_at(
+                condition, qpos, qvel, self.gait.clock_at(condition, moving * place)
+            )
         if self.trials.dense_starts is None:
             phases = self.trials.starts.clock.shape[1] - 1
             return self.begin(condition, jnp.where(moving, 1 + (place * phases).astype(int), 0))
@@ -118,6 +123,7 @@ class TrackingTask:
     ) -> Episodes:
         model = self.setup.model
         body = PhysicsState(qpos, qvel, jnp.zeros((len(clock), model.na)), jnp.zeros_like(qvel))
+        body = self.gait.in_stride(body, condition, clock) if self.gait else body
         past, past_ctrl = jax.tree.map(
             lambda now: jnp.repeat(now[:, None], self.memory, 1),
             (body, jnp.zeros((len(clock), model.nu))),
@@ -197,6 +203,7 @@ class TrackingTask:
         if (target := episodes.target) is not None:
             reference = reference._replace(target=target, target_velocity=jnp.zeros_like(target))
         moment = moment_of(body, readout, ctrl, reference)
+        moment = self.gait.travelled(moment) if self.gait else moment
         if episodes.staged is None:
             return moment
         return self.setup.apparatus.show(episodes.staged, moment, episodes.age - lag)
@@ -293,13 +300,16 @@ class TrackingTask:
             moving = chance < settings.random_start
             if varied is not None and self.setup.variation.turns:
                 moving &= varied.is_recorded  # no pose is known along a turned path
-            episodes = self._begin_anywhere(condition, moving, place)
+            episodes = self.begin_anywhere(condition, moving, place)
         else:
             clock = timing.draw_clock(jax.random.fold_in(key, 1), events["go"], settings.wait)
             episodes = self.begin(condition, jnp.zeros_like(condition))._replace(clock=clock)
         if varied is not None:
             episodes = self._as_varied(episodes, varied)
         episodes = begun(self.rig, episodes)
+        if self.gait:
+            shaken = self.gait.shaken(episodes.past, jax.random.fold_in(key, 6))
+            episodes = episodes._replace(past=shaken)
         if shares:
             episodes = self.staged(staging, stage_key, kind, episodes)
         steps_left = jnp.full(envs, self.spec.episode_steps, jnp.int32)
@@ -341,6 +351,9 @@ class TrackingTask:
         beyond = [rewards.out_of_bounds(moments[lag], episodes.age - lag, settings) for lag in lags]
         failing = (jnp.stack(beyond) | diverged) & ~first
         added = rewards.added_terms(present, settings)
+        if self.gait:
+            failing |= self.gait.has_fallen(present) & ~first
+            added |= {name: -cost for name, cost in self.gait.costs(present).items()}
         effort, scored = self.effort(present), [moments[lag] for lag in lags]
         terms = rewards.reward_terms(scored, failing, effort, settings) | added
         distance = rewards.mean_distance(present)

@@ -27,6 +27,7 @@ class Playback:
         recorded_seconds_per_step = timestep * settings.playback
         self.timestep = timestep
         self.loop = settings.loop
+        self.evaluated_seconds = settings.evaluated_seconds
         self.repeat = settings.action_repeat
         self.hold_steps = round(settings.hold / timestep)
         self.cue_steps = round(settings.cue / timestep)
@@ -124,6 +125,9 @@ class Playback:
                 return values, known
             return warp(varied, sample_of(track, condition, 0), values), known
 
+        def if_any(track: Track) -> jax.Array:
+            return read(track)[0] if track.values.size else jnp.zeros((len(clock), 0))
+
         def markers(ahead: int = 0) -> tuple[jax.Array, jax.Array]:
             if not self.follows_goal:
                 values, known = read(trials.markers, ahead, Varied.markers)
@@ -167,7 +171,10 @@ class Playback:
             neurons=neurons,
             has_neurons=has_neurons,
             emg=read(trials.emg)[0],
-            loads=read(trials.loads)[0] if trials.loads.values.size else jnp.zeros((len(clock), 0)),
+            loads=if_any(trials.loads),
+            speeds=if_any(trials.speeds),
+            ground_force=if_any(trials.ground_force),
+            phase=jnp.maximum(played(), 0) / jnp.asarray(trials.markers.steps)[condition],
             scalar=scalar,
             goal=(goal - sample_of(trials.markers, condition, 0)) * is_cued[:, None, None],
             goal_width=jnp.zeros(len(clock)),
@@ -184,6 +191,7 @@ class Playback:
         """The control steps of an evaluation that count: the last cycle, or all after the hold."""
         cycles = EVALUATED_CYCLES if self.loop else 1
         end = self.hold_steps + cycles * self.movement_steps[condition]
+        end = max(end, self.evaluated_seconds / self.timestep)
         start = end - self.movement_steps[condition]
         # Rounding first keeps a boundary that falls on a row from slipping by float error.
         first_row, end_row = np.ceil(np.round(np.array([start, end]) / self.repeat, 6)).astype(int)

@@ -116,6 +116,8 @@ def roll_on(
         }
         if lines is not None:
             row["command"] = command
+        if task.gait:
+            row |= task.gait.rows(moment._replace(ctrl=ctrl))
         if setup.body_index.tracks_angles:
             row["target_qpos"] = shown.of(jnp.where(moment.recorded, reference.angles, jnp.nan))
         episodes = _under(now.body, tasks, TrackingTask.advance, episodes, ctrl, now.forces)

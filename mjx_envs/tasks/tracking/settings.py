@@ -230,6 +230,11 @@ class TaskSettings(TaskPart, ABC):
     def has_forces(self) -> bool:
         return any((self.push_chance, self.vary.load, *self.load, *self.curl))
 
+    @property
+    def evaluated_seconds(self) -> float:
+        """The rollout of a loop lasts at least this long."""
+        return 0.0
+
     def delay_of(self, sense: Sense) -> float:
         of_its_kind = self.proprioceptive_delay if sense.modality == "proprioception" else None
         return next(delay for delay in (sense.delay, of_its_kind, self.delay) if delay is not None)

@@ -67,6 +67,7 @@ def moment_of(body: PhysicsState, readout: Readout, ctrl: Any, reference: Refere
         cursor=position[:, :count], cursor_velocity=velocity[:, :count],
         joint_moment=readout.joint_moment, fibre_length=readout.fibre_length,
         fibre_velocity=readout.fibre_velocity, active_force=readout.active_force,
+        contact_force=readout.contact_force,
     )  # fmt: skip
 
 
@@ -85,7 +86,7 @@ def _example_moment(model: mujoco.MjModel, playback: Playback) -> Moment:
         body = PhysicsState(*(jnp.zeros((1, size)) for size in sizes))
         muscles, places = jnp.zeros((1, model.nu)), jnp.zeros((1, *points))
         fibres = [muscles if anatomy_of(model) else None] * 3
-        readout = Readout(places, places, muscles, muscles, muscles, None, body.qvel, *fibres)
+        readout = Readout(places, places, muscles, muscles, muscles, places, body.qvel, *fibres)
         moments = moment_of(body, readout, muscles, playback.at(trials, zero, zero))
         return jax.tree.map(lambda values: values[0], moments)
 

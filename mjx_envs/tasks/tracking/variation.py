@@ -76,6 +76,8 @@ def _possible(body: BodyIndex, movements: Movements) -> Vary:
     vary, in_space = body.task.vary, ("size", "turn_degrees", "shift")
     if movements.loads:
         keys, why = ("time", *in_space), "data.loads holds only for the movement as it was recorded"
+    elif movements.feet:
+        keys, why = ("time", *in_space), "a walk keeps its balance only as it was recorded"
     elif prescribed_joints(body.model).any():
         keys, why = in_space, "prescribed joints keep to their recorded paths"
     else:

@@ -1,0 +1,1 @@
+"""Walking freely, along one recorded cycle of a gait."""
