@@ -2,7 +2,9 @@
 
 import argparse
 import time
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import harness
@@ -10,7 +12,6 @@ import jax
 import numpy as np
 
 import motorloop
-from mjx_envs.bodies.alteration import scaled
 from mjx_envs.physics.forces import Forces
 from mjx_envs.physics.select import make_physics
 from mjx_envs.tasks.tracking.env import TrackingTask
@@ -36,26 +37,36 @@ RAJAGOPAL = {
     "model.path": "subject_walk_scaled.osim",
     "data.files": "coordinates.sto",
     "data.loads": "grf_walk.xml",
+    # Its back and arms have only weak motors, which were never meant to be bounded.
+    "model.lock": ["mtp_*", "lumbar_*", "arm_*", "elbow_*", "pro_sup_*"],
+    "task.start_noise": 0.03,
+    "task.push_force": 40,
+    "train.num_envs": 16,
+    "train.max_steps": 288_000,
+    "train.evaluate_every": 96_000,
+    "train.log_every": 24_000,
+    "learner.decay_updates": 300,
 }
 
 
 class Trials:
     """Walks that start all over the cycle, a little off the recorded pose and speed."""
 
-    def __init__(self, run: OpenedRun, calves: float = 1.0):
-        own, built = run.setup, run.task
-        self.calves = [name for name in own.body_index.muscles if name.startswith(CALVES)]
-        model = scaled(own.model, "strength", calves, self.calves)
+    def __init__(self, run: OpenedRun):
+        own, built, model = run.setup, run.task, run.setup.model
+        self.calves = np.array([name.startswith(CALVES) for name in own.body_index.muscles])
         self.setup = setup = TrackingSetup(model, own.movements, run.config.task, PUSHED)
         physics, _ = make_physics(model, setup.points, "auto")
-        task = TrackingTask(built.rig._replace(setup=setup, physics=physics), run.config.task)
         self.steps = round(SECONDS / setup.body_index.period)
         rng = np.random.default_rng(run.config.seed)
         place = rng.random(STARTS)
         jitter = rng.normal(size=(2, STARTS, 1, model.nq)) * (model.jnt_type == 3)
 
         @jax.jit
-        def walk(params: Any, force: jax.Array) -> Any:
+        def walk(params: Any, force: jax.Array, strength: jax.Array) -> Any:
+            step, read = (partial(f, strength=strength) for f in (physics.step, physics.read))
+            rig = built.rig._replace(setup=setup, physics=SimpleNamespace(step=step, read=read))
+            task = TrackingTask(rig, run.config.task)
             _, senses, hidden = begin(
                 task, built.actor.initial_state(), setup.openings[[0] * STARTS]
             )
@@ -66,12 +77,14 @@ class Trials:
             )
             lanes = new._replace(past=new.past._replace(qpos=qpos, qvel=qvel)), senses, hidden
             pushes = Changes(forces=Forces(force, 0 * force))
-            act = lambda *given: built.actor.act(params, *given)  # noqa: E731
+            act = partial(built.actor.act, params)
             return roll_on([task], act, lanes, self.steps, pushes)[1]
 
         self._walk = walk
 
-    def __call__(self, params: Any, at: str = PUSHED[0], force: Any = 0.0) -> dict[str, np.ndarray]:
+    def __call__(
+        self, params: Any, at: str = PUSHED[0], force: Any = 0.0, calves: float = 1.0
+    ) -> dict[str, np.ndarray]:
         """Arrays [starts, time, ...]."""
         forces, period = (
             np.zeros((self.steps, 1, 1, len(PUSHED), 3), "f4"),
@@ -79,7 +92,8 @@ class Trials:
         )
         rows = slice(round(PUSH_ONSET / period), round((PUSH_ONSET + PUSH_SECONDS) / period))
         forces[rows, :, :, PUSHED.index(at)] = force
-        return {k: np.asarray(x).swapaxes(0, 1) for k, x in self._walk(params, forces).items()}
+        found = self._walk(params, forces, np.where(self.calves, calves, 1).astype("f4"))
+        return {name: np.asarray(values).swapaxes(0, 1) for name, values in found.items()}
 
     def figures(self, rows: dict[str, np.ndarray]) -> dict[str, str]:
         """Of the walks that stay up or, if none does, of all until they fall."""
@@ -105,7 +119,7 @@ class Trials:
             "m/s": f"{mean('speed'):.3f}",
             "J/kg/m": f"{mean('cost_of_transport'):.2f}",
             "activation": f"{activation[:, body.model.actuator_actadr >= 0].mean():.3f}",
-            "of calves": f"{activation[:, np.isin(body.muscles, self.calves)].mean():.3f}",
+            "of calves": f"{activation[:, self.calves].mean():.3f}",
         }
 
     def survival(self, params: Any, newtons: float = PUSH) -> dict[str, str]:
@@ -127,16 +141,15 @@ def show(rows: dict[str, dict[str, str]]) -> None:
 
 def measure(folder: Path, weaken: bool) -> None:
     run = OpenedRun(folder, stepping=True)
-    trials, untrained = Trials(run), run.task.actor.controller.new_params(jax.random.PRNGKey(0))
-    rows = {
-        "trained": trials.figures(trials(run.params)),
-        "untrained": trials.figures(trials(untrained)),
-    }
+    trials, params = Trials(run), run.params
+    usual = trials(params)
+    untrained = run.task.actor.controller.new_params(jax.random.PRNGKey(0))
+    rows = {"trained": trials.figures(usual), "untrained": trials.figures(trials(untrained))}
     for share in (0.8, 0.6, 0.4) * weaken:
-        weak = Trials(run, share)
-        rows[f"calves at {share:.0%}"] = weak.figures(weak(run.params))
+        rows[f"calves at {share:.0%}"] = trials.figures(trials(params, calves=share))
     show(rows)
-    show({f"survives {n:g} N": trials.survival(run.params, n) for n in (PUSH, 2 * PUSH)})
+    if not usual["fallen"].any(1).all():
+        show({f"survives {n:g} N": trials.survival(params, n) for n in (PUSH, 2 * PUSH)})
 
 
 def main() -> None:
@@ -151,7 +164,7 @@ def main() -> None:
         root = given.root / ("rajagopal_walk" if case == "rajagopal" else "gait10dof")
         for seed in given.seeds:
             folder, wall, cpu = given.out / f"{case}_{seed}", time.monotonic(), time.process_time()
-            keys = {"data.root": str(root), "seed": seed} | cases[case]
+            keys = {"data.root": str(root), "seed": seed, "train.devices": 1} | cases[case]
             motorloop.train("gait_walking", keys, out=folder, progress=lambda row: None)
             wall, cpu = time.monotonic() - wall, time.process_time() - cpu
             print(f"\n{case}, seed {seed}: trained in {wall:.0f} s, with {cpu:.0f} s of CPU")

@@ -10,6 +10,7 @@ data:
   low_pass: 6
 task:
   name: walking
+  push_at: torso
 controller:
   units: 96
   recurrent_gain: 0.1
@@ -17,12 +18,11 @@ controller:
 learner:
   name: bptt
   window: 60
-  max_step_gradient: 300
-  decay_updates: 800
+  decay_updates: 700
 train:
   widen: true
   num_envs: 64
-  max_steps: 3072000
+  max_steps: 2688000
   log_every: 192000
-  evaluate_every: 384000
-  save_every: 768000
+  evaluate_every: 1344000
+  save_every: 384000

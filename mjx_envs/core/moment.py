@@ -76,7 +76,7 @@ class Moment(namedtuple("Moment", _IN_THE_TUPLE)):  # type: ignore[misc]
         fibre_velocity: Positive when the fibres lengthen.
         active_force: Along the fibres; positive when they pull.
         contact_force: The net force of contacts on the body of each `point`, [points, 3]. It is
-            None on a back end that does not give it.
+            None unless the task is walking.
     """
 
     qpos: "Array"

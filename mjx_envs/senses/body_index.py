@@ -59,6 +59,8 @@ class BodyIndex:
         self._walker = None
         if movements.feet and movements.levers is not None:
             self._walker = Walker(model, movements.feet, movements.levers > 0, self._index)
+            if not all(self._walker.spheres):
+                raise MotorloopError("a walker needs contact spheres under each of its feet")
 
     @property
     def walker(self) -> Walker:

@@ -208,7 +208,7 @@ class ClipData(RecordedData, ABC):
     loads: Annotated[MeasuredLoads, _alone_as("files")] | None = None
     """These are forces that were measured during the movement, such as the ground's, and they are
     applied to the body. Give OpenSim's ExternalLoads XML, a file of forces with its bodies, or a
-    C3D file with force plates."""
+    C3D file with force plates. Under `task.name: walking` they are a target instead."""
 
     @field_validator("crop", mode="before")
     @classmethod

@@ -18,7 +18,7 @@ def clip_each(state: Any, limit: ArrayLike, envs: int) -> Any:
         if leaf.shape[:1] == (envs,) and leaf.size and jnp.issubdtype(leaf.dtype, jnp.floating)
     }
     own = _clipped(own, jnp.asarray(limit, float))
-    return tree.unflatten([own.get(index, leaf) for index, leaf in enumerate(leaves)])
+    return jax.tree.unflatten(tree, [own.get(index, leaf) for index, leaf in enumerate(leaves)])
 
 
 @jax.custom_vjp

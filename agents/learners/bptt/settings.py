@@ -22,7 +22,8 @@ class BpttSettings(Descending):
     one cycle or reach, where the limb must anticipate."""
     max_step_gradient: PositiveFloat | None = None
     """At every step, each environment's gradient of the summed cost to come, with respect to its
-    state, is scaled down to this size. Then one stumble cannot drown out the other environments."""
+    state, is scaled down to this size. Then one stumble cannot drown out the other environments.
+    It is 5000 for walking, which learns badly under a tenth of that."""
 
     @property
     def steps_per_iteration(self) -> int:
@@ -31,6 +32,9 @@ class BpttSettings(Descending):
     @classmethod
     def defaults(cls, accelerator: bool, task: type[TaskPart]) -> dict[str, Any]:
         size = budget(1024, 800 * 1024 * 64) if accelerator else budget(8, 400_000)
+        if task.has_impacts:
+            size = size if accelerator else budget(64, 780 * 64 * 64)
+            size |= {"learner.max_step_gradient": 5000}
         return size | {"learner.decay_updates": 780}
 
     def algorithm(self, job: Job) -> Any:

@@ -72,7 +72,7 @@ def with_springs(
     """The same body, with a damped spring that holds each of these joints at its angle."""
     root = loaded.document()
     for joint in root.iterfind("worldbody//joint"):
-        if (name := joint.get("name")) in rests:
+        if (name := joint.get("name", "")) in rests:
             total = damping + float(joint.get("damping", 0))
             values = {"stiffness": stiffness, "damping": total, "springref": rests[name]}
             joint.attrib.update({key: repr(float(value)) for key, value in values.items()})

@@ -353,7 +353,7 @@ class TrackingTask:
         added = rewards.added_terms(present, settings)
         if self.gait:
             failing |= self.gait.has_fallen(present) & ~first
-            added |= {name: -cost for name, cost in self.gait.costs(present).items()}
+            added |= {k: added.get(k, 0) - cost for k, cost in self.gait.costs(present).items()}
         effort, scored = self.effort(present), [moments[lag] for lag in lags]
         terms = rewards.reward_terms(scored, failing, effort, settings) | added
         distance = rewards.mean_distance(present)

@@ -67,7 +67,7 @@ def moment_of(body: PhysicsState, readout: Readout, ctrl: Any, reference: Refere
         cursor=position[:, :count], cursor_velocity=velocity[:, :count],
         joint_moment=readout.joint_moment, fibre_length=readout.fibre_length,
         fibre_velocity=readout.fibre_velocity, active_force=readout.active_force,
-        contact_force=readout.contact_force,
+        contact_force=readout.contact_force if reference.speeds.size else None,
     )  # fmt: skip
 
 

@@ -40,7 +40,7 @@ class WalkingSettings(TaskSettings):
     angle by a damped spring. It has this many N·m a radian for each kilogram of the whole body."""
     evaluation_seconds: float = Field(default=10.0, gt=0, le=3600)
     """An evaluation walks for this many seconds, or for four cycles if that is longer."""
-    start_noise: NonNegativeFloat = 0.15
+    start_noise: NonNegativeFloat = 0.1
     """Training starts with the pelvis's velocity off by this standard deviation, in m/s. Each angle
     is off by a third as many radians, and its rate by three times as many a second."""
     balance_cost: NonNegativeFloat = 5.0
@@ -64,7 +64,7 @@ class WalkingSettings(TaskSettings):
     reward_widths: tuple[PositiveFloat, ...] = Field(default=(0.04,), min_length=1)
     tolerance: float = Field(default=0.01, ge=0, le=0.25)
     effort_cost: NonNegativeFloat = 3.0
-    error_bound: PositiveFloat | None = 0.8
+    error_bound: PositiveFloat | None = 0.6
     push_chance: Share = 0.8
     push_force: NonNegativeFloat = 150.0
     push_seconds: Seconds = 0.2

@@ -91,7 +91,7 @@ def _fitted(
         return np.r_[misses.ravel() / len(misses) ** 0.5, STRAYING * (flat - first) / length]
 
     first = centres.ravel()
-    return least_squares(errors, first, x_scale=0.01).x.reshape(-1, 3)
+    return least_squares(errors, first, method="lm", x_scale=0.01, ftol=1e-5).x.reshape(-1, 3)
 
 
 def lift_onto(

@@ -38,7 +38,8 @@ def find_cycle(name: str, angles: np.ndarray, rate: float) -> Cycle:
 
     width, gaps = max(1, round(COMPARED * rate)), np.cumsum(np.isnan(angles).any(1))
     at_random = 2 * np.nanvar(angles, 0).sum() + 1e-12
-    found, has_left = [], False
+    found: list[tuple[float, int, int]] = []
+    has_left = False
     for lag in range(1, min(round(LONGEST * rate), len(angles) - width) + 1):
         apart = np.sum((angles[lag:] - angles[:-lag]) ** 2, 1) / at_random
         apart[gaps[lag:] > gaps[:-lag]] = np.nan

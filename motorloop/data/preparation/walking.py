@@ -27,8 +27,7 @@ from motorloop.data.preparation.recorded import Prepared
 from motorloop.data.preparation.soles import Stance, frames_of, lift_onto, place_spheres
 from motorloop.data.preparation.strides import find_cycle, flat_frames
 
-SLOWEST = 0.05  # m/s, of a walk or of a belt
-DOUBTED_BELT = 0.1  # m/s
+SLOWEST = 0.1  # m/s, of a walk or of a belt; standing feet seem to creep at less
 UNBORNE = 0.15  # of the body's weight: how far the mean measured force may be from it
 SPRING_SECONDS = 0.05  # a spring's damping over its stiffness
 
@@ -47,6 +46,8 @@ def as_walking(prepared: Prepared, settings: WalkingSettings, say: Say) -> Prepa
     feet = settings.feet or tuple(dict.fromkeys(load.body for load in movements.loads))
     walker = Walker(model, feet, levers > 0)
     _check(model, walker, movements)
+    if movements.loads:
+        say("In walking, those loads are only a target. The ground gives the real forces.")
     linkage = Linkage(model, [find_point(model, name) for name in movements.marker_names])
     strides = [
         _stride(model, walker, linkage, movements, condition, settings.treadmill, say)
@@ -59,7 +60,8 @@ def as_walking(prepared: Prepared, settings: WalkingSettings, say: Say) -> Prepa
 
     def finished(stride: _Stride) -> Condition:
         lift = lift_onto(model, walker.weight, spheres, stride.poses)
-        say(f"'{stride.condition.name}' is raised by {1000 * lift:.0f} mm, to stand on the floor.")
+        if millimetres := round(1000 * lift):
+            say(f"'{stride.condition.name}' is raised by {millimetres} mm, to stand on the floor.")
         poses, rate = walker.raised(stride.poses, lift), stride.rate
         forces = [foot.wrench[:, :3] for foot in stride.feet if foot.wrench is not None]
         return replace(
@@ -156,7 +158,7 @@ def _travel(
         belt = measured * (abs(measured) > SLOWEST)
         ground = f"a treadmill at {belt:.3g} m/s" if belt else "ground at rest"
         say(f"By its standing feet, '{name}' is on {ground}. If not, give task.treadmill.")
-    elif abs(belt - measured) > DOUBTED_BELT:
+    elif abs(belt - measured) > SLOWEST:
         say(
             f"Warning: task.treadmill is {belt:g} m/s, but the standing feet of '{name}' move "
             f"back at {measured:.2f} m/s, so its strides will not fit its speed."
