@@ -37,15 +37,16 @@ RAJAGOPAL = {
     "model.path": "subject_walk_scaled.osim",
     "data.files": "coordinates.sto",
     "data.loads": "grf_walk.xml",
-    # Its back and arms have only weak motors, which were never meant to be bounded.
+    # Its back and arms have only weak motors.
     "model.lock": ["mtp_*", "lumbar_*", "arm_*", "elbow_*", "pro_sup_*"],
     "task.start_noise": 0.03,
     "task.push_force": 40,
     "train.num_envs": 16,
-    "train.max_steps": 288_000,
-    "train.evaluate_every": 96_000,
-    "train.log_every": 24_000,
-    "learner.decay_updates": 300,
+    "train.max_steps": 864_000,
+    "train.evaluate_every": 216_000,
+    "train.log_every": 72_000,
+    "learner.decay_updates": 900,
+    "learner.learning_rate": 1.5e-3,
 }
 
 

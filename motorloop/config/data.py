@@ -207,8 +207,8 @@ class ClipData(RecordedData, ABC):
     default senses, and is zero outside its file."""
     loads: Annotated[MeasuredLoads, _alone_as("files")] | None = None
     """These are forces that were measured during the movement, such as the ground's, and they are
-    applied to the body. Give OpenSim's ExternalLoads XML, a file of forces with its bodies, or a
-    C3D file with force plates. Under `task.name: walking` they are a target instead."""
+    applied to the body or, in walking, are a target. Give OpenSim's ExternalLoads XML, a file of
+    forces with its bodies, or a C3D file with force plates."""
 
     @field_validator("crop", mode="before")
     @classmethod

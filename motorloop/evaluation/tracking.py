@@ -31,6 +31,7 @@ from motorloop.runs.rollouts import Evaluation, SavedRollouts
 # During training, only so many trials of each split are rolled out, and only so far.
 ASSESSED_TRIALS = {"train": 96, "test": 32}
 ASSESSED_STEPS = 4096
+FALLEN_MM = 1e5  # what a whole rollout on the floor counts as, in choosing the best checkpoint
 
 
 class Outcome(NamedTuple):
@@ -214,7 +215,10 @@ class TrackingEvaluator(Evaluator):
         activity = {name: first[name] for name in ("hidden", "ctrl")}
         pictures = self.pictures(params, first["obs"], final=False)
         loss = robust_error(one.scores["rmse_mm"] for one in outcomes if one.split == "train")
-        return Assessment(errors | {"robust_rmse_mm": loss}, loss, activity, pictures)
+        walks = (one.arrays for one in outcomes if one.split == "train" and "fallen" in one.arrays)
+        # Fallen walkers all err alike, so the better is the one that stayed up for longer.
+        fallen = FALLEN_MM * sum(float(arrays["fallen"].mean()) for arrays in walks)
+        return Assessment(errors | {"robust_rmse_mm": loss}, loss + fallen, activity, pictures)
 
     def evaluate(
         self, params: Params, step: int, untrained: Callable[[], Params], folder: Path | None = None

@@ -22,8 +22,8 @@ class BpttSettings(Descending):
     one cycle or reach, where the limb must anticipate."""
     max_step_gradient: PositiveFloat | None = None
     """At every step, each environment's gradient of the summed cost to come, with respect to its
-    state, is scaled down to this size. Then one stumble cannot drown out the other environments.
-    It is 5000 for walking, which learns badly under a tenth of that."""
+    state, is scaled down to this size. It is 5000 for walking, so that one stumble cannot drown
+    out the other environments."""
 
     @property
     def steps_per_iteration(self) -> int:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, cast
 import jax
 import jax.numpy as jnp
 
+from mjx_envs.core.env import select
 from mjx_envs.core.moment import Moment
 from mjx_envs.physics.forces import Forces
 from mjx_envs.tasks.tracking.env import TrackingTask
@@ -120,8 +121,10 @@ def roll_on(
             row |= task.gait.rows(moment._replace(ctrl=ctrl))
         if setup.body_index.tracks_angles:
             row["target_qpos"] = shown.of(jnp.where(moment.recorded, reference.angles, jnp.nan))
-        episodes = _under(now.body, tasks, TrackingTask.advance, episodes, ctrl, now.forces)
-        return (episodes, senses, hidden), row
+        moved = _under(now.body, tasks, TrackingTask.advance, episodes, ctrl, now.forces)
+        if task.gait:  # a fallen body would sink through the floor, and may diverge there
+            moved = moved._replace(past=select(row["fallen"], episodes.past, moved.past))
+        return (moved, senses, hidden), row
 
     return jax.lax.scan(control_step, lanes, changes, length=steps)
 

@@ -96,7 +96,7 @@ def test_it_learns_to_walk_and_experiments_act_on_it(root, tmp_path):
     found = motorloop.evaluate(run, experiment=tmp_path / "e.yaml")
     scores = {name: own["conditions"]["subject01_walk_IK"] for name, own in found.items()}
     walk = scores["baseline"]
-    assert log_rows(run)[0]["rmse_mm"] > 500 > 30 > walk["rmse_mm"]
+    assert log_rows(run)[0]["rmse_mm"] > 100 > 30 > walk["rmse_mm"]
     assert walk["rmse_deg"] < 3 and walk["vertical_force_error"] < 0.15
     assert walk["upright_seconds"] == scores["nudged"]["upright_seconds"] == pytest.approx(10)
     assert 3 < scores["shoved"]["upright_seconds"] < 5 > scores["no_calves"]["upright_seconds"]
