@@ -104,6 +104,7 @@ class Trials:
         counted = (np.cumsum(rows["fallen"], 1) == 0) & chosen[:, None]
         legs = [n.startswith(("hip", "knee", "ankle")) for n in body.shown.names]
         error = np.degrees(rows["qpos"] - rows["target_qpos"])[counted][:, legs]
+        error = error[:, ~np.isnan(error).all(0)]  # a kneecap is not tracked
         activation = rows["activation"][counted]
 
         def mean(name: str) -> float:

@@ -95,7 +95,7 @@ class TaskSettings(TaskPart, ABC):
     # For a lab's own recordings, these default to values that suit the size of the body.
     sized_keys: ClassVar[tuple[str, ...]] = BODY_KEYS
     commands_per_action: ClassVar[int] = 1
-    traced = (
+    traced: ClassVar[tuple[str, ...]] = (
         "effort_cost",
         "sensory_noise",
         "motor_noise",

@@ -4,7 +4,7 @@ A cycle's pelvis stays over the origin. Only its speeds say that it travels.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
@@ -137,7 +137,9 @@ def _stride(
                 "or give task.feet in place of data.loads. Otherwise check the model's mass."
             )
     others = {k: getattr(condition, k) for k in ("neurons", "emg", "stimulus")}
-    cut = {kind: cycle.of(signal) for kind, signal in others.items() if signal is not None}
+    cut: dict[str, Any] = {
+        kind: cycle.of(signal) for kind, signal in others.items() if signal is not None
+    }
     feet = list(map(Stance, walker.bodies, places, turns, flats, wrenches))
     return _Stride(replace(condition, loads=None, **cut), rate, poses, speeds, feet)
 
