@@ -59,6 +59,10 @@ class Sphere(NamedTuple):
     normal: tuple[float, float, float] = (0.0, 1.0, 0.0)  # of the floor, pointing out of it
     level: float = 0.0  # m; of the floor, along its normal
 
+    def push(self, depth: Array) -> Array:
+        """Hertz's force on a sphere that rests so far into the floor, without the smoothing."""
+        return 4 / 3 * self.stiffness * np.sqrt(self.radius / 8) * np.maximum(depth, 0) ** 1.5
+
 
 class Anatomy(NamedTuple):
     coordinates: np.ndarray  # the joints that are OpenSim's coordinates, in its order

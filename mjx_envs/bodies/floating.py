@@ -5,6 +5,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.anatomy import anatomy_of
 from mjx_envs.bodies.effort import moment_arms
 from mjx_envs.bodies.kinematics import Linkage, enabled
 from mjx_envs.bodies.prescribed_joints import prescribed_dofs
@@ -56,6 +57,8 @@ def floating_root(model: mujoco.MjModel) -> Root | None:
 def _touches_world(model: mujoco.MjModel, tree: int) -> bool:
     if not enabled(model, "CONTACT"):
         return False
+    if (anatomy := anatomy_of(model)) is not None:
+        return bool(anatomy.spheres)
     own = model.body_treeid[model.geom_bodyid] == tree
     fixed = model.body_weldid[model.geom_bodyid] == 0
     kind, affinity = model.geom_contype, model.geom_conaffinity

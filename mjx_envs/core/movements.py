@@ -63,6 +63,9 @@ class Condition:
     # [parts, samples, neurons]: stand-ins for those trials, with their mean and that mean's noise.
     repeats: np.ndarray | None = None
     loads: Signal | None = None  # [samples, loads, 5, 3], as `load_values` gives them
+    # Of a walk, whose cycle stays on the spot: how it moved over the ground, and what bore it.
+    speeds: Signal | None = None  # [samples, nv]
+    ground_force: Signal | None = None  # [samples, feet, 3]
     # The rest follow from the poses that fit the movement.
     prescribed: Signal | None = None  # [samples, those joints' coordinates and then their speeds]
     load_torques: Signal | None = None  # [samples, nv]; where given, they act in place of `loads`
@@ -77,6 +80,7 @@ class Movements:
     levers: np.ndarray | None = None  # [nq]; with angles, the metres that a radian of error counts
     loads: tuple[Load, ...] = ()
     carried: np.ndarray | None = None  # [markers] bool; moved by prescribed joints alone
+    feet: tuple[str, ...] = ()  # bodies, if the movements are walks
 
     @property
     def training(self) -> tuple[Condition, ...]:

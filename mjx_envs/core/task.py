@@ -16,6 +16,7 @@ class TaskPart(Part, ABC):
     needs_body: ClassVar[bool] = False  # whether `model`, `data` and `physics` apply
     is_scored_in_mm: ClassVar[bool] = False  # otherwise by return and success
     is_smooth: ClassVar[bool] = True  # whether its reward has a gradient to follow
+    has_impacts: ClassVar[bool] = False  # whether that gradient leaps, as when a foot lands
     takes_patterns: ClassVar[bool] = False  # whether an action is an on/off pattern
     holds_out_trials: ClassVar[bool] = False  # whether test episodes differ by more than noise
 

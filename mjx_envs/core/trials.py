@@ -7,7 +7,17 @@ They end in spare rows, which nothing reads, so data of a similar size find the 
 from typing import Any, NamedTuple
 
 DERIVED_SIGNALS = ("prescribed", "load_torques", "activations")
-SIGNALS = ("markers", "neurons", "stimulus", "emg", "angles", "loads", *DERIVED_SIGNALS)
+GAIT_SIGNALS = ("speeds", "ground_force")
+SIGNALS = (
+    "markers",
+    "neurons",
+    "stimulus",
+    "emg",
+    "angles",
+    "loads",
+    *GAIT_SIGNALS,
+    *DERIVED_SIGNALS,
+)
 FEWEST_ROWS, FINER_FROM = 16, 2**16
 
 
@@ -73,6 +83,8 @@ class Trials(NamedTuple):
     stimulus: Track
     emg: Track
     loads: Track
+    speeds: Track
+    ground_force: Track
     prescribed: Track
     load_torques: Track
     activations: Track

@@ -45,6 +45,8 @@ def _has(given: Flat, section: str) -> bool:
 
 def target_senses(given: Flat) -> list[str]:
     """Only the coming target tells one-off movements apart. A trial's are told by its goal."""
+    if given.get("task.name") == "walking":
+        return ["gait_phase", "angle_error", "speed_error", "ground_force"]
     if "go" in _events(given):
         return ["position", "goal", "go"]
     if given["data.source"] not in RECORDED_SOURCES and given.get("task.wait") is not None:
@@ -55,6 +57,8 @@ def target_senses(given: Flat) -> list[str]:
 
 
 def source_defaults(given: Flat) -> Flat:
+    if given.get("task.name") == "walking":  # whose own defaults suit a recording
+        return {}
     # A driven body cannot stand still while a recording that begins in motion waits.
     defaults: Flat = {}
     if _has(given, "model.prescribe") or _has(given, "data.loads"):

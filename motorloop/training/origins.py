@@ -21,7 +21,9 @@ Say = Callable[[str], None]
 def _model_keys(config: Config) -> Any:
     """A run stores its model before these factors."""
     stored = config.model.model_dump(exclude={"strength", "mass", "damping"})
-    return config.data.root, stored, locked_pose(config)
+    # A walker is stored with its soles and springs, and with its movements cut to a cycle.
+    walk = [getattr(config.task, key, None) for key in ("feet", "treadmill", "spring")]
+    return config.data.root, stored, locked_pose(config), walk
 
 
 def reading_keys(config: Config) -> str:

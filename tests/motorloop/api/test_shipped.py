@@ -21,6 +21,8 @@ from tests.motorloop.tiny import log_rows
 ENGINES = {"maze": "jax", "tmaze": "jax"}
 DATA_FOLDERS = {"monkey": "musim", "arm26": "arm26", "mouse": "mouse"}
 DATA_FOLDERS["monkey_reaching"] = "reaching/hatsopoulos"
+DATA_FOLDERS["gait_walking"] = "opensim/gait10dof"
+SLOW_TO_READ = ("mouse_reaching", "gait_walking")
 
 
 def conditions(run):
@@ -30,13 +32,15 @@ def conditions(run):
 def root_of(name, request):
     if name.startswith("myo") and find_spec("myo_sim") is None:
         pytest.skip("needs the myo extra")
+    if name.startswith("gait") and find_spec("opensim") is None:
+        pytest.skip("needs the opensim extra")
     folder = DATA_FOLDERS.get(name) or DATA_FOLDERS.get(name.partition("_")[0])
     return request.getfixturevalue("data_root") / folder if folder else "."
 
 
-@pytest.mark.parametrize("name", [name for name in shipped_configs() if name != "mouse_reaching"])
+@pytest.mark.parametrize("name", [name for name in shipped_configs() if name not in SLOW_TO_READ])
 def test_every_config_traces(name, request, tmp_path):
-    """The mouse's IK is slow, so only the long test below has it."""
+    """Only the long test below has those that are slow to read."""
     keys = {"data.root": str(root_of(name, request))}
     if name.startswith("myo"):
         keys |= {"data.train_degrees": [0], "data.test_degrees": []}  # for a quicker IK
