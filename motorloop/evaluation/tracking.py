@@ -20,6 +20,7 @@ from motorloop.builders.task import BuiltTask
 from motorloop.evaluation import scores
 from motorloop.evaluation.batches import Batch, plan_batches
 from motorloop.evaluation.evaluator import Assessment, Evaluator
+from motorloop.evaluation.gait import gait_scores
 from motorloop.evaluation.replaying import Replayer
 from motorloop.evaluation.robust import robust_error
 from motorloop.evaluation.rolling import Roller
@@ -30,6 +31,7 @@ from motorloop.runs.rollouts import Evaluation, SavedRollouts
 # During training, only so many trials of each split are rolled out, and only so far.
 ASSESSED_TRIALS = {"train": 96, "test": 32}
 ASSESSED_STEPS = 4096
+FALLEN_MM = 1e5  # what a whole rollout on the floor counts as, in choosing the best checkpoint
 
 
 class Outcome(NamedTuple):
@@ -65,6 +67,8 @@ def _outcome(setup: TrackingSetup, trial: Trial, arrays: dict[str, np.ndarray]) 
         hinges = setup.body_index.shown.of(np.isin(np.arange(model.nq), turning))
         angles = (arrays[name][rows, hinges] for name in ("qpos", "target_qpos"))
         found["rmse_deg"] = scores.rmse_deg(*angles)
+    if setup.movements.feet:
+        found |= gait_scores(setup.body_index, arrays)
     neurons = arrays.pop("neurons", None)
     if neurons is not None and not np.isnan(neurons).all():
         arrays["neurons"] = neurons
@@ -146,6 +150,8 @@ def evaluation_of(
         "obs_center": scaling.center,
         "obs_scale": scaling.scale,
     }
+    if setup.movements.feet:
+        shared["foot_names"] = list(setup.movements.feet)
     if controller and controller.regions:
         shared["area_names"] = list(controller.regions)
         shared["area_units"] = [(span.start, span.stop) for span in controller.regions.values()]
@@ -209,7 +215,10 @@ class TrackingEvaluator(Evaluator):
         activity = {name: first[name] for name in ("hidden", "ctrl")}
         pictures = self.pictures(params, first["obs"], final=False)
         loss = robust_error(one.scores["rmse_mm"] for one in outcomes if one.split == "train")
-        return Assessment(errors | {"robust_rmse_mm": loss}, loss, activity, pictures)
+        walks = (one.arrays for one in outcomes if one.split == "train" and "fallen" in one.arrays)
+        # Fallen walkers all err alike, so the better is the one that stayed up for longer.
+        fallen = FALLEN_MM * sum(float(arrays["fallen"].mean()) for arrays in walks)
+        return Assessment(errors | {"robust_rmse_mm": loss}, loss + fallen, activity, pictures)
 
     def evaluate(
         self, params: Params, step: int, untrained: Callable[[], Params], folder: Path | None = None

@@ -95,7 +95,7 @@ class TaskSettings(TaskPart, ABC):
     # For a lab's own recordings, these default to values that suit the size of the body.
     sized_keys: ClassVar[tuple[str, ...]] = BODY_KEYS
     commands_per_action: ClassVar[int] = 1
-    traced = (
+    traced: ClassVar[tuple[str, ...]] = (
         "effort_cost",
         "sensory_noise",
         "motor_noise",
@@ -233,6 +233,11 @@ class TaskSettings(TaskPart, ABC):
     @property
     def has_feedforward(self) -> bool:
         return False
+
+    @property
+    def evaluated_seconds(self) -> float:
+        """The rollout of a loop lasts at least this long."""
+        return 0.0
 
     def delay_of(self, sense: Sense) -> float:
         of_its_kind = self.proprioceptive_delay if sense.modality == "proprioception" else None
