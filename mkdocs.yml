@@ -20,3 +20,76 @@ markdown_extensions:
 
 validation:
   anchors: warn
+  omitted_files: warn
+
+nav:
+  - Start:
+      - index.md
+      - install.md
+      - first-run.md
+      - glossary.md
+  - Tutorials:
+      - tutorials/markers.md
+      - tutorials/session.md
+      - tutorials/network.md
+      - tutorials/adaptation.md
+      - tutorial.md
+  - How to:
+      - config.md
+      - prepare-model.md
+      - Use an OpenSim model: opensim.md
+      - recordings.md
+      - sessions.md
+      - align.md
+      - Apply measured forces: loads.md
+      - Read check: checking.md
+      - learners.md
+      - report-card.md
+      - poor-tracking.md
+      - train-longer.md
+      - scale.md
+      - experiments.md
+      - Run blocks of trials: paradigms.md
+      - Write your own parts: extending.md
+      - Build a network of areas: areas.md
+      - from-musim.md
+  - Explanation:
+      - objective.md
+      - senses.md
+      - physiology.md
+      - physics.md
+      - claims.md
+      - analysis.md
+      - primate-arm.md
+      - fused-step.md
+      - simd.md
+  - Reference:
+      - reference/index.md
+      - Config keys:
+          - reference/config.md
+          - reference/model.md
+          - reference/data.md
+          - reference/task.md
+          - reference/senses.md
+          - reference/controller.md
+          - reference/learner.md
+          - reference/train.md
+          - reference/paradigm.md
+          - reference/defaults.md
+          - reference/keys.md
+      - reference/experiments.md
+      - reference/commands.md
+      - reference/python.md
+      - reference/formats.md
+      - Layouts of recordings: formats.md
+      - runs.md
+  - Further methods:
+      - stimulation.md
+      - pixels.md
+      - curiosity.md
+  - About:
+      - benchmarks.md
+      - limits.md
+      - code-map.md
+      - contributing.md
+      - citing.md
