@@ -5,7 +5,6 @@ import re
 import runpy
 import shlex
 import sys
-import textwrap
 from contextlib import suppress
 from itertools import groupby, product
 from pathlib import Path
@@ -24,16 +23,11 @@ from motorloop.config.parsing import read_overrides
 from motorloop.evaluation.experiments.reading import read_experiments
 from tests.conftest import REPOSITORY
 from tests.docs.editor import Yaml12, complaints
+from tests.docs.following import blocks
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
 SHELLS = ("", "sh", "bash", "shell", "console")
-FENCED = re.compile(r"(?ms)^( *)```(\w*)[^\n]*\n(.*?)^\1```")
 OURS = re.compile(r"motorloop|train\.py|benchmarks/\S+\.py")
-
-
-def blocks(page, *languages):
-    found = FENCED.findall(page.read_text(encoding="utf-8"))
-    return [textwrap.dedent(text) for _, language, text in found if language in languages]
 
 
 def commands_in(block):
