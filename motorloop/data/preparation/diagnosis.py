@@ -92,7 +92,7 @@ def _candidates(
         free |= {"scale"} if any_scale and "unit" in changed else set()
         refined = [registration.refine(guess, free) for guess in guesses]
         if refined:
-            fits[changed] = min(refined, key=lambda fit: _plausibility(fit, size))
+            fits[changed] = min(refined, key=lambda fit: _plausibility(fit, registration.linkage))
     return fits
 
 
@@ -107,6 +107,9 @@ def _advice(changed: Changed, alignment: Alignment, unit: float) -> str:
     return f"The {' and the '.join(changed)} {verb} likely wrong. With {fix}"
 
 
-def _plausibility(fit: Fit, size: float) -> float:
-    """A flat movement fits as well in a mirror, which is the rarer mistake."""
-    return fit.distance + 0.002 * size * (handedness(fit.alignment.axes) < 0)
+def _plausibility(fit: Fit, linkage: Linkage) -> float:
+    """A flat movement fits as well in a mirror, which is the rarer mistake. A turn about a joint
+    without limits fits as well too, but takes that joint out of its stated range."""
+    strays = np.mean([not linkage.within_stated_ranges(pose) for pose in fit.poses])
+    is_mirrored = handedness(fit.alignment.axes) < 0
+    return fit.distance + 0.002 * linkage.size * float(is_mirrored + strays)
