@@ -42,6 +42,8 @@ nav:
       - sessions.md
       - align.md
       - Apply measured forces: loads.md
+      - Scale to a subject, and export: subject.md
+      - Walk freely: walking.md
       - Read check: checking.md
       - learners.md
       - report-card.md
