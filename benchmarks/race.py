@@ -31,7 +31,10 @@ class Contender(NamedTuple):
 
 
 CONTENDERS = {
-    "sac": Contender("Motorloop, SAC", MONKEY, "monkey_cycling", is_ours=True),
+    # The peers are scored every 4 s, and 10,000 steps take SAC about as long.
+    "sac": Contender(
+        "Motorloop, SAC", MONKEY, "monkey_cycling", True, ("train.evaluate_every=10000",)
+    ),
     "bptt": Contender("Motorloop, bptt", MONKEY, "monkey_bptt", is_ours=True),
     "sb3": Contender("Stable-Baselines3 SAC on MuJoCo", MONKEY, "sb3_sac.py"),
     "brax": Contender("Brax PPO on MJX", MONKEY, "brax_ppo.py"),
@@ -45,11 +48,11 @@ CONTENDERS = {
 Curves = dict[Contender, list[list[harness.Row]]]  # one log for each seed
 
 
-def run_config(config: str, folder: Path, options: argparse.Namespace) -> None:
+def run_config(contender: Contender, folder: Path, options: argparse.Namespace) -> None:
     trials = {}
     for seed in options.seeds:
-        words = [f"data.root={options.data}", f"seed={seed}"]
-        trials[f"Seed {seed}"] = trial = harness.train(config, words, folder / str(seed))
+        words = [f"data.root={options.data}", f"seed={seed}", *contender.flags]
+        trials[f"Seed {seed}"] = trial = harness.train(contender.source, words, folder / str(seed))
         (folder / f"{seed}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in trial.rows))
     tracking.print_summaries(trials, [GOALS_MM[MONKEY], 1, 0.3])
 
@@ -128,10 +131,8 @@ def main() -> None:
     for name, contender in CONTENDERS.items():
         folder = options.out / name
         if name in options.only:
-            if contender.source.endswith(".py"):
-                run_script(contender, folder, options)
-            else:
-                run_config(contender.source, folder, options)
+            run = run_script if contender.source.endswith(".py") else run_config
+            run(contender, folder, options)
         if logs := list(filter(None, map(evaluations, sorted(folder.glob("*.jsonl"))))):
             courses.setdefault(contender.course, {})[contender] = logs
     draw(courses, options.out / "race.png")

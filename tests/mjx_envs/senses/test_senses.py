@@ -38,6 +38,7 @@ def plain_mujoco(task):
             "muscle_length": data.actuator_length,
             "muscle_velocity": data.actuator_velocity,
             "muscle_force": data.actuator_force,
+            "activation": data.act,
             "joint_angle": data.qpos,
             "joint_velocity": data.qvel,
             "position": hand,
@@ -57,12 +58,13 @@ def test_every_sense_reads_what_mujoco_gives():
     stimulus = Signal(np.arange(200.0)[:, None] * [1, -1], 500.0)
     movements = circles()
     conditions = tuple(replace(c, stimulus=stimulus) for c in movements.conditions)
-    # The camera, and the senses of trials and of joint angles, are tested with those tasks.
+    # The camera, and the senses of trials, joint angles and gait, are tested with those tasks.
     ours = [
         name for name, code in registry.registered("sense").items() if registry.is_built_in(code)
     ]
     apart = ("camera", "goal", "goal_width", "go", "angle_error", "load")
-    apart += ("spindle_ia", "spindle_ii", "tendon_organ")
+    apart += ("spindle_ia", "spindle_ii", "tendon_organ", "gait_phase", "speed_error")
+    apart += ("ground_force",)
     plain = [name for name in ours if name not in apart]
     senses = [*plain, {"name": "position", "of": ["target:hand"]}]
     task = make_task(replace(movements, conditions=conditions), senses=senses)

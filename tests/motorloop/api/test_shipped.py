@@ -22,7 +22,8 @@ ENGINES = {"maze": "jax", "tmaze": "jax"}
 DATA_FOLDERS = {"monkey": "musim", "arm26": "arm26", "mouse": "mouse"}
 DATA_FOLDERS["monkey_reaching"] = "reaching/hatsopoulos"
 DATA_FOLDERS["gait_walking"] = "opensim/gait10dof"
-SLOW_TO_READ = ("mouse_reaching", "gait_walking")
+DATA_FOLDERS["gait_muscles"] = "opensim/rajagopal_walk"
+SLOW_TO_READ = ("mouse_reaching", "gait_walking", "gait_muscles")
 
 
 def conditions(run):
