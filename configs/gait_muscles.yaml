@@ -5,7 +5,8 @@ model:
   # The trunk and the arms have no muscles, so they follow the recording too.
   prescribe: ["pelvis_*", "lumbar_*", "arm_*", "elbow_*", "pro_sup_*"]
   lock: "mtp_*"
-  # These three are as in the example of OpenSim's MocoInverse.
+  # These four are as in the example of OpenSim's MocoInverse.
+  muscles: degroote
   tendons: rigid
   passive_forces: false
   active_width: 1.5
@@ -29,8 +30,8 @@ controller:
 learner:
   name: bptt
   window: 16
-  decay_updates: 700
+  decay_updates: 400
 train:
-  max_steps: 90000
-  evaluate_every: 30000
+  max_steps: 51200
+  evaluate_every: 25600
   widen: true

@@ -74,14 +74,17 @@ class LoadedModel:
         return replace(self, model=model, files={**assets, MODEL_FILE: xml.encode()})
 
 
-def load_model(path: Path, *, contacts: bool = True) -> LoadedModel:
-    """Compile the MJCF or .osim at `path`, which is never written to. A repair leaves a notice."""
+def load_model(path: Path, *, contacts: bool = True, degroote: bool = False) -> LoadedModel:
+    """Compile the MJCF or .osim at `path`, which is never written to. A repair leaves a notice.
+
+    With `degroote`, OpenSim first replaces the muscles of an .osim with De Groote's.
+    """
     disable_log_file()
     bundle = Bundle()
     try:
         if not path.is_file():
             raise MotorloopError(f"the model file {path} does not exist or is not a file.")
-        root, notices = imported(path) if is_opensim(path) else (bundle.gather(path), [])
+        root, notices = imported(path, degroote) if is_opensim(path) else (bundle.gather(path), [])
     except OSError as error:
         raise MotorloopError(f"cannot read the model {path}: {error}.") from error
     notices += _relocation_notices(bundle.relocated) + _migrate_collision_option(root)

@@ -47,20 +47,26 @@ def existing_file(config: Config, key: str, name: str) -> Path:
 
 
 def load_body(config: Config) -> LoadedModel:
-    path, contacts = config.model.path, config.model.contacts
-    if config.model.scale:
-        if not is_opensim(Path(path)):
-            raise MotorloopError(f"model.scale needs an OpenSim model (.osim), and not {path}.")
+    settings, path, find = config.model, config.model.path, partial(existing_file, config)
+    for key, is_given in (("scale", settings.scale), ("muscles", settings.muscles != "own")):
+        if is_given and not is_opensim(Path(path)):
+            raise MotorloopError(f"model.{key} needs an OpenSim model (.osim), and not {path}.")
+    if settings.scale:
         # Imported late: the readers would slow every other start.
         from motorloop.builders.subject import load_subject
 
-        find = partial(existing_file, config)
-        loaded = load_subject(find("model.path", path), config.model.scale, find, contacts)
+        generic = find("model.path", path)
+        loaded = load_subject(generic, settings.scale, find, partial(read_model, config))
     elif path.startswith(BUILTIN_PREFIX):
-        loaded = load_builtin(path.removeprefix(BUILTIN_PREFIX), contacts=contacts)
+        loaded = load_builtin(path.removeprefix(BUILTIN_PREFIX), contacts=settings.contacts)
     else:
-        loaded = load_model(existing_file(config, "model.path", path), contacts=contacts)
+        loaded = read_model(config, find("model.path", path))
     return as_configured(config, loaded)
+
+
+def read_model(config: Config, path: Path) -> LoadedModel:
+    settings = config.model
+    return load_model(path, contacts=settings.contacts, degroote=settings.muscles == "degroote")
 
 
 def as_configured(config: Config, loaded: LoadedModel) -> LoadedModel:

@@ -32,10 +32,12 @@ BLANK = f"""<OpenSimDocument Version="40000"><ScaleTool name="{WITHOUT_SETUP}">
 Find = Callable[[str, str], Path]  # a key's file, from the key and its value
 
 
-def load_subject(generic: Path, subject: Subject, find: Find, contacts: bool) -> LoadedModel:
+def load_subject(
+    generic: Path, subject: Subject, find: Find, load: Callable[[Path], LoadedModel]
+) -> LoadedModel:
     job = _Job(generic, subject, find)
     result = scaled(generic, job.root, job.inputs)
-    loaded = load_scaled(generic, result, contacts)
+    loaded = load_scaled(generic, result, load)
     said = (*dict.fromkeys(job.notices), *_report(generic, result), *loaded.notices)
     return replace(loaded, notices=said)
 

@@ -55,6 +55,9 @@ class ModelSettings(Settings):
     prescribe: Joints = ()
     """These joints follow the recording exactly, so the muscles need not move them. Give their
     names or patterns, such as `pelvis_*`."""
+    muscles: Literal["own", "degroote"] = "own"
+    """With `degroote`, an OpenSim model's muscles are replaced by those of De Groote and Fregly, as
+    is usual in Moco. They keep their paths, strengths and lengths, but relax more quickly."""
     tendons: Literal["own", "rigid", "elastic"] = "own"
     """Whether an OpenSim model's tendons stretch; `own` does what the model says of each."""
     passive_forces: bool = True

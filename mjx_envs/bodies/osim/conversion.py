@@ -22,17 +22,22 @@ from mjx_envs.core.errors import MotorloopError
 TIMESTEP = 0.002
 MOST_COORDINATES, MOST_ACTUATORS = 256, 2000
 MOST_LISTED = 40
+REPLACEABLE = ("Thelen2003Muscle", "Millard2012EquilibriumMuscle", "DeGrooteFregly2016Muscle")
 
 
-def convert(path: Path) -> dict[str, np.ndarray]:
+def convert(path: Path, degroote: bool = False) -> dict[str, np.ndarray]:
     """As the bytes of JSON: the MJCF, and the notices."""
     opensim.Logger.removeFileSink()
     opensim.Logger.setLevelString("Off")
     try:
-        converted = _converted(path)
+        converted = _converted(path, degroote)
     except RuntimeError as error:
         raise MotorloopError(f"cannot be loaded by OpenSim: {in_plain_words(error)}") from None
     return {"json": np.frombuffer(json.dumps(converted).encode(), np.uint8)}
+
+
+def convert_with_degroote(path: Path) -> dict[str, np.ndarray]:
+    return convert(path, degroote=True)
 
 
 def in_plain_words(error: RuntimeError) -> str:
@@ -40,7 +45,7 @@ def in_plain_words(error: RuntimeError) -> str:
     return " ".join(cause.split())[:600]
 
 
-def _converted(path: Path) -> tuple[str, list[str]]:
+def _converted(path: Path, degroote: bool) -> tuple[str, list[str]]:
     _refuse(_unknown_to_opensim(path))
     refused, notices = list[str](), list[str]()
     model = opensim.Model(str(path))
@@ -52,6 +57,8 @@ def _converted(path: Path) -> tuple[str, list[str]]:
             f"has more than {MOST_COORDINATES} coordinates or {MOST_ACTUATORS} forces."
         )
     model.finalizeConnections()
+    if degroote:
+        _replace_muscles(model)
     root = ET.Element("mujoco", model=model.getName())
     compiler = add(root, "compiler", angle="radian", inertiafromgeom="false")
     add(compiler, "lengthrange", mode="none")
@@ -96,6 +103,18 @@ def _converted(path: Path) -> tuple[str, list[str]]:
     }
     write_anatomy(root, anatomy)
     return ET.tostring(root, encoding="unicode"), notices
+
+
+def _replace_muscles(model: opensim.Model) -> None:
+    """As Moco's `ModOpReplaceMusclesWithDeGrooteFregly2016` does."""
+    for muscle in each(model, opensim.Muscle):
+        if (kind := muscle.getConcreteClassName()) not in REPLACEABLE:
+            raise MotorloopError(
+                f"has the {kind} '{muscle.getName()}', which OpenSim cannot replace with De "
+                "Groote's. Give model.muscles=own."
+            )
+    opensim.DeGrooteFregly2016Muscle.replaceMuscles(model, True)  # any of that kind stay
+    model.finalizeConnections()
 
 
 def _refuse(reasons: list[str]) -> None:

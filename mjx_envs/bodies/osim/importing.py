@@ -22,9 +22,11 @@ MOST_SECONDS, CACHE_BYTES = 900, 2**26
 _REFERENCE = re.compile(rb"""<\w+\s[^<>]*?\bfile\s*=\s*["']([^"'<>]+)["']""")
 
 
-def imported(path: Path) -> tuple[ET.Element, list[str]]:
+def imported(path: Path, degroote: bool = False) -> tuple[ET.Element, list[str]]:
     """The document, and notices of whatever is not as it is in OpenSim."""
-    xml, notices = json.loads(cached(identity(path), lambda: from_opensim(path)))
+    job = "convert_with_degroote" if degroote else "convert"
+    made = cached(f"{identity(path)}_{job}", lambda: from_opensim(path, f"conversion:{job}"))
+    xml, notices = json.loads(made)
     return ET.fromstring(xml), notices
 
 
@@ -35,7 +37,7 @@ def cached(name: str, make: Callable[[], bytes]) -> bytes:
     return made
 
 
-def from_opensim(path: Path, job: str = "conversion:convert", given: Path | None = None) -> bytes:
+def from_opensim(path: Path, job: str, given: Path | None = None) -> bytes:
     """What a function of this package makes of the model at `path`, or of a file about it."""
     if find_spec("opensim") is None:
         raise MotorloopError(

@@ -6,13 +6,13 @@ import json
 import tempfile
 import xml.etree.ElementTree as ET
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from pathlib import Path
 from typing import NamedTuple
 
 from mjx_envs.bodies.mjcf import MAX_XML_BYTES
-from mjx_envs.bodies.model import LoadedModel, load_model
+from mjx_envs.bodies.model import LoadedModel
 from mjx_envs.bodies.osim.document import add
 from mjx_envs.bodies.osim.importing import cached, from_opensim, identity
 from mjx_envs.core.errors import MotorloopError
@@ -49,13 +49,13 @@ def scaled(generic: Path, setup: ET.Element, inputs: Mapping[str, bytes]) -> Sca
     return Scaled(**json.loads(cached(digest.hexdigest()[:32], run)))
 
 
-def load_scaled(generic: Path, result: Scaled, contacts: bool = True) -> LoadedModel:
+def load_scaled(generic: Path, result: Scaled, load: Callable[[Path], LoadedModel]) -> LoadedModel:
     """OpenSim's own files travel inside the model, so that a run can give them back."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, generic.name)
         path.write_text(result.files[SCALED_MODEL], encoding="utf-8")
         try:
-            loaded = load_model(path, contacts=contacts)
+            loaded = load(path)
         except MotorloopError as error:
             raise MotorloopError(str(error).replace(str(path), str(generic))) from error
     root, packed = loaded.document(), zlib.compress(json.dumps(result.files).encode())

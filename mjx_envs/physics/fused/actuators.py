@@ -54,14 +54,13 @@ class Actuators:
         velocity: jax.Array,
         act: jax.Array,
         ctrl: jax.Array,
-        strength: jax.Array | None,
+        strength: jax.Array,
     ) -> tuple[jax.Array, jax.Array]:
         """The forces, and their slopes against velocity."""
         drive = act
         if len(act) < len(ctrl):
             drive = take(jnp.append(act, self._ctrl_range.clip(ctrl)), self._drive)
-        factor = np.ones(len(ctrl)) if strength is None else strength
-        return each(_Law.force_and_slope, self._law, length, velocity, drive, factor)
+        return each(_Law.force_and_slope, self._law, length, velocity, drive, strength)
 
     def act_rate(self, act: jax.Array, ctrl: jax.Array) -> jax.Array:
         if len(act) < len(ctrl):

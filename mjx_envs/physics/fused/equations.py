@@ -35,7 +35,7 @@ class Inputs(NamedTuple):
 
     ctrl: jax.Array
     loads: Loads
-    strength: jax.Array | None
+    strength: jax.Array
     mass: jax.Array | None
     damping: jax.Array | None
 

@@ -55,22 +55,21 @@ class HillActuators:
         qvel: jax.Array,
         act: jax.Array,
         ctrl: jax.Array,
-        strength: jax.Array | None,
+        strength: jax.Array,
     ) -> Actuation:
         length, arms = self._lengths(qpos)
         velocity, motors = dot(arms, qvel), self._motors
         drive = take(jnp.append(act, clip(ctrl, *self._ctrl_range)), self._drive)
-        factor = np.ones(len(ctrl)) if strength is None else strength
         parts: list[tuple[np.ndarray, Any]] = []
         if len(motors):
-            force, none = -self._gains * take(drive * factor, motors), np.zeros(len(motors))
+            force, none = -self._gains * take(drive * strength, motors), np.zeros(len(motors))
             own = take(length, motors), take(velocity, motors)
             parts.append((motors, Pull(force, none, *own, force, none)))
         for law, rows in ((Hill.rigid, ~self._is_elastic), (Hill.elastic, self._is_elastic)):
             if rows.any():
                 muscles, hill = self._muscles[rows], _rows(self._hill, rows)
                 given = [take(x, muscles) for x in (length, velocity, drive)]
-                given.append(self._strengths[rows] * take(factor, muscles))
+                given.append(self._strengths[rows] * take(strength, muscles))
                 given += [take(act, self._tension[rows])] if law is Hill.elastic else []
                 parts.append((muscles, each(partial(law, step=self._timestep), hill, *given)))
         return Actuation(length, velocity, arms, _in_order(parts))

@@ -27,6 +27,7 @@ class FusedPhysics:
     Both methods take factors on the model's own values, which may differ between environments:
     `strength` [envs, nu] on each actuator's active force, `mass` [envs, nbody] on each body's mass
     and inertia, and `damping` [envs, nv] on the joints' damping. Each is broadcast to that shape.
+    Strength is always an argument of the compiled code, so training and evaluation share that.
     """
 
     name = "fused"
@@ -60,7 +61,7 @@ class FusedPhysics:
         substeps: int,
         loads: Loads | None = None,
         *,
-        strength: ArrayLike | None = None,
+        strength: ArrayLike = 1.0,
         mass: ArrayLike | None = None,
         damping: ArrayLike | None = None,
     ) -> PhysicsState:
@@ -85,7 +86,7 @@ class FusedPhysics:
         ctrl: jax.Array,
         loads: Loads | None = None,
         *,
-        strength: ArrayLike | None = None,
+        strength: ArrayLike = 1.0,
         mass: ArrayLike | None = None,
         damping: ArrayLike | None = None,
     ) -> Readout:

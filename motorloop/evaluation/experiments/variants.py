@@ -7,14 +7,13 @@ import mujoco
 import numpy as np
 
 from mjx_envs.bodies.alteration import chosen, scaled
-from mjx_envs.bodies.model import load_model
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.settings import spelled
 from mjx_envs.physics.base import Physics
 from mjx_envs.physics.select import make_physics
 from mjx_envs.tasks.tracking.rig import Rig, trials_of
 from mjx_envs.tasks.tracking.setup import TrackingSetup
-from motorloop.builders.body import as_configured
+from motorloop.builders.body import as_configured, read_model
 from motorloop.builders.prepared import with_factors
 from motorloop.config.data import RecordedData
 from motorloop.data.preparation.attachment import with_markers_of
@@ -131,7 +130,7 @@ class Variants:
         return setup
 
     def _other_model(self, path: Path) -> mujoco.MjModel:
-        ours, loaded = self.setup.model, load_model(path, contacts=self.config.model.contacts)
+        ours, loaded = self.setup.model, read_model(self.config, path)
         if isinstance(self.config.data, RecordedData):
             loaded = with_markers_of(self.setup.body_index, loaded)
         theirs = as_configured(self.config, loaded).model

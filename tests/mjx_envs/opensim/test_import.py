@@ -118,6 +118,27 @@ def test_the_keys_change_muscles_as_mocos_operators_do(leg, tmp_path):
         with_muscles(load_builtin("primate_arm", contacts=True), "elastic")
 
 
+def test_schuttes_muscles_cannot_become_de_grootes(data_root):
+    with pytest.raises(MotorloopError, match=r"Schutte.*model\.muscles=own"):
+        load_model(data_root / "opensim/monkey/monkeyArm_current.osim", degroote=True)
+
+
+def test_de_grootes_muscles_are_those_that_moco_puts_in(tmp_path):
+    path = synthetic.saved(synthetic.leg(muscles=synthetic.MUSCLES[:2]), tmp_path / "own.osim")
+    processor = opensim.ModelProcessor(str(path))
+    processor.append(opensim.ModOpReplaceMusclesWithDeGrooteFregly2016())
+    replaced = Oracle(synthetic.saved(processor.process(), tmp_path / "moco.osim"))
+    model, gaps = load_model(path, degroote=True).model, []
+    half = np.full(model.nu, 0.5)
+    for qpos in POSES:
+        ours = settled_forces(model, posed(model, qpos), half)
+        for oracle in (replaced, Oracle(path)):
+            oracle.pose(qpos)
+            own = [model.actuator(muscle.getName()).id for muscle in oracle.muscles]
+            gaps.append(np.abs(ours[own] + oracle.settled(half)).max())
+    assert max(gaps[::2]) < 3 and max(gaps[1::2]) > 20
+
+
 def test_a_saved_copy_and_a_second_load_need_no_opensim(leg, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "opensim", None)
     heel = Sphere("heel", "shank", (0, -0.4, 0), 0.03)

@@ -150,7 +150,7 @@ def test_a_shipped_config_goes_wide_on_an_accelerator_and_its_dump_repeats_it(na
     has_body = not name.startswith(("maze", "tmaze", "reacher"))
     at_hand = ["model.path=builtin:primate_arm"] * has_body
     if name == "gait_muscles":
-        at_hand += ["model.passive_forces=true", "model.active_width=1"]
+        at_hand += ["model.muscles=own", "model.passive_forces=true", "model.active_width=1"]
         at_hand += ["model.lock=[]", "model.prescribe=[]"]
     cpu, wide = resolve(name, *at_hand), resolve(name, *at_hand, accelerator=True)
     assert cpu.train.num_envs < 100
