@@ -5,6 +5,7 @@ import numpy as np
 
 from mjx_envs.bodies.anatomy import Anatomy, anatomy_of, is_elastic, motor_arms, strengths
 from mjx_envs.bodies.kinematics import Linkage
+from mjx_envs.bodies.paths import all_at
 from mjx_envs.bodies.prescribed_joints import prescribed_joints
 from mjx_envs.bodies.shown import Shown
 
@@ -84,9 +85,8 @@ def _paths(
     """Lengths, and their derivatives."""
     arms = motor_arms(model, anatomy)
     lengths = arms @ qpos
-    for paths in anatomy.paths:
-        rows, columns = paths.actuators, paths.joints
-        lengths[rows], arms[rows[:, None], columns] = paths.at(paths.tables, qpos[columns])
+    for paths, found in zip(anatomy.paths, all_at(anatomy.paths, qpos), strict=True):
+        lengths[paths.actuators], arms[paths.actuators[:, None], paths.joints] = found
     return lengths, arms
 
 

@@ -4,7 +4,7 @@ A length is a fixed part, plus the root of a polynomial in the coordinates' sine
 is exact, in few terms, for a straight line across hinges.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +30,11 @@ class Paths(NamedTuple):
 
         This is `summed` in the few large operations that suit NumPy.
         """
-        values, slopes, past = self.shared(angles)
+        return self._of_waves(tables, *self.shared(angles))
+
+    def _of_waves(
+        self, tables: np.ndarray, values: np.ndarray, slopes: np.ndarray, past: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         sums = terms_of(values, slopes, self.degrees) @ tables[:, 2:].T
         return _rooted(tables, sums.transpose(*range(1, sums.ndim), 0), past[..., None, :])
 
@@ -52,6 +56,19 @@ class Paths(NamedTuple):
             new = xp.sum(sums[:1] * slopes[joint, :width], axis=-1)
             sums = xp.concat([old[:1], new, old[1:]])
         return _rooted(table, sums[:, 0], past)
+
+
+def all_at(groups: Sequence[Paths], qpos: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """`Paths.at` for each group. Their waves are found at once, since NumPy's cost is in calls."""
+    if not groups:
+        return
+    angles = np.concatenate([qpos[paths.joints] for paths in groups])
+    ranges = np.vstack([paths.ranges for paths in groups])
+    inside, degree = between(angles, *ranges.T), max(paths.degrees.max() for paths in groups)
+    shared, first = (*waves(inside, ranges, degree), angles - inside), 0
+    for paths in groups:
+        own = slice(first, first := first + len(paths.joints))
+        yield paths._of_waves(paths.tables, *(x[own] for x in shared))
 
 
 def _rooted(tables: Array, sums: Array, past: Array) -> tuple[Array, Array]:
