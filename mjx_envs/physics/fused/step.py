@@ -1,4 +1,4 @@
-"""The integrators, and the step and read-outs over a batch of environments."""
+"""The step and the read-outs over a batch of environments."""
 
 from collections.abc import Mapping, Sequence
 
@@ -13,12 +13,10 @@ from mjx_envs.bodies.prescribed_joints import with_heavy_joints
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.physics.base import JOINTS, Loads, PhysicsState, Readout
 from mjx_envs.physics.fused.acceptance import declined
-from mjx_envs.physics.fused.equations import Equations, Inputs, Rates, State
+from mjx_envs.physics.fused.equations import Equations, Inputs, State
+from mjx_envs.physics.fused.integrator import Integrator
 from mjx_envs.physics.fused.opensim_equations import OpenSimEquations
 from mjx_envs.physics.simd import Batched
-
-# Each stage's weight in the step, and how far along its rates the next stage looks.
-RK4_WEIGHTS, RK4_REACH = (1 / 6, 1 / 3, 1 / 3, 1 / 6), (0.5, 0.5, 1, 0)
 
 
 class FusedPhysics:
@@ -38,16 +36,14 @@ class FusedPhysics:
         if reasons := declined(model):
             raise MotorloopError(f"the fused back end cannot run this model: {'; '.join(reasons)}")
         model = with_heavy_joints(model)
-        self._timestep = float(model.opt.timestep)
         self._sizes = {"strength": model.nu, "mass": model.nbody, "damping": model.nv}
         equations: Equations | OpenSimEquations
         if anatomy := anatomy_of(model):
             equations = OpenSimEquations(model, anatomy, points)
             self._advance = Batched(equations.step)
         else:
-            self._equations = equations = Equations(model, points)
-            is_rk4 = model.opt.integrator == int(mujoco.mjtIntegrator.mjINT_RK4)
-            self._advance = Batched(self._rk4 if is_rk4 else self._euler)
+            equations = Equations(model, points)
+            self._advance = Batched(Integrator(model, equations).step)
         self._has_contacts, self._warm_starts = equations.has_contacts, equations.warm_starts
         # Apart, so that a caller pays only for the read-outs that it uses.
         self._points = Batched(equations.points)
@@ -118,34 +114,4 @@ class FusedPhysics:
             ctrl,
             {on: spread(load, nv if on == JOINTS else 6) for on, load in (loads or {}).items()},
             **{k: None if v is None else spread(v, self._sizes[k]) for k, v in factors.items()},
-        )
-
-    def _euler(self, state: State, inputs: Inputs) -> State:
-        rates, warmstart = self._equations.rates(state, inputs)
-        rates = rates._replace(qvel=state.qvel + self._timestep * rates.qacc)
-        return self._finished(state._replace(warmstart=warmstart), rates)
-
-    def _rk4(self, state: State, inputs: Inputs) -> State:
-        def stage(
-            carry: tuple[State, Rates], times: tuple[jax.Array, jax.Array]
-        ) -> tuple[tuple[State, Rates], None]:
-            (trial, mean), (reach, weight) = carry, times
-            rates, warmstart = self._equations.rates(trial, inputs)
-            mean = jax.tree.map(lambda total, rate: total + weight * rate, mean, rates)
-            return (self._moved(state._replace(warmstart=warmstart), rates, reach), mean), None
-
-        start = state, Rates(*map(jnp.zeros_like, (state.qvel, state.qvel, state.act)))
-        times = self._timestep * jnp.array(RK4_REACH), jnp.array(RK4_WEIGHTS)
-        (last, mean), _ = jax.lax.scan(stage, start, times)
-        return self._finished(state._replace(warmstart=last.warmstart), mean)
-
-    def _finished(self, state: State, rates: Rates) -> State:
-        after = self._moved(state, rates, self._timestep)
-        return after._replace(act=self._equations.actuators.clip_act(after.act))
-
-    def _moved(self, state: State, rates: Rates, time: jax.Array | float) -> State:
-        return state._replace(
-            qpos=self._equations.coordinates.moved(state.qpos, time * rates.qvel),
-            qvel=state.qvel + time * rates.qacc,
-            act=state.act + time * rates.act_rate,
         )
