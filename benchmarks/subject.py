@@ -47,7 +47,7 @@ def scaling():
     ours, theirs = factors(SCALE_SET), factors("reference/subject01_scaleSet_applied.xml")
     print(f"Scale factors differ by {max(np.abs(ours[b] - theirs[b]).max() for b in theirs):.1e}.")
     opensim.ScaleTool("subject01_Setup_Scale.xml").run()
-    models = [Oracle(path) for path in (SCALED_MODEL, "subject01_simbody.osim", PUBLISHED)]
+    models = [Oracle(Path(path)) for path in (SCALED_MODEL, "subject01_simbody.osim", PUBLISHED)]
     for oracle in models:
         oracle.pose(np.zeros(len(oracle.coordinates)))
     measures = {

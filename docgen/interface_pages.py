@@ -125,7 +125,7 @@ def formats() -> Page:
             format.name,
             quoted(format.suffixes),
             described(_summary(sys.modules[format.read.__module__]), format.name),
-            "a part of the file" if format.selects else "a subject",
+            "a part of the file" if format.selects else "a subject, as in `subject:marker`",
             "yes" if format.contents else "",
             "none" if math.isinf(format.max_bytes) else f"{format.max_bytes / 2**20:.0f} MiB",
         ]

@@ -81,6 +81,10 @@ def matching(model: mujoco.MjModel, patterns: Sequence[str]) -> set[int]:
     for pattern in map(str.strip, patterns):
         alike = [i for i, name in enumerate(known) if fnmatchcase(name.lower(), pattern.lower())]
         if not (alike or pattern in known):
+            if "," in pattern:
+                raise MotorloopError(
+                    f"no joint is called '{pattern}'. Write a list as [{pattern}]."
+                )
             raise MotorloopError(unknown_name("joint", pattern, known))
         found.update([known.index(pattern)] if pattern in known else alike)
     return set(shown.joints[sorted(found)].tolist())

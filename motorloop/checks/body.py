@@ -83,7 +83,7 @@ def check_torques(setup: TrackingSetup, motions: Motions, demands: Demands) -> F
     ]
     if not frames or demands.leans:
         why = "a free body leans on its contacts" if frames else "too few frames are whole"
-        return Finding("torque", "warning", f"Not checked, because {why}.")
+        return Finding("torque", "warning", f"The muscles' strength is not checked, because {why}.")
     frames = frames[:: -(-len(frames) // MAX_TORQUE_FRAMES)]
     moving = [demands.torques(*motions[c].at(i)) for c, i in frames]
     short = _short(moving)

@@ -17,9 +17,11 @@ from mjx_envs.core.settings import Name, Names, Seconds, Settings, Vector, liste
 from motorloop.config.loads import MeasuredLoads
 
 UNMEASURED_AXIS = "none"
+Frequencies = Annotated[tuple[PositiveFloat, ...], BeforeValidator(listed)]
+Degrees = Annotated[tuple[float, ...], BeforeValidator(listed)]
 
 
-def _alone_as(key: str) -> BeforeValidator:
+def alone_as(key: str) -> BeforeValidator:
     """Lets an entry with one main key be written as that key's value."""
     return BeforeValidator(
         lambda value: value if isinstance(value, dict | Settings) else {key: value}
@@ -53,9 +55,9 @@ class CyclingData(PlanarData):
     source: Literal["cycling"] = "cycling"
     radius: PositiveFloat = 0.04
     """The circle has this radius, in metres."""
-    train_hz: tuple[PositiveFloat, ...] = (0.75, 1.0, 1.25, 1.5)
+    train_hz: Frequencies = (0.75, 1.0, 1.25, 1.5)
     """There is one training condition at each of these speeds, in cycles a second."""
-    test_hz: tuple[PositiveFloat, ...] = (0.9, 1.4)
+    test_hz: Frequencies = (0.9, 1.4)
     """There is one test condition, which is never trained on, at each of these speeds, in cycles a
     second."""
 
@@ -70,9 +72,9 @@ class CentreOutData(PlanarData):
     """Each reach takes this many seconds."""
     dwell: NonNegativeFloat = 0.3
     """The target stays at the goal for this many seconds after each reach."""
-    train_degrees: tuple[float, ...] = (0, 45, 90, 135, 180, 225, 270, 315)
+    train_degrees: Degrees = (0, 45, 90, 135, 180, 225, 270, 315)
     """There is one training reach in each of these directions, in degrees."""
-    test_degrees: tuple[float, ...] = (20, 200)
+    test_degrees: Degrees = (20, 200)
     """There is one test reach, which is never trained on, in each of these directions, in
     degrees."""
     test_sizes: Annotated[tuple[PositiveFloat, ...], BeforeValidator(listed)] = ()
@@ -196,16 +198,16 @@ class ClipData(RecordedData, ABC):
     despike: bool = False
     """If this is true, a point that leaps off its path and is back within 3 frames or 15 ms becomes
     a gap, which `data.max_gap` then bridges."""
-    neurons: Annotated[Channels, _alone_as("files")] | None = None
+    neurons: Annotated[Channels, alone_as("files")] | None = None
     """These are the recorded neurons, with which the controller's units are compared. Each is
     divided by its peak over the training conditions, and a movement is cut to where it has them."""
-    emg: Annotated[Channels, _alone_as("files")] | None = None
+    emg: Annotated[Channels, alone_as("files")] | None = None
     """This is the recorded EMG, with which the muscles' activation is compared. It is scaled, and
     cuts the movement, as neurons do."""
-    stimulus: Annotated[Channels, _alone_as("files")] | None = None
+    stimulus: Annotated[Channels, alone_as("files")] | None = None
     """This is a signal for the controller to sense, such as a light or a tone. It is added to the
     default senses, and is zero outside its file."""
-    loads: Annotated[MeasuredLoads, _alone_as("files")] | None = None
+    loads: Annotated[MeasuredLoads, alone_as("files")] | None = None
     """These are forces that were measured during the movement, such as the ground's, and they are
     applied to the body or, in walking, are a target. Give OpenSim's ExternalLoads XML, a file of
     forces with its bodies, or a C3D file with force plates."""
@@ -269,7 +271,7 @@ class MarkerData(ClipData):
 
     source: Literal["markers"] = "markers"
     markers: Annotated[
-        tuple[Annotated[Attachment, _alone_as("marker")], ...], BeforeValidator(listed)
+        tuple[Annotated[Attachment, alone_as("marker")], ...], BeforeValidator(listed)
     ] = ()
     """These markers are followed. By default it is every one that has a site, body or geom of its
     name in the model."""
@@ -346,11 +348,11 @@ class AngleData(ClipData):
 
     source: Literal["angles"] = "angles"
     joints: Annotated[
-        tuple[Annotated[Joint, _alone_as("column")], ...], BeforeValidator(listed)
+        tuple[Annotated[Joint, alone_as("column")], ...], BeforeValidator(listed)
     ] = ()
     """These columns drive joints, and the entry `'*'` adds every other column that is named as a
     joint. By default all such columns do, and the other joints move freely."""
-    free_body: Annotated[FreeBody, _alone_as("body")] | None = None
+    free_body: Annotated[FreeBody, alone_as("body")] | None = None
     """This is a body, such as a pelvis, whose position and rotation the file holds in six columns.
     Without it, a body on a free joint is given no movement to follow."""
     markers: Names = ()
@@ -453,7 +455,7 @@ class TrialData(RecordedData):
     """For trials that lie end to end with no table, a new one starts wherever a step differs from
     its neighbours by over this many metres."""
     marker: Annotated[
-        tuple[Annotated[Attachment, _alone_as("marker")], ...],
+        tuple[Annotated[Attachment, alone_as("marker")], ...],
         BeforeValidator(lambda value: [value] if isinstance(value, dict) else listed(value)),
     ] = Field(min_length=1)
     """These series are followed, each by the model's site of the same name. A lone one that has no
@@ -489,10 +491,10 @@ class TrialData(RecordedData):
     onset_speed: float = Field(default=0.05, gt=0, le=0.5)
     """A detected movement starts when the speed last rose through this share of its peak, before it
     first reached half of that peak."""
-    goal: Annotated[Vectors, _alone_as("column")] | None = None
+    goal: Annotated[Vectors, alone_as("column")] | None = None
     """This says where each trial's goal is, for the `goal` sense. By default it is where the hand
     is at the event `arrive`, or else at the end of the window."""
-    bump: Annotated[Vectors, _alone_as("column")] | None = None
+    bump: Annotated[Vectors, alone_as("column")] | None = None
     """This gives the force, in newtons, that pushes the hand at each trial's event `bump`. It lasts
     `task.push_seconds`."""
     axes: Axes | None = None

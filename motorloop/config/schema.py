@@ -24,7 +24,7 @@ from mjx_envs.core.registry import registered
 from mjx_envs.core.settings import Settings, listed
 from mjx_envs.core.task import TaskPart
 from mjx_envs.tasks.tracking.paradigm.settings import Paradigm
-from motorloop.config.data import AnyData, CyclingData, _alone_as
+from motorloop.config.data import AnyData, CyclingData, alone_as
 from motorloop.config.scaling import Subject
 
 BODY_SECTIONS = ("model", "data", "physics", "paradigm")
@@ -40,7 +40,7 @@ class ModelSettings(Settings):
     path: str = "builtin:primate_arm"
     """This is the model's file: MuJoCo's `.xml` or OpenSim's `.osim`, found from `data.root`.
     `builtin:primate_arm` and `builtin:myo_arm` need no file of yours."""
-    scale: Annotated[Subject, _alone_as("setup")] | None = None
+    scale: Annotated[Subject, alone_as("setup")] | None = None
     """This fits an OpenSim model to a subject, with OpenSim's own Scale tool. Give that tool's
     setup file, or else the `static` trial and the subject's `mass`."""
     contacts: bool = True

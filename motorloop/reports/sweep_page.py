@@ -32,7 +32,9 @@ def sweep_sections(folder: Path, analyze: Analyze) -> dict[str, list[Html]]:
     analysis = current_analysis(folder, sources, analyze) if tracks else {"skipped": {}}
 
     def spread(found: dict[str, float] | None) -> str | None:
-        return "{mean:.2f} ± {sd:.2f}".format(**found) if found else None
+        if not found:
+            return None
+        return ("{mean:.2f} ± {sd:.2f}" if found["sd"] else "{mean:.2f}").format(**found)
 
     rows = (
         (

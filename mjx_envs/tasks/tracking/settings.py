@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
     NonNegativeFloat,
     PositiveFloat,
@@ -13,7 +14,7 @@ from pydantic import (
 )
 
 from mjx_envs.core.part import FunctionPart, by_name
-from mjx_envs.core.settings import Latency, Seconds, Settings, Share, Vector
+from mjx_envs.core.settings import Latency, Seconds, Settings, Share, Vector, listed
 from mjx_envs.core.task import TaskPart
 from mjx_envs.senses.camera import CameraSettings
 from mjx_envs.senses.cues import Condition
@@ -25,7 +26,9 @@ if TYPE_CHECKING:
     from mjx_envs.core.env import Env
 
 Senses = Annotated[
-    tuple[Annotated[SerializeAsAny[Sense], by_name(Sense)], ...], Field(min_length=1)
+    tuple[Annotated[SerializeAsAny[Sense], by_name(Sense)], ...],
+    BeforeValidator(listed),
+    Field(min_length=1),
 ]
 BODY_KEYS = ("reward_widths", "difference_width", "error_bound", "action_repeat")
 
@@ -193,7 +196,7 @@ class TaskSettings(TaskPart, ABC):
     """With `command`, effort is the mean squared command, and with `activation` it is the muscles'
     activation, weighed against what the movements need. Under `task.reward: musim`, the reward
     counts the sum of the commands' sizes instead."""
-    rewards: tuple[Annotated[Reward, by_name(Reward)], ...] = ()
+    rewards: Annotated[tuple[Annotated[Reward, by_name(Reward)], ...], BeforeValidator(listed)] = ()
     """These functions of your own, from `motorloop.add_reward`, are added to the reward."""
     error_bound: PositiveFloat | Literal["musim"] | None = 0.04
     """An episode of training fails when any marker is over this many metres from its target. With

@@ -1,5 +1,6 @@
 """The bodies, delays and places to push that a set of experiments needs, ready to compile once."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -106,8 +107,10 @@ class Variants:
         """The run's own back end was chosen for its own model, and may refuse another."""
         try:
             return make_physics(body.model, body.points, self.config.physics.backend)[0]
-        except MotorloopError:
-            return make_physics(body.model, body.points, "auto")[0]
+        except MotorloopError as error:
+            physics, _ = make_physics(body.model, body.points, "auto")
+            warnings.warn(f"{error} That body is stepped by {physics.name}.", stacklevel=1)
+            return physics
 
     def _setup(self, changes: Sequence[Intervention]) -> TrackingSetup:
         model = self.setup.model

@@ -108,13 +108,14 @@ def test_a_follower_is_held_through_its_leader_and_no_joint_twice(load):
     ("xml", "patterns", "cause"),
     [
         (LIMB, ["wrsit"], "wrist"),
+        (LIMB, ["elbow,wrist"], r"list as \[elbow,wrist\]"),
         (LIMB, ["*"], "no joint would be left"),
         (COUPLED, ["f*"], "is coupled to 'wrist'"),
         (LIMB.replace('contact="', 'equality="'), ["wrist"], "disables"),
         (LIMB.replace('name="wrist" ', ""), ["joint_1"], "needs a name"),
         (LIMB.replace('"wrist" range="-60', '"wrist" type="ball" range="0'), ["w*"], "ball"),
     ],
-    ids=["unknown", "all", "follower", "disabled", "unnamed", "ball"],
+    ids=["unknown", "commas", "all", "follower", "disabled", "unnamed", "ball"],
 )
 def test_what_cannot_be_locked_is_refused_with_the_cause(load, xml, patterns, cause):
     loaded = load(xml.replace("<muscle name", '<muscle lengthrange=".1 .6" name'))

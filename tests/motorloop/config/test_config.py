@@ -167,6 +167,11 @@ def test_a_shipped_config_goes_wide_on_an_accelerator_and_its_dump_repeats_it(na
     assert from_text(tmp_path, to_yaml(wide)) == wide
 
 
+@pytest.mark.parametrize("key", ["data.test_hz=2", "task.senses=difference"])
+def test_a_lone_value_stands_for_a_list_of_one(key):
+    assert resolve("arm_cycling", key) == resolve("arm_cycling", key.replace("=", "=[") + "]")
+
+
 def test_a_budget_written_for_a_cpu_keeps_its_updates_on_an_accelerator(tmp_path):
     cpu, wide = from_text(tmp_path, CLEAN), from_text(tmp_path, CLEAN, accelerator=True)
     assert wide.total_updates == pytest.approx(cpu.total_updates, abs=4)

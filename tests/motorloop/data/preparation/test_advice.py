@@ -1,6 +1,7 @@
 """Advice on axes, units and origins must lower the residual that `check` reports."""
 
 import re
+import runpy
 from functools import partial
 
 import mujoco
@@ -8,11 +9,14 @@ import numpy as np
 import pytest
 import yaml
 
+import motorloop
 from mjx_envs.bodies.points import find_point
+from mjx_envs.core.errors import MotorloopError
 from motorloop.config.data import MarkerData
 from motorloop.data.preparation.alignment import given_alignment
 from motorloop.data.preparation.diagnosis import diagnose
 from motorloop.data.reading import read_recording
+from tests.conftest import REPOSITORY
 from tests.motorloop.data.preparation.lab import LIMB, MARKERS, angles, positions
 
 FORCED = {"train": {"force": True}}
@@ -45,6 +49,19 @@ def test_no_advice_is_given_that_would_not_lower_the_reported_residual():
     frames = (WORLD + np.array([[0, 0, 0], [0, 0, 0.02]]))[..., [0, 2, 1]] * [1, 1, -1]
     advice = partial(diagnose, model, points, frames, data, given_alignment(data, 3), 1.0)
     assert "data.axes: [x, -z, y]" in advice(0.3) and advice(0.005) is None
+
+
+@pytest.mark.long
+def test_of_axes_that_fit_alike_the_advice_keeps_the_joints_in_their_stated_ranges(
+    tmp_path, monkeypatch
+):
+    """The built-in arm has no limits, so its shoulder could make up for a turn of the table."""
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(REPOSITORY / "examples/make_markers.py"))
+    markers = [{"marker": "elbow", "at": "forearm"}, "hand"]
+    data = {"source": "markers", "files": "reaches/*.csv", "unit": "mm", "markers": markers}
+    with pytest.raises(MotorloopError, match=re.escape("data.axes: [x, -z, y]")):
+        motorloop.train({"data": data | {"test": ["reach8"]}}, out=tmp_path / "run")
 
 
 def walker(scale):

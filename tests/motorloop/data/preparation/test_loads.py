@@ -220,7 +220,7 @@ def test_check_says_when_a_ground_force_is_missing(lab):
     assert "MISSING" in findings(lab, loads=None)["ground", "warning"]
     falling = findings(lab, {}, loads=None)
     assert "100% of its weight" in falling["ground", "error"]
-    assert falling["torque", "warning"].startswith("Not checked")
+    assert falling["torque", "warning"].startswith("The muscles' strength is not checked")
 
 
 @pytest.mark.long
