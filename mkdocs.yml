@@ -34,6 +34,7 @@ nav:
       - tutorials/network.md
       - tutorials/adaptation.md
       - tutorial.md
+      - tutorials/walk.md
   - How to:
       - config.md
       - prepare-model.md
