@@ -48,6 +48,9 @@ RULES = {
 PURPOSES = {
     "fast": "It trains by backpropagation through the body. On µSim's `configs.txt`, it keeps the "
     "model, data and senses, and replaces the settings of training.",
+    "feedforward": "The muscles get a plan of least effort, and a small network learns to correct "
+    "it. It senses the joints' speeds, and the target as under `physiological`. It is for many "
+    "muscles under measured loads, as in a walk.",
     "relaxed": "It makes activation costly, so that muscles work no harder than they must. It is "
     "for tracking.",
     PHYSIOLOGICAL: "It gives the controller an animal's receptors, delays, noise and dislike of "

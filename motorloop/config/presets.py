@@ -8,7 +8,7 @@ from mjx_envs.core.settings import spelled
 from motorloop.config.keys import Schema, dotted_keys
 from motorloop.config.parsing import Flat
 
-PRESET, PHYSIOLOGICAL = "preset", "physiological"
+PRESET, PHYSIOLOGICAL, FEEDFORWARD = "preset", "physiological", "feedforward"
 _RELAXED: Flat = {
     "task.effort_on": "activation",
     "task.effort_cost": 1,
@@ -24,6 +24,17 @@ PRESETS: dict[str, Flat] = {
         "task.episode_seconds": 6,
         "task.effort_cost": 1,
         "penalties.rates": 1e-3,
+    },
+    FEEDFORWARD: {
+        "task.feedforward": True,
+        "task.velocity_weight": 0.02,
+        "task.effort_cost": 12,
+        # So that there are mistakes to practise on.
+        "task.vary.chance": 0.3,
+        "task.vary.strength": [0.8, 1.1],
+        "controller.units": 64,
+        "learner.name": "bptt",
+        "learner.window": 16,
     },
     "relaxed": _RELAXED,
     PHYSIOLOGICAL: _RELAXED
@@ -80,6 +91,8 @@ def unsuited(name: str, task: Any) -> str | None:
     """Why the preset is not for that class of task, if it is not."""
     if not task.needs_body:
         return f"preset={name} is for tasks with a body"
+    if name == FEEDFORWARD and FEEDFORWARD not in task.model_fields:
+        return f"preset={name} is for the task called tracking"
     is_about_tracking = "task.effort_on" in PRESETS[name]
     if is_about_tracking and not task.is_scored_in_mm:
         return f"preset={name} is for tasks that track a movement"
@@ -98,6 +111,8 @@ def recipe(name: str | None, schema: Schema, source: str, senses: list[str]) -> 
         sections -= {"controller", "penalties"}
     known = {key for section in sections for key in dotted_keys(schema[section], section)}
     keys = dict(PRESETS[name])
+    if name == FEEDFORWARD:
+        keys["task.senses"] = [senses[0], "joint_velocity", *senses[1:]]
     if name == PHYSIOLOGICAL:
         keys["task.senses"] = [*RECEPTORS, *senses]
         # A lab's markers are often several, whose paths cannot be scaled without their bones.

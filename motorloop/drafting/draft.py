@@ -51,7 +51,9 @@ class Draft:
         self.set(key, UNFILLED, comment)
 
     def offer(self, key: str, value: Any, comment: str) -> None:
-        self.entries.append(Entry(key, value, comment, False))
+        """Unless that key is set."""
+        if not any(entry.is_on and entry.key == key for entry in self.entries):
+            self.entries.append(Entry(key, value, comment, False))
 
     @property
     def questions(self) -> list[Entry]:

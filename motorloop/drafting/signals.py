@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mjx_envs.core.errors import MotorloopError
+from motorloop.config.presets import FEEDFORWARD, PRESET
 from motorloop.data.preparation.channels import looks_raw
 from motorloop.data.preparation.files import pair
 from motorloop.data.preparation.wording import some
@@ -78,16 +79,20 @@ def draft_loads(
     """`loads` are ExternalLoads files, each of which is for one trial."""
     if not loads:
         return
+    walks = bool(models) and all(fnmatch.filter(model.joints, ROOT) for model in models)
     if is_clear := len(loads) == len(movement.files) == 1:
         comment = "These measured forces are applied to the body. Check that they are this trial's."
-        draft.set("data.loads", loads[0].as_posix(), comment)
+        value = loads[0].as_posix()
+        draft.set("data.loads", {"files": value, "pose": "recorded"} if walks else value, comment)
     else:
         comment = f"It is not clear which movement these measured forces are of: {names_of(loads)}."
         draft.offer("data.loads", loads[0].as_posix(), comment)
     comment = "Measured forces cannot keep a body balanced, so let its root follow the recording."
-    if is_clear and models and all(fnmatch.filter(model.joints, ROOT) for model in models):
+    if is_clear and walks:
         draft.set("model.prescribe", [ROOT], comment)
         comment = "Noise would shake the body through its root. This is usual for a walk, in Hz."
         draft.set("data.low_pass", GAIT_HERTZ, comment)
+        comment = "The muscles get a plan of least effort, and the network learns to correct it."
+        draft.set(PRESET, FEEDFORWARD, comment)
     else:
         draft.offer("model.prescribe", [ROOT], comment)

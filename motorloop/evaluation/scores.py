@@ -77,7 +77,8 @@ def headline(row: dict[str, float]) -> str:
     if "rmse_mm" in row:
         error = row.get("robust_rmse_mm", row["rmse_mm"])
         aside = f" (worst condition {row['rmse_mm']:.2f} mm)" * (error != row["rmse_mm"])
-        return f"error {error:.2f} mm{aside}" if np.isfinite(error) else "diverged"
+        diverged = "diverged" + " before training" * (row.get("step") == 0)
+        return f"error {error:.2f} mm{aside}" if np.isfinite(error) else diverged
     return f"return {row['return']:.1f}, success {row['success']:.0%}" if "return" in row else ""
 
 

@@ -46,7 +46,7 @@ def _draw_errors(axes: Axes, evaluation: Evaluation) -> None:
         scores = evaluation.metrics["conditions"][name]
         label = f"{name} ({scores['split']}): {np.float64(scores['rmse_mm']):.2f} mm"
         axes.plot(rollout["time"], 1000 * miss, f"C{index}", linewidth=1, label=label)
-    axes.set(xlabel="time (s)", ylabel="distance from target (mm)", title="Error", ylim=0)
+    axes.set(xlabel="time (s)", ylabel="distance of the worst marker (mm)", title="Error", ylim=0)
     if (count := len(evaluation.metrics["conditions"])) > len(evaluation.rollouts):
         axes.set_title(f"Error in {len(evaluation.rollouts)} of {count:,} conditions")
     if len(evaluation.rollouts) <= MAX_LEGEND_ENTRIES:

@@ -54,6 +54,13 @@ def test_the_senses_suit_the_task():
     assert senses(trials) == [*RECEPTORS, "position", "goal", "go", "condition"]
     angles = resolved({"preset": "physiological", "data": {"source": "angles", "files": "a.mot"}})
     assert senses(angles) == [*RECEPTORS, "angle_error", "preview"]
+    assert senses(resolved({"preset": "feedforward"})) == [
+        "difference",
+        "joint_velocity",
+        "preview",
+    ]
+    with pytest.raises(motorloop.MotorloopError, match="called tracking, which walking is not"):
+        resolved("gait_walking", "preset=feedforward")
 
 
 def test_only_the_keys_that_a_learner_or_a_network_has_are_set():

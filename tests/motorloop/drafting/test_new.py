@@ -166,6 +166,7 @@ def test_a_generic_model_gets_its_scaling_markers_weights_and_root(tmp_path):
     model = {"path": "generic.osim", "scale": "s.xml", "prescribe": ["pelvis_*"], "lock": ["toe"]}
     assert tree["model"] == model
     assert (tree["data"]["weights"], tree["data"]["low_pass"]) == ("ik.xml", 6)
+    assert (tree["preset"], tree["data"]["loads"]["pose"]) == ("feedforward", "recorded")
     Request.read(config, {})  # nothing is left to answer
 
 
