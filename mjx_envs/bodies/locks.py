@@ -13,6 +13,7 @@ from mjx_envs.bodies.effort import moment_arms
 from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.bodies.model import LoadedModel
 from mjx_envs.bodies.points import names
+from mjx_envs.bodies.prescribed_joints import prescribed_joints
 from mjx_envs.bodies.shown import Shown
 from mjx_envs.core.errors import MotorloopError, unknown_name
 
@@ -63,14 +64,14 @@ def with_locks(
 
 
 def idle_actuators(model: mujoco.MjModel) -> np.ndarray:
-    """[nu]: those with no moment arm about any joint that can move, in any of a few poses."""
+    """[nu]: those with no moment arm about any joint that they can move, in any of a few poses."""
     linkage, data, rng = Linkage(model, []), mujoco.MjData(model), np.random.default_rng(0)
     idle = np.ones(model.nu, bool)
     for _ in range(SAMPLED_POSES):
         data.qpos = linkage.random_pose(rng)
         mujoco.mj_fwdPosition(model, data)
         arms = linkage.independent(data.qpos, moment_arms(model, data))
-        idle &= np.abs(arms).max(1) < LEAST_MOMENT_ARM
+        idle &= np.abs(arms[:, ~prescribed_joints(model)[linkage.joints]]).max(1) < LEAST_MOMENT_ARM
     return idle
 
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import mujoco
+import numpy as np
 
 from mjx_envs.bodies.kinematics import Linkage
-from mjx_envs.bodies.locks import matching
+from mjx_envs.bodies.locks import idle_actuators, matching
 from mjx_envs.bodies.model import LoadedModel
 from mjx_envs.bodies.points import names
 from mjx_envs.bodies.prescribed_joints import LIST_NAME, prescribed_joints
@@ -29,7 +30,13 @@ def with_prescribed(
         ET.SubElement(ET.SubElement(root, "custom"), "numeric", name=LIST_NAME, data=indices)
         known = names(loaded.model, mujoco.mjtObj.mjOBJ_JOINT)
         notices += (f"These joints are prescribed: {', '.join(known[j] for j in joints)}.",)
-    return replace(loaded.recompiled(root), notices=notices)
+    made = loaded.recompiled(root)
+    if patterns and (idle := idle_actuators(made.model) & ~idle_actuators(loaded.model)).any():
+        listed = ", ".join(np.array(names(made.model, mujoco.mjtObj.mjOBJ_ACTUATOR))[idle])
+        notices += (
+            f"These actuators then move nothing, so their activity is no result: {listed}.",
+        )
+    return replace(made, notices=notices)
 
 
 def _chosen(model: mujoco.MjModel, patterns: Sequence[str], locked: Sequence[str]) -> list[int]:

@@ -55,7 +55,8 @@ def check_lengths(setup: TrackingSetup, motions: Motions, demands: Demands) -> F
     beyond = np.stack([low - shortest, longest - high])
     shares = beyond.max(0) * is_muscle / np.where(is_muscle, high - low, 1)
     outside = [
-        f"{setup.body_index.muscles[index]} is {1000 * beyond[:, index].max():.2g} mm too "
+        f"{setup.body_index.muscles[index]} is {_two_figures(1000 * beyond[:, index].max())} "
+        "mm too "
         f"{('short', 'long')[beyond[:, index].argmax()]}"
         for index in np.argsort(-shares)
         if shares[index] > LENGTH_SLACK
@@ -67,6 +68,10 @@ def check_lengths(setup: TrackingSetup, motions: Motions, demands: Demands) -> F
         f"{some(outside, between='; ')}."
     )
     return Finding("lengths", "warning", message)
+
+
+def _two_figures(value: float) -> str:
+    return np.format_float_positional(value, 2, fractional=False, trim="-")
 
 
 def _short(torques: Sequence[Torques]) -> np.ndarray:

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+UPRIGHT = "upright_seconds"
 SCORE_TITLES = {
     "rmse_mm": "RMSE (mm)",
     "distance_mm": "distance (mm)",
     "rmse_deg": "RMSE (°)",
-    "upright_seconds": "upright (s)",
+    UPRIGHT: "upright (s)",
     "speed": "speed (m/s)",
     "vertical_force_error": "force error (weights)",
     "cost_of_transport": "cost (J/kg/m)",

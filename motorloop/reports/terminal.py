@@ -16,6 +16,7 @@ from motorloop.evaluation.scores import (
     MOST_LISTED,
     SCORE_TITLES,
     SPREAD_TITLES,
+    UPRIGHT,
     WORST_LISTED,
     condensed,
     condensed_conditions,
@@ -159,17 +160,19 @@ class Terminal(Display):
             self.table(("condition", *some), rows)
 
     def experiments(self, results: dict[str, Any], folder: Path) -> None:
-        rows = []
+        rows, headers = [], ["experiment", "mean RMSE (mm)", "largest shift from baseline (mm)"]
         for name, metrics in results.items():
             if lesions := metrics.get("lesions"):
                 worst = worst_first(lesions)[0]
                 name, conditions = f"{name}: {worst}, the worst of {len(lesions)}", lesions[worst]
             else:
                 conditions = metrics["conditions"]
-            rows.append(
-                (name, *map(_number, (mean_rmse_mm(conditions), largest_shift_mm(conditions))))
-            )
-        self.table(("experiment", "mean RMSE (mm)", "largest shift from baseline (mm)"), rows)
+            figures = [mean_rmse_mm(conditions), largest_shift_mm(conditions)]
+            if upright := [row[UPRIGHT] for row in conditions.values() if UPRIGHT in row]:
+                figures.append(min(upright))
+                headers[3:] = [SCORE_TITLES[UPRIGHT]]
+            rows.append((name, *map(_number, figures)))
+        self.table(headers, rows)
         self.warn(next(iter(results.values())).get("warnings", ()))
         self.say(f"Saved in {folder}")
 

@@ -101,7 +101,7 @@ class Driving:
         return episodes._replace(past=past)
 
     def feedforward(self, substeps: int) -> jax.Array:
-        """For the middle of a command that lasts `substeps`."""
+        """For the middle of the coming `substeps` or, if that is negative, of the last ones."""
         return self._read(self._trials.feedforward, substeps / 2)
 
     def _played(self, ahead: Any) -> jax.Array:

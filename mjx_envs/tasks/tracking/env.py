@@ -24,7 +24,6 @@ from mjx_envs.tasks.tracking.setup import first_values, moment_of, to_ctrl
 from mjx_envs.tasks.tracking.timing import NEVER, Push
 from mjx_envs.tasks.tracking.variation import Varied
 from mjx_envs.tasks.tracking.varied_body import varied_physics
-from mjx_envs.tasks.walking.gait import Gait
 
 # Far beyond any real joint speed, yet small enough to square in float32.
 DIVERGED_SPEED = 1e5
@@ -62,7 +61,7 @@ class TrackingTask:
         self.settings = settings
         self.goals = goals
         self.staggered = staggered
-        self.gait = Gait(rig, settings) if setup.movements.feet else None
+        self.gait = settings.gait(rig)
         self.repeat: int = settings.action_repeat
         self.observers = [
             Observer(setup.senses, scales.obs, delays, self.repeat)
@@ -342,10 +341,13 @@ class TrackingTask:
         state = jnp.concatenate([scales.state.apply(values), *stretched], -1)
         return jnp.clip(state, -OBSERVATION_LIMIT, OBSERVATION_LIMIT)
 
-    def effort(self, moment: Moment) -> jax.Array:
-        """Activation is weighed against what the movements need, so one cost suits any body."""
+    def effort(self, moment: Moment, planned: jax.Array | float = 0.0) -> jax.Array:
+        """Activation is weighed against what the movements need, so one cost suits any body.
+
+        `planned` commands are free. They are already the least that make the movement.
+        """
         if self.settings.effort_on == "command":
-            return self.settings.effort_cost * jnp.mean(moment.ctrl**2, -1)
+            return self.settings.effort_cost * jnp.mean((moment.ctrl - planned) ** 2, -1)
         scale = self.spec.command_scale / full_levels(self.setup.model, self.setup.ctrl_range)
         used = jnp.abs(self.setup.body_index.activations(moment)) * scale
         # A square alone would make faint co-contraction nearly free.
@@ -363,7 +365,10 @@ class TrackingTask:
         if self.gait:
             failing |= self.gait.has_fallen(present) & ~first
             added |= {k: added.get(k, 0) - cost for k, cost in self.gait.costs(present).items()}
-        effort, scored = self.effort(present), [moments[lag] for lag in lags]
+        planned = (
+            Driving(self.rig, episodes).feedforward(-self.repeat) if self.spec.corrects else 0.0
+        )
+        effort, scored = self.effort(present, planned), [moments[lag] for lag in lags]
         terms = rewards.reward_terms(scored, failing, effort, settings) | added
         distance = rewards.mean_distance(present)
         costs = {

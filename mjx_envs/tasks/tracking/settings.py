@@ -242,6 +242,10 @@ class TaskSettings(TaskPart, ABC):
         """The rollout of a loop lasts at least this long."""
         return 0.0
 
+    def gait(self, rig: Any) -> Any:
+        """What walking adds to the episodes; None for any other task."""
+        return None
+
     def delay_of(self, sense: Sense) -> float:
         of_its_kind = self.proprioceptive_delay if sense.modality == "proprioception" else None
         return next(delay for delay in (sense.delay, of_its_kind, self.delay) if delay is not None)
@@ -274,7 +278,7 @@ class TrackingSettings(TaskSettings):
     feedforward: bool = False
     """If this is true, the muscles get the commands of least effort that make the recorded
     movement, and the controller adds its corrections to those. They start at zero, whatever
-    `controller.initial_command` is."""
+    `controller.initial_command` is. Under `effort_on: command`, only they count as effort."""
 
     @property
     def has_feedforward(self) -> bool:

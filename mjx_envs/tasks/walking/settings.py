@@ -12,6 +12,7 @@ from mjx_envs.tasks.tracking.settings import Senses, TaskSettings
 
 if TYPE_CHECKING:
     from mjx_envs.core.env import Env
+    from mjx_envs.tasks.walking.gait import Gait
 
 
 class WalkingSettings(TaskSettings):
@@ -91,6 +92,11 @@ class WalkingSettings(TaskSettings):
             raise ValueError(
                 "task.name=walking needs data.loads, or else task.feet, as in [calcn_r, calcn_l]"
             )
+
+    def gait(self, rig: Any) -> "Gait":
+        from mjx_envs.tasks.walking.gait import Gait
+
+        return Gait(rig, self)
 
     def build_env(self, rig: Any, staggered: bool = True) -> "Env":
         from mjx_envs.tasks.tracking.env import TrackingTask

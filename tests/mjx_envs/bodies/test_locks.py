@@ -9,6 +9,7 @@ from mjx_envs.bodies.ik import fit_poses
 from mjx_envs.bodies.locks import idle_actuators, with_locks
 from mjx_envs.bodies.model import load_model
 from mjx_envs.bodies.points import find_point
+from mjx_envs.bodies.prescribing import with_prescribed
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.physics.base import PhysicsState
 from mjx_envs.physics.select import make_physics
@@ -97,6 +98,10 @@ def test_a_muscle_that_moves_nothing_is_named_and_never_needed(load):
     assert locked.notices[-1].endswith("move nothing: short.")
     least = Effort(locked.model).least_like(np.zeros(3), np.zeros(3), np.array([0.3, 0.6]))
     np.testing.assert_allclose(least, [0.3, 0], atol=1e-4)
+
+
+def test_so_is_one_that_crosses_only_a_prescribed_joint(load):
+    assert with_prescribed(load(), ["finger*"]).notices[-1].endswith("is no result: short.")
 
 
 def test_a_follower_is_held_through_its_leader_and_no_joint_twice(load):

@@ -8,6 +8,7 @@ from mjx_envs.bodies.anatomy import anatomy_of
 from motorloop.builders.body import load_body
 from motorloop.builders.prepared import read_files
 from motorloop.config.loading import Request
+from motorloop.reports.terminal import Terminal
 from tests.motorloop.tiny import log_rows
 
 pytest.importorskip("opensim", reason="needs the opensim extra")
@@ -85,7 +86,7 @@ def test_a_mistake_is_named(read, keys, cause):
 
 
 @pytest.mark.long
-def test_it_learns_to_walk_and_experiments_act_on_it(root, tmp_path):
+def test_it_learns_to_walk_and_experiments_act_on_it(root, tmp_path, capsys):
     keys = {"data.root": str(root), "seed": 2, "train.devices": 1}
     run = motorloop.train("gait_walking", keys, out=tmp_path / "run")
     (tmp_path / "e.yaml").write_text(
@@ -100,6 +101,9 @@ def test_it_learns_to_walk_and_experiments_act_on_it(root, tmp_path):
     assert walk["rmse_deg"] < 3 and walk["vertical_force_error"] < 0.15
     assert walk["upright_seconds"] == scores["nudged"]["upright_seconds"] == pytest.approx(10)
     assert 3 < scores["shoved"]["upright_seconds"] < 5 > scores["no_calves"]["upright_seconds"]
+    Terminal().experiments(found, run)
+    shoved = next(line for line in capsys.readouterr().out.splitlines() if "shoved" in line)
+    assert shoved.split()[-1] == f"{scores['shoved']['upright_seconds']:.2f}"
 
     # Nothing but the ground holds it up or drives it.
     rollout = np.load(run / "eval" / "subject01_walk_IK.npz")

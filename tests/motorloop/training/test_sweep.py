@@ -77,6 +77,7 @@ def test_one_bad_point_stops_the_sweep_before_any_is_trained(tmp_path, grid, mes
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.long
 def test_a_sweep_that_does_not_fit_trains_in_groups_of_one_program(tmp_path, monkeypatch):
     """As on an accelerator, whose host evaluates beside it."""
     monkeypatch.setattr(Wanderer, "traced", ("stride",))

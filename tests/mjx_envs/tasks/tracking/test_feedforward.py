@@ -13,6 +13,7 @@ from mjx_envs.tasks.tracking.rollout import roll_out
 from motorloop.data.reading import read_recording
 from motorloop.musim.substeps import replay_markers
 from tests.mjx_envs.driven import driven_task, loaded
+from tests.mjx_envs.small_task import play
 
 RATE = 100.0
 TIME = np.arange(60) / RATE
@@ -54,6 +55,14 @@ def test_a_correction_is_delayed_but_the_plan_is_not():
     plan = task.setup.movements.conditions[0].feedforward.values[:, 1]
     added = under(task, [0, 0.2])["ctrl"][:10, 1] - (plan[:10] + plan[1:11]) / 2
     np.testing.assert_allclose(added, [0] * 3 + [0.1] * 7, atol=1e-5)
+
+
+def test_only_the_correction_costs_effort():
+    task = swinging(effort_cost=10, random_start=0)
+    _, timesteps = play(task, np.float32([[[0, 0]]] * 4 + [[[0, 0.2]]] * 4))
+    assert task.setup.movements.conditions[0].feedforward.values[:8].max() > 0.05
+    wanted = [0] * 4 + [10 * 0.1**2 / 2] * 4
+    np.testing.assert_allclose(timesteps.costs["effort"][1:, 0], wanted, atol=1e-5)
 
 
 def test_a_body_that_is_free_to_fall_is_refused():

@@ -71,6 +71,7 @@ def test_a_marker_that_is_off_blames_its_trial_and_not_the_axes(lab, count, leve
     assert list(audit.bad_trials) == ["trial0"]
 
 
+@pytest.mark.long
 def test_a_mistake_in_every_trial_blames_none_of_them(lab):
     for number in range(3):
         lab.markers(positions(angles(30, phase=number)) * 1000, f"trial{number}")
