@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 
 from mjx_envs.bodies.anatomy import anatomy_of
+from mjx_envs.bodies.effort import is_muscle
 from mjx_envs.bodies.points import names
 from mjx_envs.tasks.tracking.demands import Demands, Torques
 from mjx_envs.tasks.tracking.setup import TrackingSetup
@@ -51,9 +52,9 @@ def check_lengths(setup: TrackingSetup, motions: Motions, demands: Demands) -> F
         for lengths in map(demands.muscle_lengths, motion.qpos):
             shortest, longest = np.minimum(shortest, lengths), np.maximum(longest, lengths)
     low, high = model.actuator_lengthrange.T
-    is_muscle = (model.actuator_gaintype == mujoco.mjtGain.mjGAIN_MUSCLE) & (low < high)
+    ranged = is_muscle(model) & (low < high)
     beyond = np.stack([low - shortest, longest - high])
-    shares = beyond.max(0) * is_muscle / np.where(is_muscle, high - low, 1)
+    shares = beyond.max(0) * ranged / np.where(ranged, high - low, 1)
     outside = [
         f"{setup.body_index.muscles[index]} is {_two_figures(1000 * beyond[:, index].max())} "
         "mm too "
