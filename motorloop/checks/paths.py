@@ -10,7 +10,6 @@ from motorloop.checks.ik import Motions
 from motorloop.data.preparation.wording import some
 
 FARTHEST_MM = 2.0
-EXACT_MM = 0.005  # smaller errors are only counted
 SLACK = 0.02  # rad or m; so small a step outside a range changes no moment arm much
 
 
@@ -49,11 +48,9 @@ def check_paths(setup: TrackingSetup, motions: Motions) -> list[Finding]:
         f"{setup.body_index.muscles[anatomy.muscles[row]]} {errors[row]:.2f}"
         for row in np.argsort(-errors)
     ]
-    exact = int((errors < EXACT_MM).sum())
-    each = listed[: len(listed) - exact] + [f"{exact} under {EXACT_MM:g}"] * bool(exact)
     message = (
         "On unseen poses, an upper bound on the RMS error of each muscle's worst moment arm has a "
-        f"median of {np.median(errors):.2f} mm. By muscle: {', '.join(each)}."
+        f"median of {np.median(errors):.2f} mm. By muscle: {', '.join(listed)}."
     )
     findings = [Finding("paths", "ok", message)]
     if count := int((errors > FARTHEST_MM).sum()):
