@@ -278,7 +278,7 @@ class TrackingSettings(TaskSettings):
     feedforward: bool = False
     """If this is true, the muscles get the commands of least effort that make the recorded
     movement, and the controller adds its corrections to those. They start at zero, whatever
-    `controller.initial_command` is. Under `effort_on: command`, only they count as effort."""
+    `controller.initial_command` is, and under `effort_on: command` only they count as effort."""
 
     @property
     def has_feedforward(self) -> bool:
