@@ -20,7 +20,7 @@ def loss(weights, key):
     return costs.mean(), 1000 * jnp.linalg.norm(errors[-1], axis=-1).mean()
 
 
-def train(updates=500, seed=0):
+def train(updates=800, seed=0):
     first = 0.2 * jax.random.normal(jax.random.key(seed), (body.obs_size, 32))
     weights = [first, jnp.zeros((32, body.action_size))]
     gradient = jax.jit(jax.grad(loss, has_aux=True))
