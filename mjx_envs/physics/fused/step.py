@@ -105,7 +105,9 @@ class FusedPhysics:
         warm = self._warm_starts
         return State(qpos, qvel, act, jax.lax.stop_gradient(warmstart) if warm else None)
 
-    def _inputs(self, ctrl: jax.Array, loads: Loads | None, **factors: ArrayLike | None) -> Inputs:
+    def _inputs(
+        self, ctrl: jax.Array, loads: Loads | None, strength: ArrayLike, **factors: ArrayLike | None
+    ) -> Inputs:
         def spread(values: ArrayLike, size: int) -> jax.Array:
             return jnp.broadcast_to(values, (len(ctrl), size))
 
@@ -113,5 +115,6 @@ class FusedPhysics:
         return Inputs(
             ctrl,
             {on: spread(load, nv if on == JOINTS else 6) for on, load in (loads or {}).items()},
+            spread(strength, self._sizes["strength"]),
             **{k: None if v is None else spread(v, self._sizes[k]) for k, v in factors.items()},
         )
