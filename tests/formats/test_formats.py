@@ -8,7 +8,7 @@ import pytest
 import motorloop
 from motorloop.analysis.run_data import RunData
 from motorloop.runs.folder import FORMAT
-from tests.motorloop.tiny import assert_same_state, latest
+from tests.motorloop.tiny import assert_same_state, latest, log_rows
 
 RUNS = sorted(path.parent for path in Path(__file__).parent.glob("*/*/run.json"))
 
@@ -60,6 +60,12 @@ def test_an_old_run_resumes_as_if_it_had_never_stopped(stored, tmp_path):
     updates = [int(latest(folder)["totals.learner.update_count"]) for folder in (stored, run)]
     assert 0 < 2 * updates[0] <= updates[1]
     assert json.loads((run / "run.json").read_text())["format"] == FORMAT
+    if stored.name == "pixels":
+        # On some processors, not even the release that wrote this run repeats it.
+        then = log_rows(stored)[-1]
+        (now,) = (row for row in log_rows(whole) if row["step"] == then["step"])
+        if now["learner/critic_loss"] != pytest.approx(then["learner/critic_loss"], rel=1e-3):
+            pytest.skip("this processor does not repeat the stored half, so there is no oracle")
     assert_same_state(run, whole, tolerance=2e-3)
 
 
