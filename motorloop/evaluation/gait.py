@@ -5,12 +5,13 @@ import numpy as np
 from mjx_envs.bodies.metabolism import BASAL
 from mjx_envs.bodies.walker import UP
 from mjx_envs.senses.body_index import BodyIndex
+from motorloop.evaluation.scores import UPRIGHT
 
 
 def gait_scores(body: BodyIndex, arrays: dict[str, np.ndarray]) -> dict[str, float]:
     walker, fallen = body.walker, arrays["fallen"]
     rows = int(fallen.argmax()) if fallen.any() else len(fallen)
-    found = {"upright_seconds": rows * body.period}
+    found = {UPRIGHT: rows * body.period}
     if rows < 2:
         return found
     first, last = walker.along_floor(body.shown.whole_pose(arrays["qpos"][[0, rows - 1]]))
