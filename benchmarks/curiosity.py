@@ -208,11 +208,11 @@ def arm(out: Path) -> None:
     harness.print_table(["Noise", *headers], arm_rows(settings))
 
 
-def shipped(out: Path) -> None:
+def shipped(out: Path, first_seed: int) -> None:
     """Each config as a user would sweep it: its wall time, and its deterministic policy."""
     rows = []
     for name, count in SHIPPED.items():
-        seeds = f"seed={','.join(map(str, range(count)))}"
+        seeds = f"seed={','.join(map(str, range(first_seed, first_seed + count)))}"
         swept = harness.measure(["sweep", name, seeds], out / name)
         runs = harness.Seeds(sorted(swept.folder.glob("seed=*")))
         scores = runs.curve("success")[1][:, -1], runs.scores("test")
@@ -264,11 +264,15 @@ def noise(_: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    tasks = {task.__name__: task for task in (maze, arm, shipped, noise)}
-    parser.add_argument("task", choices=tasks)
+    parser.add_argument("task", choices=["maze", "arm", "noise", "shipped"])
     parser.add_argument("--out", type=Path, default=Path("runs/curiosity"))
-    arguments = parser.parse_args()
-    tasks[arguments.task](arguments.out)
+    harness.add_first_seed(parser)
+    options = parser.parse_args()
+    if options.task == "shipped":
+        return shipped(options.out, options.first_seed)
+    if options.first_seed:
+        parser.error("only `shipped` takes --first-seed")
+    return {"maze": maze, "arm": arm, "noise": noise}[options.task](options.out)
 
 
 if __name__ == "__main__":

@@ -145,6 +145,10 @@ def parser(description: str | None, config: str | None = None) -> argparse.Argum
     return made
 
 
+def add_first_seed(made: argparse.ArgumentParser) -> None:
+    made.add_argument("--first-seed", type=int, default=0, help="the seeds count up from this one")
+
+
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """In Markdown, under a line that names the machine."""
     packages = ", ".join(f"{name} {version(name)}" for name in ("jax", "mujoco"))

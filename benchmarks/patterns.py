@@ -94,17 +94,17 @@ def plot(parts: dict[str, dict[str, Group]], path: Path) -> None:
 
 
 PARTS = {
-    "maze_embedding": (FIXED, range(10)),
-    "maze_lifelong": (GROWING, range(10)),
-    "arm_stimulation": (ARM, range(3)),
+    "maze_embedding": (FIXED, 10),
+    "maze_lifelong": (GROWING, 10),
+    "arm_stimulation": (ARM, 3),
 }
 
 
-def compare_with_separate_runs(out: Path) -> None:
-    together = Group("maze_embedding", [], range(10), out / "maze_embedding" / "actor_critic")
+def compare_with_separate_runs(out: Path, seeds: Sequence[int]) -> None:
+    together = Group("maze_embedding", [], seeds, out / "maze_embedding" / "actor_critic")
     seconds = [
         harness.train("maze_embedding", [f"seed={seed}"], out / f"alone-{seed}").seconds
-        for seed in range(len(together.trials))
+        for seed in seeds
     ]
     row = (
         f"{together.seconds:.0f} s",
@@ -119,14 +119,19 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--configs", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--separately", action="store_true", help="also time ten single runs")
+    parser.add_argument("--shipped", action="store_true", help="leave out the baselines")
+    harness.add_first_seed(parser)
     options, parts = parser.parse_args(), {}
+    first = options.first_seed
     if options.separately:
-        compare_with_separate_runs(options.out)
+        compare_with_separate_runs(options.out, range(first, first + 10))
     for config in options.configs:
-        settings, seeds = PARTS[config]
+        settings, count = PARTS[config]
+        seeds = range(first, first + count)
         parts[config] = groups = {
             name: Group(config, overrides, seeds, options.out / config / name)
             for name, overrides in settings.items()
+            if not (overrides and options.shipped)
         }
         rows = {name: group.summary() for name, group in groups.items()}
         headers = [config, *next(iter(rows.values()))]

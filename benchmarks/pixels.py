@@ -18,7 +18,7 @@ from motorloop.config.loading import Request
 from motorloop.training.batch import make_trainer
 from motorloop.training.profile import profile_shares
 
-SEEDS = range(3)
+SEEDS = 3
 PUBLISHED_RETURN, ACTION_REPEAT = 627, 4
 FROM_STATE = ["task.senses=[joints, target]", "learner.encoder=identity", "learner.decoder=none"]
 SETTINGS = {
@@ -86,15 +86,23 @@ def plot(groups: dict[str, harness.Seeds], path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True)
-    out = parser.parse_args().out
+    parser.add_argument("--shipped", action="store_true", help="leave out the baselines")
+    harness.add_first_seed(parser)
+    options = parser.parse_args()
+    out, seeds = options.out, range(options.first_seed, options.first_seed + SEEDS)
+    settings = {
+        name: words for name, words in SETTINGS.items() if len(words) == 1 or not options.shipped
+    }
     harness.measure_on_one_core_each(
         {
             out / name / f"seed={seed}": ["train", *words, f"seed={seed}"]
-            for name, words in SETTINGS.items()
-            for seed in SEEDS
+            for name, words in settings.items()
+            for seed in seeds
         }
     )
-    groups = {name: harness.Seeds(sorted((out / name).iterdir())) for name in SETTINGS}
+    groups = {
+        name: harness.Seeds(out / name / f"seed={seed}" for seed in seeds) for name in settings
+    }
     headers = ["Success", "Blanked", "Chance", "Final distance (mm)", "Seconds"]
     harness.print_table(headers, [arm_row(groups.pop("arm"))])
     headers = ["Reacher", "At the end", "Test", f"Steps to {PUBLISHED_RETURN}", "Seconds"]
