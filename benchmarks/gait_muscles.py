@@ -126,7 +126,7 @@ def moco_inverse(walk: Path, out: Path) -> Path:
 def static_optimisation(run: Path, seconds: np.ndarray) -> np.ndarray:
     """Of the run's own model: each moment by itself, with no lag of activation."""
     setup = OpenedRun(run).setup
-    motion, demands = fit_motions(setup, setup.body_index.task, dense=True)[0], Demands.of(setup)
+    motion, demands = fit_motions(setup, dense=True)[0], Demands.of(setup)
     frames = np.searchsorted(motion.steps * setup.model.opt.timestep, seconds - 1e-6)
     return np.array([demands.least_effort(*motion.at(frame)) for frame in frames])
 

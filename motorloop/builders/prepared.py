@@ -155,7 +155,7 @@ def read_inputs(
             f"not {config.task.name}."
         )
     dense = driven or isinstance(config.data, RecordedData) or has_long_trial(setup)
-    motions = fit_motions(setup, config.task, dense, say)
+    motions = fit_motions(setup, dense, say)
     if driven:
         loads = config.data.loads if isinstance(config.data, ClipData) else None
         movements = with_driving(setup, motions, bool(loads and loads.pose == "recorded"), say)
@@ -165,6 +165,6 @@ def read_inputs(
 
 def calibrated(config: Config, draft: Draft, audit: dict[str, Any] | None = None) -> PreparedTask:
     setup, motions = draft.setup, draft.motions
-    starts = choose_starts(setup, config.task, motions), choose_dense_starts(setup, motions)
+    starts = choose_starts(setup, motions), choose_dense_starts(setup, motions)
     calibration = calibrate(setup, *starts, find_usual(setup, motions))
     return PreparedTask(draft.prepared.model, draft.setup, calibration, audit=audit)

@@ -26,10 +26,10 @@ def driven_task(model, movements, backend="mujoco", in_recorded_pose=False, **se
     """Its senses are not scaled, which saves compiling them."""
     settings = TrackingSettings(**{"hold": 0, "loop": False} | settings)
     setup = TrackingSetup(model, movements, settings)
-    motions = fit_motions(setup, settings, dense=True)
+    motions = fit_motions(setup, dense=True)
     setup = TrackingSetup(model, with_driving(setup, motions, in_recorded_pose), settings)
     unscaled = Scaling(np.zeros(1), np.ones(1))
-    starts = choose_starts(setup, settings, motions)
+    starts = choose_starts(setup, motions)
     calibration = Calibration(starts, unscaled, unscaled, np.eye(model.nu))
     physics, _ = make_physics(model, setup.points, backend)
     return TrackingTask(Rig(setup, calibration, physics, trials_of(setup, calibration)), settings)

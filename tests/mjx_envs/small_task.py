@@ -33,8 +33,8 @@ def circles(train_hz=(1.0, 2.0), test_hz=(1.5,)):
 def make_rig(settings, movements=None, backend="mujoco", model=None, paradigm=None):
     model = model or load_model(ARM).model
     setup = TrackingSetup(model, movements or circles(), settings, paradigm=paradigm)
-    motions = fit_motions(setup, settings)
-    starts = choose_starts(setup, settings, motions)
+    motions = fit_motions(setup)
+    starts = choose_starts(setup, motions)
     calibration = calibrate(setup, starts, usual=find_usual(setup, motions))
     physics, _ = make_physics(model, setup.points, backend)
     return Rig(setup, calibration, physics, trials_of(setup, calibration))

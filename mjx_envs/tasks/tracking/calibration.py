@@ -15,7 +15,6 @@ from mjx_envs.physics.base import PhysicsState
 from mjx_envs.physics.select import PLAINEST, make_physics
 from mjx_envs.senses.channel import Channel
 from mjx_envs.tasks.tracking.motion import PHASES, Motion
-from mjx_envs.tasks.tracking.settings import TaskSettings
 from mjx_envs.tasks.tracking.setup import TrackingSetup, first_values, moment_of
 from mjx_envs.tasks.tracking.usual import Usual
 from mjx_envs.tasks.tracking.variation import shifts_at
@@ -46,9 +45,7 @@ class Calibration(NamedTuple):
     shifts: Shifts | None = None  # a run does not store them
 
 
-def choose_starts(
-    setup: TrackingSetup, settings: TaskSettings, motions: Sequence[Motion]
-) -> Starts:
+def choose_starts(setup: TrackingSetup, motions: Sequence[Motion]) -> Starts:
     fits = []
     for motion, opening in zip(motions, setup.playback.openings, strict=True):
         chosen = np.arange(PHASES) * len(motion.steps) // PHASES

@@ -14,7 +14,6 @@ from mjx_envs.bodies.prescribed_joints import prescribed_joints
 from mjx_envs.core.counting import counted
 from mjx_envs.core.movements import Condition, Signal
 from mjx_envs.physics.measured import loads_in_poses
-from mjx_envs.tasks.tracking.settings import TaskSettings
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from mjx_envs.tasks.tracking.tracks import bridge_gaps
 
@@ -68,10 +67,7 @@ def is_driven(setup: TrackingSetup) -> bool:
 
 
 def fit_motions(
-    setup: TrackingSetup,
-    settings: TaskSettings,
-    dense: bool = False,
-    say: Callable[[str], None] = lambda line: None,
+    setup: TrackingSetup, dense: bool = False, say: Callable[[str], None] = lambda line: None
 ) -> list[Motion]:
     """At `PHASES` moments of each condition or, if `dense`, at up to all of its samples.
 

@@ -35,7 +35,7 @@ def fitted(trials, dense=True, playback=1.0, as_angles=False, **options):
     levers = np.array([0.3]) if as_angles else None
     movements = Movements(("tip",), np.ones((1, 3), bool), conditions, levers)
     settings = TrackingSettings(loop=False, playback=playback)
-    return fit_motions(TrackingSetup(MODEL, movements, settings), settings, dense, **options)
+    return fit_motions(TrackingSetup(MODEL, movements, settings), dense, **options)
 
 
 def assert_follows_the_sine(found, speed=SPEED, slack=0.01):
