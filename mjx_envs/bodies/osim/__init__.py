@@ -1,1 +1,1 @@
-"""OpenSim's models. Only `importing` and `editing` work without the `opensim` package."""
+"""OpenSim's models. `reading`, `importing` and `editing` work without the `opensim` package."""

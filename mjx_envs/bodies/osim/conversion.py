@@ -10,11 +10,11 @@ import numpy as np
 import opensim
 
 from mjx_envs.bodies.anatomy import FORMAT
-from mjx_envs.bodies.mjcf import without_comments
 from mjx_envs.bodies.osim.document import add, draw_spheres, write_anatomy
 from mjx_envs.bodies.osim.fitting import Fits, fit_paths
 from mjx_envs.bodies.osim.forces import Forces
 from mjx_envs.bodies.osim.muscles import SCHUTTE_TIMING, Laws
+from mjx_envs.bodies.osim.reading import read_document
 from mjx_envs.bodies.osim.sampling import Poser
 from mjx_envs.bodies.osim.skeleton import Skeleton, each
 from mjx_envs.core.errors import MotorloopError
@@ -128,12 +128,7 @@ def _refuse(reasons: list[str]) -> None:
 
 def _unknown_to_opensim(path: Path) -> list[str]:
     """The parts that need a plugin. OpenSim would stop at the first, or go on without them."""
-    # Its tags may hold `::`, which XML does not allow.
-    text = without_comments(path.read_bytes()).replace(b"::", b"__").decode(errors="replace")
-    try:
-        document = ET.fromstring(text.lstrip("\ufeff \t\r\n"))
-    except ET.ParseError as error:
-        raise MotorloopError(f"is not well-formed XML: {error}.") from None
+    document = read_document(path)
     if (model := next(document.iter("Model"), None)) is None:
         raise MotorloopError(f"is not an OpenSim model: <{document.tag}> holds no <Model>.")
     places = ("ForceSet/objects/*", "ConstraintSet/objects/*", "JointSet/objects/*", "components/*")

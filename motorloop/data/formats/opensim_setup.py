@@ -5,7 +5,7 @@ import xml.etree.ElementTree as ET
 from pathlib import Path
 from typing import NamedTuple
 
-from mjx_envs.bodies.mjcf import MAX_XML_BYTES, without_comments
+from mjx_envs.bodies.osim.reading import read_document
 from mjx_envs.core.errors import MotorloopError
 from motorloop.data.formats.common.text import to_number
 from motorloop.data.formats.external_loads import is_word, located, text_of
@@ -16,17 +16,6 @@ class Tasks(NamedTuple):
 
     weights: dict[str, float]  # of the markers
     coordinates: list[str]
-
-
-def read_document(path: Path) -> ET.Element:
-    if path.stat().st_size > MAX_XML_BYTES:
-        raise MotorloopError(f"is over {MAX_XML_BYTES >> 20} MiB.")
-    # OpenSim writes `--` in comments and `::` in tags, which XML forbids.
-    text = without_comments(path.read_bytes()).replace(b"::", b"__")
-    try:
-        return ET.fromstring(text.lstrip())
-    except (ET.ParseError, LookupError, ValueError) as error:
-        raise MotorloopError(f"is not well-formed XML: {error}.") from None
 
 
 def part_of(root: ET.Element, tag: str) -> ET.Element:

@@ -64,6 +64,26 @@ def test_opensims_tasks_say_which_markers_are_followed(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("encoding", "before", "declared"),
+    [
+        ("utf-8-sig", "", "UTF-8"),
+        ("utf-8-sig", "<!-- Ann's -->\r\n", "UTF-8"),
+        ("utf-16", "", "UTF-16"),
+        ("latin-1", "", "ISO-8859-1"),
+        ("latin-1", "", "UTF-8"),
+    ],
+)
+def test_a_setup_reads_the_same_with_a_byte_order_mark_or_in_another_encoding(
+    tmp_path, encoding, before, declared
+):
+    text = tasks(("Marker", "a", "true", 5), ("Marker", "genou_é", "false", 1))
+    header = f'{before}<?xml version="1.0" encoding="{declared}"?>'
+    (tmp_path / "plain.xml").write_text(text, "utf-8")
+    (tmp_path / "ik.xml").write_text(header + text, encoding)
+    assert weighed(tmp_path, "ik.xml", []) == weighed(tmp_path, "plain.xml", []) == {"Ann:A": 5}
+
+
+@pytest.mark.parametrize(
     ("weights", "text", "cause"),
     [
         ({"bb": 2}, "", "unknown followed marker 'bb'"),
@@ -71,6 +91,7 @@ def test_opensims_tasks_say_which_markers_are_followed(tmp_path):
         ("lost.xml", "", "there is no file"),
         ("ik.xml", "<OpenSimDocument/>", "holds no <IKTaskSet>"),
         ("ik.xml", "<OpenSimDocument>", "not well-formed"),
+        pytest.param("ik.xml", "<a>" * 999 + "</a>" * 999, "nest more than 200", id="deep"),
         ("ik.xml", tasks(("Marker", "a", "true", -1)), "the weight of 'a' is '-1'"),
         ("ik.xml", tasks(("Marker", "a", "true", "nan")), "the weight of 'a' is 'nan'"),
         ("ik.xml", tasks(("Marker", "a", "false", 1)), "gives no marker a weight"),
