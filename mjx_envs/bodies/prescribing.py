@@ -31,12 +31,18 @@ def with_prescribed(
         known = names(loaded.model, mujoco.mjtObj.mjOBJ_JOINT)
         notices += (f"These joints are prescribed: {', '.join(known[j] for j in joints)}.",)
     made = loaded.recompiled(root)
-    if patterns and (idle := idle_actuators(made.model) & ~idle_actuators(loaded.model)).any():
+    if patterns and (idle := _newly_idle(loaded.model, made.model)).any():
         listed = ", ".join(np.array(names(made.model, mujoco.mjtObj.mjOBJ_ACTUATOR))[idle])
         notices += (
             f"These actuators then move nothing, so their activity is no result: {listed}.",
         )
     return replace(made, notices=notices)
+
+
+def _newly_idle(before: mujoco.MjModel, after: mujoco.MjModel) -> np.ndarray:
+    """Sampling poses is slow, so `before` is sampled only if it can matter."""
+    idle = idle_actuators(after)
+    return idle & ~idle_actuators(before) if idle.any() else idle
 
 
 def _chosen(model: mujoco.MjModel, patterns: Sequence[str], locked: Sequence[str]) -> list[int]:
