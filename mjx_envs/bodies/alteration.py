@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.effort import is_muscle
 from mjx_envs.bodies.points import names
 from mjx_envs.bodies.shown import Shown
 from mjx_envs.core.errors import MotorloopError, unknown_name
@@ -38,19 +39,19 @@ def scaled(
         return model
     model = copy.copy(model)
     # A force that MuJoCo chose from the limb's inertia must not follow a change of mass.
-    is_muscle = model.actuator_gaintype == int(mujoco.mjtGain.mjGAIN_MUSCLE)
+    muscles = is_muscle(model)
     has_passive = model.actuator_biastype == int(mujoco.mjtBias.mjBIAS_MUSCLE)
     for rows, parameters in (
-        (is_muscle, model.actuator_gainprm),
+        (muscles, model.actuator_gainprm),
         (has_passive, model.actuator_biasprm),
     ):
         automatic = rows & (parameters[:, PEAK_FORCE] < 0)
         reference = np.maximum(model.actuator_acc0[automatic], mujoco.mjMINVAL)
         parameters[automatic, PEAK_FORCE] = parameters[automatic, FORCE_SCALE] / reference
     if quantity == "strength":
-        model.actuator_gainprm[is_muscle, PEAK_FORCE] *= factors[is_muscle]
-        model.actuator_gainprm[~is_muscle] *= factors[~is_muscle, None]
-        model.actuator_biasprm[~is_muscle] *= factors[~is_muscle, None]
+        model.actuator_gainprm[muscles, PEAK_FORCE] *= factors[muscles]
+        model.actuator_gainprm[~muscles] *= factors[~muscles, None]
+        model.actuator_biasprm[~muscles] *= factors[~muscles, None]
     elif quantity == "mass":
         model.body_mass *= factors
         model.body_inertia *= factors[:, None]

@@ -40,8 +40,7 @@ class Paths(NamedTuple):
 
     def shared(self, angles: Array) -> tuple[Array, Array, Array]:
         """The work that is the same for every muscle: `waves`, and how far past the range."""
-        inside = between(angles, *self.ranges.T)
-        return *waves(inside, self.ranges, self.degrees.max()), angles - inside
+        return _shared(angles, self.ranges, self.degrees.max())
 
     def summed(
         self, table: Array, values: Array, slopes: Array, past: Array
@@ -64,11 +63,15 @@ def all_at(groups: Sequence[Paths], qpos: np.ndarray) -> Iterator[tuple[np.ndarr
         return
     angles = np.concatenate([qpos[paths.joints] for paths in groups])
     ranges = np.vstack([paths.ranges for paths in groups])
-    inside, degree = between(angles, *ranges.T), max(paths.degrees.max() for paths in groups)
-    shared, first = (*waves(inside, ranges, degree), angles - inside), 0
+    shared, first = _shared(angles, ranges, max(paths.degrees.max() for paths in groups)), 0
     for paths in groups:
         own = slice(first, first := first + len(paths.joints))
         yield paths._of_waves(paths.tables, *(x[own] for x in shared))
+
+
+def _shared(angles: Array, ranges: np.ndarray, degree: int) -> tuple[Array, Array, Array]:
+    inside = between(angles, *ranges.T)
+    return *waves(inside, ranges, degree), angles - inside
 
 
 def _rooted(tables: Array, sums: Array, past: Array) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """From the names that a user writes to elements of a compiled model."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import mujoco
@@ -40,6 +41,13 @@ def names(model: mujoco.MjModel, objtype: mujoco.mjtObj) -> list[str]:
         return name
 
     return [name or made_up(index) for index, name in enumerate(given)]
+
+
+def lineage(model: mujoco.MjModel, body: int) -> Iterator[int]:
+    """The body, and then each that it hangs from, short of the world."""
+    while body:
+        yield body
+        body = int(model.body_parentid[body])
 
 
 def find_point(model: mujoco.MjModel, name: str) -> Point:

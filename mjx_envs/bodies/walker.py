@@ -10,7 +10,7 @@ from mjx_envs.bodies.anatomy import anatomy_of
 from mjx_envs.bodies.curves import Array
 from mjx_envs.bodies.floating import floating_root
 from mjx_envs.bodies.kinematics import Linkage
-from mjx_envs.bodies.points import Point, names
+from mjx_envs.bodies.points import Point, lineage, names
 from mjx_envs.bodies.prescribed_joints import prescribed_joints
 from mjx_envs.core.errors import MotorloopError, unknown_name
 
@@ -61,7 +61,7 @@ class Walker:
         self.timed = np.union1d(np.flatnonzero(tracked), self.slides)  # whose speeds count
 
         self.spheres = [
-            [s for s in anatomy.spheres if _hangs_from(model, known.index(s.body), foot)]
+            [s for s in anatomy.spheres if foot in lineage(model, known.index(s.body))]
             for foot in self.bodies
         ]
         self._rows = [
@@ -84,9 +84,3 @@ class Walker:
         force = moment.contact_force
         each = [sum(force[..., row, :] for row in rows) for rows in self._rows]
         return force.__array_namespace__().stack(each, axis=-2)
-
-
-def _hangs_from(model: mujoco.MjModel, body: int, other: int) -> bool:
-    while body > other:
-        body = model.body_parentid[body]
-    return bool(body == other)

@@ -12,7 +12,7 @@ import numpy as np
 from mjx_envs.bodies.anatomy import Sphere, anatomy_of
 from mjx_envs.bodies.couplings import enabled
 from mjx_envs.bodies.kinematics import Linkage
-from mjx_envs.bodies.points import Point
+from mjx_envs.bodies.points import Point, lineage
 from mjx_envs.bodies.shown import Shown
 from mjx_envs.core.movements import Load, load_values
 from mjx_envs.physics.fused.kinematics import Coordinates, pose_of
@@ -86,10 +86,8 @@ def _in_blocks(function: Callable[..., Any], *arrays: np.ndarray) -> np.ndarray:
 
 def _foot_of(model: mujoco.MjModel, name: str, feet: Sequence[str]) -> str:
     """The foot that the body hangs from, or else the body itself."""
-    body = model.body(name).id
-    while body and model.body(body).name not in feet:
-        body = model.body_parentid[body]
-    return model.body(body).name if body else name
+    above = (model.body(body).name for body in lineage(model, model.body(name).id))
+    return next((body for body in above if body in feet), name)
 
 
 def force_point_torque(load: Load, values: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.effort import is_muscle
 from mjx_envs.physics.fused.algebra import Array, clip, take
 from mjx_envs.physics.simd import each
 
@@ -22,7 +23,7 @@ class Actuators:
 
     def __init__(self, model: mujoco.MjModel) -> None:
         self._ctrl_range = _Range.of(model.actuator_ctrllimited, model.actuator_ctrlrange)
-        muscle_gain = model.actuator_gaintype == int(mujoco.mjtGain.mjGAIN_MUSCLE)
+        muscle_gain = is_muscle(model)
         muscle_bias = model.actuator_biastype == int(mujoco.mjtBias.mjBIAS_MUSCLE)
         affine_bias = model.actuator_biastype == int(mujoco.mjtBias.mjBIAS_AFFINE)
         self._law = _Law(
