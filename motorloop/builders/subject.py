@@ -1,6 +1,5 @@
 """Turns `model.scale` into the inputs of OpenSim's Scale tool, and its results into notices."""
 
-import io
 import xml.etree.ElementTree as ET
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -13,6 +12,7 @@ from mjx_envs.bodies.osim.reading import read_document
 from mjx_envs.bodies.osim.scaling import WITHOUT_SETUP, Scaled, load_scaled, scaled
 from mjx_envs.core.errors import MotorloopError
 from motorloop.config.scaling import Subject
+from motorloop.data.formats import trc
 from motorloop.data.formats.external_loads import is_word, located, text_of
 from motorloop.data.formats.opensim_setup import part_of
 from motorloop.data.preparation.alignment import axes_from_words
@@ -117,7 +117,7 @@ def _child(parent: ET.Element, tag: str) -> ET.Element:
 def _static_trial(
     path: Path, subject: Subject, window: tuple[float, float] | list[str]
 ) -> tuple[bytes, tuple[float, float]]:
-    """As the one layout of TRC that OpenSim reads, and the times that it is to average."""
+    """As a TRC in the model's axes, and the times that OpenSim is to average."""
     recording = read_recording(path, "markers")
     unit = subject.unit or recording.unit or ""
     metres = METRES.get(unit) if isinstance(unit, str) else unit
@@ -138,19 +138,7 @@ def _static_trial(
             )
     values = metres * recording.values @ axes_from_words(subject.axes).T
     names = [name.rpartition(":")[2] for name in recording.names]  # C3D puts the subject first
-    rate, frames, text = recording.rate or 1.0, len(time), io.StringIO()
-    header = [
-        "PathFileType\t4\t(X/Y/Z)\tstatic.trc",
-        "DataRate\tCameraRate\tNumFrames\tNumMarkers\tUnits\tOrigDataRate\tOrigDataStartFrame\t"
-        "OrigNumFrames",
-        f"{rate}\t{rate}\t{frames}\t{len(names)}\tm\t{rate}\t1\t{frames}",
-        "Frame#\tTime\t" + "\t\t\t".join(names) + "\t\t",
-        "\t\t" + "\t".join(f"{axis}{n + 1}" for n in range(len(names)) for axis in "XYZ"),
-        "",
-    ]
-    rows = np.column_stack([np.arange(frames) + 1, time, values.reshape(frames, -1)])
-    np.savetxt(text, rows, "%.12g", "\t", header="\n".join(header), comments="")
-    return text.getvalue().encode(), (start, end)
+    return trc.written("static.trc", names, time, values, recording.rate or 1.0), (start, end)
 
 
 def _report(generic: Path, result: Scaled) -> Iterator[str]:

@@ -1,6 +1,10 @@
 """Markers in OpenSim's and Motion Analysis's TRC."""
 
+import io
+from collections.abc import Sequence
 from itertools import cycle
+
+import numpy as np
 
 from mjx_envs.core.errors import MotorloopError
 from motorloop.data.formats.common import checks
@@ -59,6 +63,25 @@ def _check_axes(row: Row) -> None:
     for (column, cell), axis in zip(labels, cycle("XYZ")):
         if cell[0].upper() != axis:
             raise MotorloopError(f"{row.place(column)}: found '{cell:.60}' where {axis} belongs.")
+
+
+def written(
+    file_name: str, names: Sequence[str], time: np.ndarray, metres: np.ndarray, rate: float
+) -> bytes:
+    """[frames, markers, 3], in the one layout that OpenSim reads."""
+    frames, text = len(time), io.StringIO()
+    header = [
+        f"PathFileType\t4\t(X/Y/Z)\t{file_name}",
+        "DataRate\tCameraRate\tNumFrames\tNumMarkers\tUnits\tOrigDataRate\tOrigDataStartFrame\t"
+        "OrigNumFrames",
+        f"{rate}\t{rate}\t{frames}\t{len(names)}\tm\t{rate}\t1\t{frames}",
+        "Frame#\tTime\t" + "\t\t\t".join(names) + "\t\t",
+        "\t\t" + "\t".join(f"{axis}{n + 1}" for n in range(len(names)) for axis in "XYZ"),
+        "",
+    ]
+    rows = np.column_stack([np.arange(frames) + 1, time, metres.reshape(frames, -1)])
+    np.savetxt(text, rows, "%.12g", "\t", header="\n".join(header), comments="")
+    return text.getvalue().encode()
 
 
 FORMAT = Format(
