@@ -19,6 +19,8 @@ class TaskPart(Part, ABC):
     has_impacts: ClassVar[bool] = False  # whether that gradient leaps, as when a foot lands
     takes_patterns: ClassVar[bool] = False  # whether an action is an on/off pattern
     holds_out_trials: ClassVar[bool] = False  # whether test episodes differ by more than noise
+    takes_source_defaults: ClassVar[bool] = True  # whether the kind of data may change its defaults
+    target_senses: ClassVar[tuple[str, ...]] = ()  # that tell of its target; else the data decide
 
     @abstractmethod
     def build_env(self, rig: Any) -> "Env":

@@ -1,6 +1,8 @@
 """The keys and defaults that follow from `data.source`."""
 
+from mjx_envs.core.task import TaskPart
 from motorloop.config.data import key_meant_by
+from motorloop.config.keys import kinds_of
 from motorloop.config.parsing import Flat
 
 RECORDED_SOURCES = ("markers", "angles", "trials")
@@ -35,6 +37,10 @@ def layered(file: Flat, overrides: Flat) -> Flat:
     return given
 
 
+def _task(given: Flat) -> type[TaskPart]:
+    return kinds_of("task").get(str(given.get("task.name")), TaskPart)
+
+
 def _events(given: Flat) -> list[str]:
     """Those that the config of a session names."""
     events = given.get("data.events") if given["data.source"] == "trials" else None
@@ -47,8 +53,8 @@ def _has(given: Flat, section: str) -> bool:
 
 def target_senses(given: Flat) -> list[str]:
     """Only the coming target tells one-off movements apart. A trial's are told by its goal."""
-    if given.get("task.name") == "walking":
-        return ["gait_phase", "angle_error", "speed_error", "ground_force"]
+    if own := _task(given).target_senses:
+        return list(own)
     if "go" in _events(given):
         return ["position", "goal", "go"]
     if given["data.source"] not in RECORDED_SOURCES and given.get("task.wait") is not None:
@@ -59,7 +65,7 @@ def target_senses(given: Flat) -> list[str]:
 
 
 def source_defaults(given: Flat) -> Flat:
-    if given.get("task.name") == "walking":  # whose own defaults suit a recording
+    if not _task(given).takes_source_defaults:
         return {}
     # A driven body cannot stand still while a recording that begins in motion waits.
     defaults: Flat = {}

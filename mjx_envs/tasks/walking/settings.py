@@ -20,6 +20,8 @@ class WalkingSettings(TaskSettings):
 
     sized_keys = ("action_repeat",)
     is_scored_in_mm = has_impacts = True
+    takes_source_defaults = False  # its own suit a recording
+    target_senses = ("gait_phase", "angle_error", "speed_error", "ground_force")
     traced = (
         *TaskSettings.traced,
         "balance_cost",
