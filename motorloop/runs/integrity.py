@@ -24,7 +24,8 @@ def data_hash(model: LoadedModel, movements: Movements) -> str:
     for load in movements.loads:
         digest.update(repr(tuple(load)).encode())
     for condition in movements.conditions:
-        # The arrival of a generated reach follows from its path, and older hashes lack it.
+        # Stored hashes lack the arrival. A generated one follows from the path, and a recorded one
+        # shows in the goal, unless data.goal gives that.
         events = sorted((k, float(at)) for k, at in condition.events.items() if k != "arrive")
         vectors = [
             np.asarray(x).tolist() for x in (condition.goal, condition.bump) if x is not None
