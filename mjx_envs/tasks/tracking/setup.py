@@ -10,6 +10,7 @@ import mujoco
 import numpy as np
 
 from mjx_envs.bodies.anatomy import anatomy_of
+from mjx_envs.bodies.mobility import MOVES_NOTHING, is_futile
 from mjx_envs.bodies.points import Point
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.moment import Moment, Reference
@@ -117,6 +118,8 @@ class TrackingSetup:
         self.has_forces = settings.has_forces or self.playback.trials.bumps is not None
         own = [settings.push_at or self.body_index.moving_marker] * self.has_forces
         self.handles = [self.body_index.handle(name) for name in (*own, *pushed)]
+        if own and is_futile(model, self.body_index.points[self.handles[0].point], settings.load):
+            self.body_index.notices.append(f"Warning: task.load on '{own[0]}' {MOVES_NOTHING}.")
         self.delay_steps = [
             round(settings.delay_of(sense) / model.opt.timestep) for sense in settings.senses
         ]

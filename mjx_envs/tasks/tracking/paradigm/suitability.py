@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mjx_envs.bodies.mobility import MOVES_NOTHING, is_futile
 from mjx_envs.core.errors import MotorloopError, unknown_name
 from mjx_envs.core.settings import spelled
 from mjx_envs.tasks.tracking.paradigm.apparatus import Apparatus
@@ -53,7 +54,22 @@ def _faults(paradigm: Paradigm, apparatus: Apparatus, playback: Playback) -> Ite
             yield f"paradigm.blocks.{name}: `wait` needs a task that has task.wait"
 
 
-def _notices(name: str, kind: Kind, senses: set[str]) -> Iterator[str]:
+def _pushes_in_vain(kind: Kind, apparatus: Apparatus) -> bool:
+    """The hand can move along its reach, so only the other directions are in doubt."""
+    body, left = apparatus.body, np.cross(apparatus.up, apparatus.reaches[apparatus.is_active])
+    across = dict.fromkeys(("left", "right", "sideways", 90.0, -90.0), left)
+    ways = (one.direction for one in kind.push)
+    return any(
+        is_futile(body.model, body.points[apparatus.handle.point], across.get(way, way))
+        for way in ways
+        if isinstance(way, tuple) or way in across
+    )
+
+
+def _notices(name: str, kind: Kind, apparatus: Apparatus) -> Iterator[str]:
+    senses = {sense.name for sense in apparatus.body.task.senses}
+    if _pushes_in_vain(kind, apparatus):
+        yield f"'{name}' has a push that {MOVES_NOTHING}"
     sees_target = senses & {"difference", "preview"}
     if kind.moves_cursor and not senses & {"position", "difference"}:
         yield f"'{name}' moves the cursor, but task.senses has no `position` or `difference`"
@@ -71,8 +87,7 @@ def check_suitability(paradigm: Paradigm, apparatus: Apparatus, playback: Playba
     for fault in _faults(paradigm, apparatus, playback):
         raise MotorloopError(fault)
     body = apparatus.body
-    senses = {sense.name for sense in body.task.senses}
     if paradigm.blocks and (passive := int((~apparatus.is_active).sum())):
         body.notices.append(f"The blocks leave out the {passive:,} conditions that have no go cue.")
     for name, kind in paradigm.trials.items():
-        body.notices += [f"Warning: the trial {notice}." for notice in _notices(name, kind, senses)]
+        body.notices += [f"Warning: the trial {x}." for x in _notices(name, kind, apparatus)]

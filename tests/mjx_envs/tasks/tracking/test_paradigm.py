@@ -16,6 +16,7 @@ from mjx_envs.tasks.tracking.setup import TrackingSetup
 from tests.mjx_envs.small_task import CENTER, MOTORS, PLANE, make_task, play
 
 MODEL = mujoco.MjModel.from_xml_string(MOTORS)
+SAGITTAL = mujoco.MjModel.from_xml_string(MOTORS.replace('axis="1 0 0"', 'axis="0 0 1"'))
 NO_FORCE = np.array([-0.5, 0.0])  # the action that its lopsided control range maps to nothing
 GO, ARRIVE, PERIOD, SIGHT = 0.2, 0.45, 0.01, 0.05
 FORWARD, LEFT = np.array([0, 1, 0]), np.array([-1, 0, 0])
@@ -257,6 +258,29 @@ def test_blocks_leave_out_conditions_that_have_no_go_cue():
     assert "leave out the 1 conditions" in setup().body_index.notices[0]
     with pytest.raises(MotorloopError, match="'passive' has no go cue"):
         setup(conditions="passive")
+
+
+@pytest.mark.parametrize(
+    ("model", "direction", "is_futile"),
+    [
+        (MODEL, [0, 0, 1], True),
+        (MODEL, [1, 0, 1], False),
+        (MODEL, "sideways", False),
+        (SAGITTAL, "sideways", True),
+        (SAGITTAL, "forward", False),
+    ],
+)
+def test_a_push_that_a_flat_model_cannot_feel_is_pointed_out(model, direction, is_futile):
+    paradigm = Paradigm(
+        trials={"it": {"push": LOAD | {"direction": direction}}}, training={"it": 1}
+    )
+    setup = TrackingSetup(model, reaches(), TrackingSettings(**TASK), paradigm=paradigm)
+    assert ("'it' has a push that moves nothing" in str(setup.body_index.notices)) == is_futile
+
+
+def test_a_load_that_a_flat_model_cannot_feel_is_pointed_out():
+    assert setup_with({}, load=(1, 0, 0)).body_index.notices == []
+    assert "task.load on 'hand' moves" in setup_with({}, load=(0, 0, 1)).body_index.notices[0]
 
 
 def test_a_change_that_no_sense_can_see_is_pointed_out():
