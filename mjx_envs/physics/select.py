@@ -1,6 +1,8 @@
 """Chooses the back end for a model and a device, and says why."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import jax
 import mujoco
@@ -15,6 +17,8 @@ BACKENDS = ("auto", "mjx", "fused", "mujoco", "warp")
 PLAINEST = "plainest"
 LISTED_REASONS = 5
 _USE_SAC = "Train with learner.name=sac, which needs no gradients of the physics."
+
+Built = TypeVar("Built")
 
 
 def make_physics(
@@ -58,6 +62,20 @@ def make_physics(
             )
         )
     return physics, f"{backend} (set by physics.backend)"
+
+
+def falling_back(
+    backend: str, build: Callable[[str], Built], notice: Callable[[Built], str]
+) -> Built:
+    """What `build` makes on `backend` or, if that refuses, on `auto`, with a warning."""
+    try:
+        return build(backend)
+    except MotorloopError as error:
+        if backend == "auto":
+            raise
+        built = build("auto")
+        warnings.warn(f"{error} {notice(built)}", stacklevel=2)
+        return built
 
 
 def _fastest(

@@ -1,12 +1,11 @@
 """A run folder, opened. Each part is read when it is first needed."""
 
-import warnings
 from functools import cached_property, partial
 from pathlib import Path
 
 from agents.core.policy import Params
 from mjx_envs.core.errors import MotorloopError
-from mjx_envs.physics.select import PLAINEST
+from mjx_envs.physics.select import PLAINEST, falling_back
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.builders.prepared import PreparedTask
 from motorloop.builders.stored import load_inputs
@@ -75,15 +74,15 @@ class OpenedRun:
     @cached_property
     def task(self) -> BuiltTask:
         build = partial(BuiltTask, self.config, self._inputs, self.folder.inputs)
-        try:
+        if self._physics is not None:
             return build(physics=self._physics)
-        except MotorloopError as error:
-            if self._physics is not None or self.config.physics.backend == "auto":
-                raise
-            # A later release may refuse a model on the engine that once trained it.
-            task = build(physics=("auto", False))
-            warnings.warn(f"{error} This run is stepped by {task.engine.name}.", stacklevel=1)
-            return task
+        # A later release may refuse a model on the engine that once trained it.
+        own = self.config.physics.backend
+        return falling_back(
+            own,
+            lambda backend: build(physics=None if backend == own else (backend, False)),
+            lambda task: f"This run is stepped by {task.engine.name}.",
+        )
 
     @cached_property
     def params(self) -> Params:

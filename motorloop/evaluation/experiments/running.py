@@ -7,13 +7,14 @@ from typing import Any
 import jax
 import numpy as np
 
+from mjx_envs.bodies.mobility import MOVES_NOTHING
 from mjx_envs.core.counting import counted
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.trials import Trials
 from mjx_envs.tasks.tracking.env import TrackingTask
 from motorloop.evaluation.experiments.reading import BASELINE
 from motorloop.evaluation.experiments.schedules import Schedules
-from motorloop.evaluation.experiments.schema import Experiments, Intervention, Silence
+from motorloop.evaluation.experiments.schema import Experiments, Intervention, Push, Silence
 from motorloop.evaluation.experiments.variants import Variants
 from motorloop.evaluation.rolling import Roller
 from motorloop.evaluation.scores import listed
@@ -61,11 +62,14 @@ class ExperimentRunner:
         self.variants = Variants(run, self.experiments.values())
         self.lesions = {k: _lesions(self.variants, items) for k, items in self.experiments.items()}
         self.used: set[str] = set()
+        self._rigs_of: dict[str, list[int]] = {}
         for name, lesions in self.lesions.items():
             try:
-                self.used |= Schedules(self.variants, next(iter(lesions.values()))).written.keys()
+                schedules = Schedules(self.variants, next(iter(lesions.values())))
             except MotorloopError as error:
                 raise MotorloopError(f"experiment '{name}': {error}") from error
+            self.used |= schedules.written.keys()
+            self._rigs_of[name] = schedules.bodies
         self.rigs = self.variants.rigs()
         options = {k: v for rig in self.rigs for k, v in rig.physics.cpu_options.items()}
         trials = jax.device_put(self.rigs[0].trials)
@@ -79,16 +83,24 @@ class ExperimentRunner:
             begins = max((self.variants.active(item).any(1).argmax() for item in items), default=0)
             if missed := [trial.name for trial in setup.trials if trial.scored.stop <= begins]:
                 yield f"Warning: in '{name}', these end before an onset: {listed(missed)}."
+            for item in items:
+                if isinstance(item, Push) and self.variants.is_futile(item, self._rigs_of[name]):
+                    force = ", ".join(f"{x:g}" for x in item.force)
+                    yield f"Warning: in '{name}', [{force}] N on '{item.push}' {MOVES_NOTHING}."
+
+    def backend_of(self, name: str) -> str:
+        """Such as `fused`, or `fused+mujoco` if a change of body brings another back end."""
+        return "+".join(dict.fromkeys(self.rigs[rig].physics.name for rig in self._rigs_of[name]))
 
     def run(self, folders: Mapping[str, Path] | None = None) -> Iterator[tuple[str, Evaluation]]:
         """The baseline, and then each experiment. A sweep of lesions has scores alone.
 
         With `folders`, each experiment's rollouts are written into its own as they are made.
         """
-        opened, backend = self.opened, self.rigs[0].physics.name
+        opened = self.opened
         baseline: dict[str, Any] = {}
         for name, lesions in self.lesions.items():
-            described = _described(self.experiments[name])
+            described, backend = _described(self.experiments[name]), self.backend_of(name)
             about = {"step": opened.step, "experiment": described, **baseline}
             if None in lesions:
                 outcomes = (one for (own,) in self._outcomes(name, [lesions[None]]) for one in own)

@@ -58,6 +58,11 @@ class Schedules:
         for item in interventions:
             self._write(item, variants.active(item))
 
+    @property
+    def bodies(self) -> list[int]:
+        """Those of the variants' bodies that are stepped, in the order of their first use."""
+        return list(dict.fromkeys(np.ravel(self.written.get("body", 0)).tolist()))
+
     def changes(self, used: set[str]) -> Changes:
         """With every table in `used`, so that all experiments fit one compiled program."""
         tables: dict[str, Any] = {name: self._table(name) for name in used}

@@ -1,6 +1,5 @@
 """The bodies, delays and places to push that a set of experiments needs, ready to compile once."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -8,10 +7,11 @@ import mujoco
 import numpy as np
 
 from mjx_envs.bodies.alteration import chosen, scaled
+from mjx_envs.bodies.mobility import is_futile
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.settings import spelled
 from mjx_envs.physics.base import Physics
-from mjx_envs.physics.select import make_physics
+from mjx_envs.physics.select import falling_back, make_physics
 from mjx_envs.tasks.tracking.rig import Rig, trials_of
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.builders.body import as_configured, read_model
@@ -96,6 +96,14 @@ class Variants:
             self.bodies[key] = self._setup(key)
         return list(self.bodies).index(key)
 
+    def is_futile(self, item: Push, bodies: Sequence[int]) -> bool:
+        """Whether its force moves none of those bodies."""
+        setups, place = list(self.bodies.values()), self.pushed.index(item.push) - len(self.pushed)
+        return all(
+            is_futile(setup.model, setup.body_index.points[setup.handles[place].point], item.force)
+            for setup in (setups[body] for body in bodies)
+        )
+
     def rigs(self) -> list[Rig]:
         calibration = self.inputs.calibration
         trials = trials_of(self.setup, calibration)
@@ -105,12 +113,11 @@ class Variants:
 
     def _physics(self, body: TrackingSetup) -> Physics:
         """The run's own back end was chosen for its own model, and may refuse another."""
-        try:
-            return make_physics(body.model, body.points, self.config.physics.backend)[0]
-        except MotorloopError as error:
-            physics, _ = make_physics(body.model, body.points, "auto")
-            warnings.warn(f"{error} That body is stepped by {physics.name}.", stacklevel=1)
-            return physics
+        return falling_back(
+            self.config.physics.backend,
+            lambda backend: make_physics(body.model, body.points, backend)[0],
+            lambda physics: f"That body is stepped by {physics.name}.",
+        )
 
     def _setup(self, changes: Sequence[Intervention]) -> TrackingSetup:
         model = self.setup.model

@@ -12,6 +12,7 @@ from motorloop.cli import main
 from motorloop.evaluation.experiments.reading import read_experiments
 from motorloop.evaluation.experiments.running import ExperimentRunner
 from motorloop.evaluation.scores import mean_rmse_mm
+from motorloop.runs.folder import RunFolder
 from motorloop.runs.opening import OpenedRun
 from tests.conftest import REPOSITORY
 from tests.mjx_envs.small_task import ARM
@@ -34,6 +35,11 @@ WAVE = np.array([[0.001], [0.0], [-0.002]])
 
 def heavy_xml():
     return ARM.read_text(encoding="utf-8").replace('mass="0.0632"', 'mass="0.3"')
+
+
+def in_water(xml):
+    """Which the fused back end declines."""
+    return xml.replace("</mujoco>", '<option density="1000"/></mujoco>')
 
 
 @pytest.fixture(scope="module")
@@ -171,6 +177,34 @@ def test_it_warns_of_a_late_onset_and_gives_another_model_the_runs_factors(saved
     assert next(bench.notices()).endswith("onset: cycle_3hz, cycle_2.5hz.")
     own, other = (rig.setup.model.actuator_gainprm[0, 2] for rig in bench.rigs)
     assert own == other == 214 / 2
+
+
+def test_it_warns_of_a_push_that_a_flat_model_cannot_feel(saved_run, tmp_path):
+    (tmp_path / "plan.yaml").write_text(
+        "across: {push: hand, force: [0, 0, 2]}\naslant: {push: forearm, force: [0.1, 0, 2]}\n"
+        "none: {push: hand, force: [0, 0, 0]}\nfield: {push: hand, curl: [0, 0, 5]}"
+    )
+    bench = ExperimentRunner(OpenedRun(saved_run), read_experiments(tmp_path / "plan.yaml", []))
+    (notice,) = bench.notices()
+    assert notice.startswith("Warning: in 'across', [0, 0, 2] N on 'hand' moves nothing")
+
+
+def test_each_experiment_records_the_back_ends_that_stepped_it(saved_run, tmp_path):
+    RunFolder(saved_run).amend_manifest(backend="fused")
+    (tmp_path / "wet.xml").write_text(in_water(ARM.read_text(encoding="utf-8")), encoding="utf-8")
+    (tmp_path / "plan.yaml").write_text("wet: {model: wet.xml}\ndip: {model: wet.xml, onset: 0.3}")
+    with pytest.warns(UserWarning, match="declines.* That body is stepped by mujoco"):
+        results = motorloop.evaluate(saved_run, experiment=tmp_path / "plan.yaml")
+    backends = {name: metrics["backend"] for name, metrics in results.items()}
+    assert backends == {"baseline": "fused", "wet": "mujoco", "dip": "fused+mujoco"}
+
+
+def test_a_run_whose_back_end_refuses_its_model_is_stepped_by_another(saved_run):
+    RunFolder(saved_run).amend_manifest(backend="fused")
+    model = saved_run / "inputs/model/model.xml"
+    model.write_text(in_water(model.read_text(encoding="utf-8")), encoding="utf-8")
+    with pytest.warns(UserWarning, match="declines.* This run is stepped by mujoco"):
+        assert OpenedRun(saved_run, stepping=True).task.engine.name == "mujoco"
 
 
 @pytest.mark.parametrize(
