@@ -150,6 +150,13 @@ def _new(arguments: argparse.Namespace) -> None:
         Terminal().say(line)
 
 
+def _examples(arguments: argparse.Namespace) -> None:
+    from motorloop.api.starting import examples
+
+    for line in examples(arguments.out):
+        Terminal().say(line)
+
+
 def _export(arguments: argparse.Namespace) -> None:
     folders = {"musim": arguments.musim, "opensim": arguments.opensim}
     paths = runs.export(arguments.run, **folders, overwrite=arguments.overwrite)
@@ -282,6 +289,16 @@ def _add_data_commands(commands: Any, configs: str) -> None:
     )
     new.set_defaults(command=_new)
 
+    examples = _add_command(
+        commands, "examples", "copy the scripts and configs that the manual uses",
+        "It never overwrites a file.",
+    )  # fmt: skip
+    examples.add_argument(
+        "--out", type=Path, default=Path("examples"), metavar="DIR",
+        help="the folder that gets them; by default %(default)s",
+    )  # fmt: skip
+    examples.set_defaults(command=_examples)
+
     inspect = _add_command(commands, "inspect", "show what is read from a recording")
     inspect.add_argument("file", type=Path, metavar="FILE", help="the recording")
     inspect.add_argument(
@@ -363,7 +380,7 @@ def make_parser() -> argparse.ArgumentParser:
     _add_benchmark(commands)
 
     for name, command in commands.choices.items():
-        if name not in ("new", "inspect", "benchmark"):
+        if name not in ("new", "examples", "inspect", "benchmark"):
             command.add_argument(
                 "--plugin", type=Path, action="append", default=[], metavar="FILE.py",
                 help="load your own networks, terms, senses, learners or tasks; may be repeated",

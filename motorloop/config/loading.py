@@ -30,11 +30,14 @@ PATH_KEYS = (*DATA_PATH_KEYS, "model.path", "controller.start_from", "learner.em
 ACCELERATOR_PREFIX = f"{ACCELERATOR}."
 
 
-def shipped_configs() -> dict[str, Path]:
-    # A wheel carries the folder inside the package; a checkout has it beside the package.
+def shipped_folder(name: str) -> Path:
+    """A wheel carries the folder inside the package; a checkout has it beside the package."""
     package = Path(__file__).parent.parent
-    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    return package / name if (package / name).is_dir() else package.parent / name
+
+
+def shipped_configs() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(shipped_folder("configs").glob("*.yaml"))}
 
 
 def find_config(name: str | Path) -> Path:

@@ -128,6 +128,10 @@ def _pairing(draft: Draft, key: str, entries: list[dict[str, str]], comment: str
 
 
 def _markers(draft: Draft, places: dict[str, str | None], models: Sequence[Model]) -> None:
+    if not models:
+        comment = "By default, each marker follows the model's place of its name. Or pair them."
+        draft.offer("data.markers", [{"marker": next(iter(places)), "at": "SITE"}], comment)
+        return
     lone = [name for name, place in places.items() if not place]
     if len(lone) <= len(places) / 2:
         paired = [name for name in places if name not in lone]
@@ -146,6 +150,10 @@ def _markers(draft: Draft, places: dict[str, str | None], models: Sequence[Model
 
 
 def _joints(draft: Draft, partners: dict[str, str | None], models: Sequence[Model]) -> None:
+    if not models:
+        comment = "By default, every column that is named as a joint drives it. Or pair them."
+        draft.offer("data.joints", [{"column": next(iter(partners)), "joint": "JOINT"}], comment)
+        return
     if paired := [name for name, joint in partners.items() if joint]:
         comment = "By default, every column that is named as a joint drives it."
         draft.offer("data.joints", paired[:EXAMPLES], f"{comment} To use only some, list them.")

@@ -20,8 +20,7 @@ FEW_TRIALS = [f"paradigm.blocks.{name}.repeat=4" for name in ("field", "washout"
 
 
 @pytest.fixture(autouse=True)
-def clone(tmp_path, monkeypatch):
-    shutil.copytree(REPOSITORY / "examples", tmp_path / "examples")
+def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 

@@ -16,6 +16,7 @@ from motorloop.config.loading import Request
 from motorloop.config.parsing import _parse, read_file
 from motorloop.drafting import listing, recordings
 from motorloop.drafting.draft import Draft
+from tests.conftest import REPOSITORY
 from tests.docs.editor import complaints
 from tests.motorloop.data import writers
 from tests.motorloop.data.preparation.lab import JOINTS, RATE, Lab, angles, positions
@@ -256,3 +257,26 @@ def test_a_musim_checkout_gives_what_its_own_config_does(data_root, tmp_path):
     folder = copied(data_root, "musim", tmp_path)
     theirs = read_request(folder / "configs" / "configs.txt", {"preset": "fast"})
     assert Request.read(new(folder)[0], {}).resolve(False) == theirs.resolve(False)
+
+
+def test_without_a_model_no_marker_is_said_to_lack_a_place(lab, capsys):
+    lab.markers(positions(angles()))
+    (model := lab.folder / "limb.xml").rename(elsewhere := lab.folder.parent / model.name)
+    config, _ = new(lab.folder)
+    assert "data.markers" not in capsys.readouterr().out
+    fill(config, str(elsewhere), "[x, y, z]")
+    assert len(conditions(config)) == 1
+
+
+def test_the_examples_are_copied_and_an_edited_one_is_kept(tmp_path, capsys):
+    out = tmp_path / "new" / "examples"
+    assert main(["examples", "--out", str(out)]) == 0
+    assert "differ" not in capsys.readouterr().out
+    shipped = REPOSITORY / "examples"
+    assert {x.name for x in out.iterdir()} == {x.name for x in shipped.glob("*.*")}
+    assert (out / "own_loop.py").read_bytes() == (shipped / "own_loop.py").read_bytes()
+    (out / "own_loop.py").write_text("mine")
+    assert main(["examples", "--out", str(out)]) == 0
+    assert "left as they are: own_loop.py." in capsys.readouterr().out
+    assert (out / "own_loop.py").read_text() == "mine"
+    assert main(["examples", "--out", str(out / "own_loop.py")]) == 2
