@@ -52,21 +52,20 @@ def test_an_old_run_gives_its_old_results(stored, tmp_path):
 @pytest.mark.long
 @pytest.mark.parametrize("stored", RUNS, ids=label)
 def test_an_old_run_resumes_as_if_it_had_never_stopped(stored, tmp_path):
-    """The oracle is the run's config, trained from the start by today's code."""
+    """The oracle is the run's config, trained from the start; the README has one exception."""
     run = shutil.copytree(stored.parent, tmp_path / "runs") / stored.name
     longer = [f"train.max_steps={2 * motorloop.load_run(run).config['train']['max_steps']}"]
-    whole = motorloop.train(run / "config.yaml", longer, out=tmp_path / "whole")
+    if stored.name != "pixels":
+        whole = motorloop.train(run / "config.yaml", longer, out=tmp_path / "whole")
     motorloop.train(overrides=longer, out=run, resume=True)
     updates = [int(latest(folder)["totals.learner.update_count"]) for folder in (stored, run)]
     assert 0 < 2 * updates[0] <= updates[1]
     assert json.loads((run / "run.json").read_text())["format"] == FORMAT
     if stored.name == "pixels":
-        # On some processors, not even the release that wrote this run repeats it.
-        then = log_rows(stored)[-1]
-        (now,) = (row for row in log_rows(whole) if row["step"] == then["step"])
-        if now["learner/critic_loss"] != pytest.approx(then["learner/critic_loss"], rel=1e-3):
-            pytest.skip("this processor does not repeat the stored half, so there is no oracle")
-    assert_same_state(run, whole, tolerance=2e-3)
+        released = json.loads((Path(__file__).parent / "pixels_resumed.json").read_text())
+        assert log_rows(run)[-1] == pytest.approx(released, rel=1e-3)
+    else:
+        assert_same_state(run, whole, tolerance=2e-3)
 
 
 @pytest.mark.parametrize("stored", [run for run in RUNS if run.name == "bptt"], ids=label)
