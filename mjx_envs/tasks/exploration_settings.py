@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from mjx_envs.core.settings import Share
+from mjx_envs.core.settings import Seconds, Share
 from mjx_envs.core.task import TaskPart
 from mjx_envs.senses.points import Position, Velocity
 from mjx_envs.tasks.reach_settings import StillTarget
-from mjx_envs.tasks.tracking.settings import Senses
+from mjx_envs.tasks.tracking.settings import Metres, Senses
 
 if TYPE_CHECKING:
     from mjx_envs.core.env import Env
@@ -87,6 +87,10 @@ class SearchSettings(StillTarget):
     senses: Senses = (Position(), Velocity())
     random_start: Share = 0.0
     effort_cost: NonNegativeFloat = 0.02
+    tolerance: Metres = 0.0
+    """A search pays only at its goal, so this has no effect."""
+    velocity_weight: Seconds = 0.0
+    """A search pays only at its goal, so this has no effect."""
     goal: Place = (-0.195, -0.08)
     """The target lies here, in metres from `data.center` along `data.axes`. One that no pose
     reaches is refused."""

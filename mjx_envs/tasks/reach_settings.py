@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
 
+from mjx_envs.core.settings import Share
 from mjx_envs.core.task import TaskPart
 from mjx_envs.senses.camera import CameraSettings
 from mjx_envs.senses.muscles import MuscleLength, MuscleVelocity
@@ -67,6 +68,10 @@ class StillTarget(TaskSettings, ABC):
     and `data.distance`. A `search` takes no other value."""
     success_radius: PositiveFloat = 0.015
     """An episode succeeds if it ends with the marker within this many metres of the target."""
+
+    random_start: Share = 0.5
+    """This share of the training episodes starts away from the centre, somewhere along one of the
+    data's reaches."""
 
     action_repeat: int = Field(default=20, ge=1, le=1000)
     episode_seconds: float = Field(default=0.8, gt=0, le=3600)

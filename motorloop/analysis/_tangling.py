@@ -9,11 +9,11 @@ from motorloop.analysis.arrays import (
     Activity,
     Traces,
     require_positive,
-    resample,
     stacked,
     states_and_rates,
 )
 from motorloop.analysis.components import pca, principal
+from motorloop.evaluation.sampling import resample
 
 COMPONENTS = 8
 SOFTENING = 0.1  # ε, as a share of the total variance

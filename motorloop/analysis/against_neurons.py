@@ -44,7 +44,7 @@ def _untrained(contest: Contest, seeds: int, skipped: dict[str, str]) -> Iterato
     yield contest.untrained
     more = contest.more_untrained(seeds - 1)
     try:
-        for _ in counted(range(1, seeds), "Scoring untrained networks", contest.run_data.say):
+        for _ in counted(range(1, seeds), "Scoring more untrained networks", contest.run_data.say):
             yield next(more)
     except MotorloopError as error:
         skipped["further untrained seeds"] = str(error)

@@ -102,14 +102,6 @@ def most_varied(traces: Traces, count: int) -> np.ndarray:
     return np.argsort(-sum(np.sum((x - mean) ** 2, 0) for x in traces.values()))[:count]
 
 
-def resample(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Linear interpolation at fractional `rows`; the ends are held."""
-    rows = np.clip(rows, 0, len(values) - 1)
-    before = rows.astype(int)
-    after = np.minimum(before + 1, len(values) - 1)
-    return values[before] + (rows - before)[:, None] * (values[after] - values[before])
-
-
 def states_and_rates(values: np.ndarray, dt: float) -> tuple[np.ndarray, np.ndarray]:
     """Taken halfway between samples, so that a pure rotation shows no decay."""
     return (values[1:] + values[:-1]) / 2, np.diff(values, axis=0) / dt

@@ -7,13 +7,14 @@ import numpy as np
 from mjx_envs.core.counting import counted
 from mjx_envs.core.movements import Condition
 from motorloop.analysis._similarity import resampled_similarity
-from motorloop.analysis.arrays import Traces, resample
+from motorloop.analysis.arrays import Traces
 from motorloop.analysis.contest import Contest
 from motorloop.analysis.nested import MIN_CONDITIONS, NestedRidge
 from motorloop.analysis.scoring import resamples
 from motorloop.analysis.stacks import Stack, centred, ratio
 from motorloop.analysis.timeline import Source, Window, duration
 from motorloop.analysis.verdict import lead
+from motorloop.evaluation.sampling import resample
 
 ALL, WHOLE = "all", "whole"
 EPOCHS = ("baseline", "delay", "preparation", "reaction", "bump", "movement", "hold")

@@ -12,12 +12,12 @@ from mjx_envs.core.counting import counted
 from mjx_envs.core.errors import MotorloopError, unknown_name
 from mjx_envs.core.movements import Signal
 from mjx_envs.core.settings import spelled
-from motorloop.analysis.arrays import Traces, resample
+from motorloop.analysis.arrays import Traces
 from motorloop.analysis.lags import LAGS
 from motorloop.analysis.run_data import RunData
 from motorloop.analysis.stacks import Stack, centred, first_best, folds_of, power, ratio
 from motorloop.analysis.timeline import Signals, Source, played, window_over
-from motorloop.evaluation.sampling import some
+from motorloop.evaluation.sampling import resample, some
 
 Pairing = Mapping[Any, str | Sequence[str]]  # {channel's name or number: muscles}
 

@@ -12,8 +12,8 @@ from motorloop.analysis.arrays import (
     checked,
     require_positive,
     require_same_conditions,
-    resample,
 )
+from motorloop.evaluation.sampling import resample
 
 ROUNDING = 1e-3  # of a sample; event times are often float32
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from mjx_envs.core.errors import MotorloopError
 from motorloop.analysis.arrays import Activity, require_positive
+from motorloop.analysis.components import RANK_TOLERANCE
 from motorloop.analysis.stacks import Stack, centred, parts, power, stack_of
 
 OVERLAP_COMPONENTS = 4
@@ -37,7 +38,7 @@ def overlap_of(
         return None
     variance, axes = np.linalg.eigh(during.T @ during)
     # An axis along which nothing moves is arbitrary, and may not take any of the variance.
-    axes = axes[:, variance > 1e-10 * variance[-1]][:, -components:]
+    axes = axes[:, variance > RANK_TOLERANCE * variance[-1]][:, -components:]
     return power(before @ axes) / float(np.linalg.eigvalsh(before.T @ before)[-components:].sum())
 
 

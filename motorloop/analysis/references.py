@@ -12,6 +12,7 @@ from motorloop.analysis._similarity import cka_of, similarities
 from motorloop.analysis.arrays import Traces, checked
 from motorloop.analysis.stacks import Stack, centred, ratio
 from motorloop.analysis.timeline import Signals, Source, Window, duration, played
+from motorloop.data.formats.npz import read_arrays
 from motorloop.data.musim import read_conditions
 from motorloop.data.preparation.scaling import SOFTNESS, soft_ranges
 from motorloop.evaluation.scores import listed
@@ -30,9 +31,8 @@ def soft_gains(traces: Iterable[np.ndarray], peaks: np.ndarray) -> np.ndarray | 
 
 def _read_npz(path: Path) -> Traces:
     try:
-        with np.load(path) as stored:
-            return dict(stored)
-    except (OSError, ValueError, TypeError, EOFError, BadZipFile) as error:
+        return read_arrays(path)
+    except (MotorloopError, OSError, ValueError, TypeError, EOFError, BadZipFile) as error:
         raise MotorloopError(f"cannot read {path}: {error!s:.200}") from error
 
 

@@ -18,15 +18,10 @@ from motorloop.analysis.arrays import (
     varies,
 )
 from motorloop.analysis.folds import Folds
+from motorloop.evaluation.scores import r_squared
 
 ALPHA = 0.05
 MIN_TRIALS = 3
-
-
-def r_squared(actual: np.ndarray, predicted: np.ndarray) -> float:
-    """Each channel's R², weighted by its variance."""
-    spread = actual - actual.mean(0, dtype=float)
-    return float(1 - np.sum((actual - predicted) ** 2) / np.sum(spread**2))
 
 
 def held_out_predictions(folds: Folds, alpha: float = ALPHA) -> Iterator[tuple[Any, np.ndarray]]:

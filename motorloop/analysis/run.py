@@ -27,7 +27,7 @@ from motorloop.builders.compilation import cache_on_disk
 from motorloop.config.data import TrialData
 from motorloop.data.musim import read_emg
 from motorloop.evaluation.scores import MOST_LISTED, listed
-from motorloop.runs.folder import RunFolder
+from motorloop.runs.folder import RunFolder, is_sweep
 
 Skipped = dict[str, str]  # what was left out, and why
 OF_POPULATION = ("pca", "jpca", "tangling", "fixed_points", "goal_decoding")
@@ -215,6 +215,6 @@ def analyze_folder(
         area = run_data.area  # as the network spells it
         return saved(_analyze_run(run_data, given, wanted), path)
 
-    if (folder / "sweep.json").is_file():
+    if is_sweep(folder):
         return saved(over_seeds(folder, analyze_run), folder)
     return analyze_run(folder)

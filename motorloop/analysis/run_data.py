@@ -10,15 +10,15 @@ from mjx_envs.core.counting import counted
 from mjx_envs.core.errors import MotorloopError, unknown_name
 from mjx_envs.core.movements import Signal
 from mjx_envs.core.settings import spelled
-from motorloop.analysis.arrays import Traces, resample, varies
+from motorloop.analysis.arrays import Traces, varies
 from motorloop.analysis.timeline import Signals, Source, at_samples
 from motorloop.evaluation.caveats import warnings_of
 from motorloop.evaluation.replaying import Replayer
+from motorloop.evaluation.sampling import COMPARED_CYCLE, resample
 from motorloop.runs.migrations import first_weights
 from motorloop.runs.opening import OpenedRun
 from motorloop.runs.rollouts import read_metrics, read_rollouts
 
-COMPARED_CYCLE = 2  # the third, as in µSim
 SMALL_ARRAYS = ("goal", "event_names", "event_times", "area_names", "area_units")
 
 

@@ -10,10 +10,10 @@ from motorloop.analysis.arrays import (
     Traces,
     checked,
     require_same_conditions,
-    resample,
     varies,
 )
 from motorloop.analysis.components import RANK_TOLERANCE
+from motorloop.evaluation.sampling import resample
 
 Stack = np.ndarray  # [conditions, bins, channels]
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from motorloop.analysis.arrays import Traces, resample
-from motorloop.evaluation.sampling import some_of
+from motorloop.analysis.arrays import Traces
+from motorloop.evaluation.sampling import resample, some_of
 from motorloop.runs.folder import write_atomically
 from motorloop.runs.log import finite_or_none
 

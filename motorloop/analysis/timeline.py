@@ -8,8 +8,9 @@ from numpy.typing import DTypeLike
 
 from mjx_envs.core.counting import counted
 from mjx_envs.core.movements import Signal
-from motorloop.analysis.arrays import Traces, resample
+from motorloop.analysis.arrays import Traces
 from motorloop.analysis.stacks import Stack
+from motorloop.evaluation.sampling import resample
 
 # Gives a condition's [moments, channels] at some seconds of its recording.
 Source = Callable[[str, np.ndarray], np.ndarray]

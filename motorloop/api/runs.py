@@ -14,7 +14,7 @@ from motorloop.evaluation.experiments.schema import can_film
 from motorloop.evaluation.paradigm.reading import with_paradigm_of
 from motorloop.reports.terminal import Terminal
 from motorloop.runs.blocks import BlockFolder, of_paradigm_file
-from motorloop.runs.folder import CHECKPOINTS, RunFolder, read_sweep
+from motorloop.runs.folder import CHECKPOINTS, RunFolder, is_sweep, read_sweep
 from motorloop.training.spread import write_sweep
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ def _bring_up_to_date(path: Path) -> None:
     from motorloop.runs.checkpoints import Checkpoints
     from motorloop.runs.rollouts import read_metrics
 
-    if (path / "sweep.json").is_file():
+    if is_sweep(path):
         settings = read_sweep(path)
         for run in (run for runs in settings.values() for run in runs):
             with suppress(MotorloopError):  # the sweep's table names those that have no scores

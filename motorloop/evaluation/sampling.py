@@ -1,4 +1,4 @@
-"""Picks a few of many trials, the same ones each time."""
+"""Picks trials, cycles and rows from rollouts, the same ones each time."""
 
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
@@ -7,6 +7,7 @@ import numpy as np
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
+COMPARED_CYCLE = 2  # the third, as in µSim
 
 
 def some(items: Iterable[Key], most: int) -> list[Key]:
@@ -20,3 +21,11 @@ def some(items: Iterable[Key], most: int) -> list[Key]:
 
 def some_of(mapping: Mapping[Key, Value], most: int) -> dict[Key, Value]:
     return {key: mapping[key] for key in some(mapping, most)}
+
+
+def resample(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Linear interpolation at fractional `rows`; the ends are held."""
+    rows = np.clip(rows, 0, len(values) - 1)
+    before = rows.astype(int)
+    after = np.minimum(before + 1, len(values) - 1)
+    return values[before] + (rows - before)[:, None] * (values[after] - values[before])

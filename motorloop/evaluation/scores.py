@@ -103,11 +103,16 @@ def rmse_deg(angles: np.ndarray, target: np.ndarray) -> float:
     return float(np.degrees(_mean((angles - target) ** 2, ~np.isnan(target)) ** 0.5))
 
 
+def r_squared(actual: np.ndarray, predicted: np.ndarray) -> float:
+    """Each channel's R², weighted by its variance."""
+    spread = actual - actual.mean(0, dtype=float)
+    return float(1 - np.sum((actual - predicted) ** 2) / np.sum(spread**2))
+
+
 def neural_fit(hidden: np.ndarray, neurons: np.ndarray) -> float:
     """Variance-weighted R² of the first N units, as they are, against the N neurons."""
     rows = ~np.isnan(neurons).any(-1)
-    recorded, units = neurons[rows], hidden[rows, : neurons.shape[-1]]
-    return float(1 - np.mean((units - recorded) ** 2) / recorded.var(0).mean())
+    return r_squared(neurons[rows], hidden[rows, : neurons.shape[-1]])
 
 
 def trial_scores(marker: np.ndarray, target: np.ndarray, go_row: int | None) -> dict[str, float]:
@@ -130,6 +135,12 @@ def worst_first(lesions: dict[str, Any]) -> list[str]:
     return sorted(lesions, key=lambda name: -np.nan_to_num(mean_rmse_mm(lesions[name]), nan=np.inf))
 
 
+def mean_and_sd(spread: dict[str, Any], digits: int) -> str:
+    """One seed has no deviation, which `sweep.json` stores as 0 and `analysis.json` as null."""
+    mean, has_seeds = f"{spread['mean']:.{digits}f}", spread["sd"] or spread.get("n", 1) > 1
+    return f"{mean} ± {spread['sd']:.{digits}f}" if has_seeds else mean
+
+
 def spread_tables(
     analysis: dict[str, Any], key: str, title: str
 ) -> Iterator[tuple[list[str], list[list[str]]]]:
@@ -138,10 +149,7 @@ def spread_tables(
         if models := {k: over_conditions(row) for k, row in (setting.get(key) or {}).items()}:
             rows = [
                 [name + "*" * (name in setting["seen_by_neural_penalty"])]
-                + [
-                    f"{row[name]['mean']:.3f} ± {row[name]['sd'] or 0:.3f}"
-                    for row in models.values()
-                ]
+                + [mean_and_sd(row[name], 3) for row in models.values()]
                 for name in next(iter(models.values()))
             ]
             yield [f"{title} {setting['setting']}".strip(), *models], rows

@@ -16,7 +16,7 @@ from motorloop.reports.differences import config_differences, unlike_inputs
 from motorloop.reports.markup import Html, document, folded, table, tag
 from motorloop.reports.score_tables import lead_tables, score_tables
 from motorloop.reports.sections import NO_VERDICT, learning, saved_analysis
-from motorloop.runs.folder import RunFolder, read_sweep, write_atomically
+from motorloop.runs.folder import RunFolder, is_sweep, read_sweep, write_atomically
 from motorloop.runs.opening import OpenedRun
 from motorloop.runs.rollouts import read_metrics
 
@@ -39,8 +39,8 @@ def named_runs(folders: Sequence[Path]) -> dict[str, Path]:
     """A sweep stands for its runs. A name has as many folders as it takes to tell them apart."""
     paths: list[Path] = []
     for folder in folders:
-        is_sweep = (folder / "sweep.json").is_file()
-        paths += [r for own in read_sweep(folder).values() for r in own] if is_sweep else [folder]
+        settings = read_sweep(folder).values() if is_sweep(folder) else [[folder]]
+        paths += [run for runs in settings for run in runs]
     if len(paths) > MAX_RUNS:
         raise MotorloopError(
             f"these are {len(paths):,} runs, and one page compares up to {MAX_RUNS}. "

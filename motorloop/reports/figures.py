@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 from matplotlib.image import imsave
 
 from motorloop.evaluation.sampling import some_of
+from motorloop.reports.charts import MAX_LEGEND_ENTRIES
 from motorloop.runs.folder import write_atomically
 from motorloop.runs.rollouts import Evaluation
 
-MAX_LEGEND_ENTRIES = 12
 DRAWN_TRIALS = 30
 MAX_MUSCLE_LABELS = 45
 MAX_COLUMNS = 2000  # of a picture of activity; Matplotlib takes far more memory than the array

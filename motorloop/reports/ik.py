@@ -11,8 +11,9 @@ from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.tasks.tracking.motion import Motion
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.checks.ik import mean_residual, seconds_of
+from motorloop.reports.charts import MAX_LEGEND_ENTRIES
 
-MAX_LEGEND_ENTRIES, MAX_LABELS, MAX_POINTS = 12, 40, 2000
+MAX_LABELS, MAX_POINTS = 40, 2000
 MAX_SAVED = 200
 
 

@@ -34,7 +34,7 @@ from motorloop.reports.sections import (
     verdict,
 )
 from motorloop.reports.sweep_page import sweep_sections
-from motorloop.runs.folder import RunFolder, write_atomically
+from motorloop.runs.folder import RunFolder, is_sweep, sweep_rows, write_atomically
 from motorloop.runs.opening import OpenedRun
 from motorloop.runs.rollouts import read_metrics, read_rollouts
 
@@ -189,10 +189,9 @@ def _run_sections(run: RunFolder, analyze: Analyze) -> dict[str, list[Html]]:
     }  # fmt: skip
 
 
-def _warnings(folder: Path, is_sweep: bool) -> list[Html]:
-    if is_sweep:
-        rows = json.loads((folder / "sweep.json").read_bytes())
-        found = [warning for row in rows for warning in row.get("warnings", ())]
+def _warnings(folder: Path) -> list[Html]:
+    if is_sweep(folder):
+        found = [warning for row in sweep_rows(folder) for warning in row.get("warnings", ())]
     else:
         run = OpenedRun(folder)
         found = warnings_of(run, read_metrics(run.folder.evaluation))
@@ -202,11 +201,10 @@ def _warnings(folder: Path, is_sweep: bool) -> list[Html]:
 def write_report(folder: Path, analyze: Analyze, out: Path) -> None:
     """Of a run or a sweep. `analyze` is called if the saved analysis is out of date."""
     with charts.names_as_text():
-        is_sweep = (folder / "sweep.json").is_file()
         sections = (
             sweep_sections(folder, analyze)
-            if is_sweep
+            if is_sweep(folder)
             else _run_sections(RunFolder(folder), analyze)
         )
-    sections = {"Warnings": _warnings(folder, is_sweep)} | sections
+    sections = {"Warnings": _warnings(folder)} | sections
     write_atomically(out, document(folder.resolve().name, sections))

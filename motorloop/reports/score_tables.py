@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from motorloop.analysis.wording import SCORES, signed
+from motorloop.evaluation.scores import mean_and_sd
 
 Result = dict[str, Any]
 
@@ -36,7 +37,7 @@ class Table(NamedTuple):
 def _cell(value: float | Result | None) -> str:
     """A dict is a spread over seeds."""
     if isinstance(value, dict):
-        return _cell(value["mean"]) + ("" if value["sd"] is None else f" ± {value['sd']:.3f}")
+        return "n/a" if value["mean"] is None else mean_and_sd(value, 3)
     return "n/a" if value is None else f"{value:.3f}"
 
 

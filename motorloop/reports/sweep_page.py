@@ -1,10 +1,9 @@
 """The sections of a sweep's report."""
 
-import json
 from pathlib import Path
 
 from mjx_envs.core.errors import MotorloopError
-from motorloop.evaluation.scores import SPREAD_TITLES, spread_tables
+from motorloop.evaluation.scores import SPREAD_TITLES, mean_and_sd, spread_tables
 from motorloop.reports import charts, exploration
 from motorloop.reports.analysis_plots import TITLES
 from motorloop.reports.markup import Html, folded, image, table, tag
@@ -17,11 +16,11 @@ from motorloop.reports.sections import (
     saved_pictures,
     verdict,
 )
-from motorloop.runs.folder import RunFolder
+from motorloop.runs.folder import RunFolder, sweep_rows
 
 
 def sweep_sections(folder: Path, analyze: Analyze) -> dict[str, list[Html]]:
-    settings = json.loads((folder / "sweep.json").read_bytes())
+    settings = sweep_rows(folder)
     runs = {name: RunFolder(folder / name) for row in settings for name in row["runs"]}
     runs = {name: run for name, run in runs.items() if (run.evaluation / "metrics.json").is_file()}
     if not runs:
@@ -31,16 +30,11 @@ def sweep_sections(folder: Path, analyze: Analyze) -> dict[str, list[Html]]:
     sources = [run.evaluation / "metrics.json" for run in runs.values()]
     analysis = current_analysis(folder, sources, analyze) if tracks else {"skipped": {}}
 
-    def spread(found: dict[str, float] | None) -> str | None:
-        if not found:
-            return None
-        return ("{mean:.2f} ± {sd:.2f}" if found["sd"] else "{mean:.2f}").format(**found)
-
     rows = (
         (
             row["setting"] or "all",
             row.get("scored", len(row["runs"])),
-            *(spread(row.get(key)) for key in keys),
+            *(row.get(key) and mean_and_sd(row[key], 2) for key in keys),
         )
         for row in settings
     )

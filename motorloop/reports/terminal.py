@@ -21,6 +21,7 @@ from motorloop.evaluation.scores import (
     condensed,
     condensed_conditions,
     largest_shift_mm,
+    mean_and_sd,
     mean_rmse_mm,
     spread_tables,
     worst_first,
@@ -28,7 +29,8 @@ from motorloop.evaluation.scores import (
 from motorloop.reports.score_tables import narrow_tables
 from motorloop.training.display import Display
 
-MARKERS_PER_TABLE = 4
+RESIDUALS_PER_ROW = 4
+ROUNDS_TO_ZERO_MM = 0.005
 
 
 def _number(value: float | None, digits: int = 2) -> str:
@@ -137,7 +139,9 @@ class Terminal(Display):
     def checks(self, result: dict[str, Any]) -> None:
         for notice in result["notices"]:
             self.say(notice)
-        if result["ik"]:
+        # Recorded angles are met exactly, and would give tables of zeros.
+        residuals = (x["max_mm"] for row in result["ik"].values() for x in row.values())
+        if max(residuals, default=0) >= ROUNDS_TO_ZERO_MM:
             self._residuals(result["ik"])
         for finding in result["findings"]:
             self.say(f"{finding['level'].upper():8}{finding['topic']:9}{finding['message']}")
@@ -154,10 +158,14 @@ class Terminal(Display):
             self.say(f"These are the worst of {len(ik):,} conditions; --json gives them all.")
             worst = sorted(ik, key=lambda name: -max(x["mean_mm"] for x in ik[name].values()))
             ik = {name: ik[name] for name in worst[:WORST_LISTED]}
-        for first in range(0, len(markers), MARKERS_PER_TABLE):
-            some = markers[first : first + MARKERS_PER_TABLE]
-            rows = ((name, *(cell(row[marker]) for marker in some)) for name, row in ik.items())
-            self.table(("condition", *some), rows)
+        title, columns = "condition", markers
+        if len(markers) > max(len(ik), RESIDUALS_PER_ROW):
+            title, columns = "marker", list(ik)
+            ik = {marker: {name: ik[name][marker] for name in columns} for marker in markers}
+        for first in range(0, len(columns), RESIDUALS_PER_ROW):
+            some = columns[first : first + RESIDUALS_PER_ROW]
+            rows = ((name, *(cell(row[column]) for column in some)) for name, row in ik.items())
+            self.table((title, *some), rows)
 
     def experiments(self, results: dict[str, Any], folder: Path) -> None:
         rows, headers = [], ["experiment", "mean RMSE (mm)", "largest shift from baseline (mm)"]
@@ -215,9 +223,10 @@ class Terminal(Display):
 
     def spread(self, rows: Sequence[dict[str, Any]]) -> None:
         def cell(spread: dict[str, float] | None) -> str:
-            return (
-                "{mean:.2f} ± {sd:.2f} ({min:.2f}–{max:.2f})".format(**spread) if spread else "n/a"
-            )
+            if not spread:
+                return "n/a"
+            span = " ({min:.2f}–{max:.2f})".format(**spread) if spread["sd"] else ""
+            return mean_and_sd(spread, 2) + span
 
         self.say("Over seeds: mean ± SD (range)")
         keys = [key for key in SPREAD_TITLES if any(key in row for row in rows)]

@@ -15,6 +15,7 @@ from mjx_envs.core.errors import MotorloopError
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.evaluation.sampling import some
 from motorloop.reports.posing import Rollout, aim, draw_targets, pose, sound_rows, to_draw, upright
+from motorloop.runs.rollouts import SavedRollouts
 
 WIDTH, HEIGHT, FRAME_RATE = 640, 480, 25
 MAX_SECONDS = 4.0  # of each trial, up to its end
@@ -51,7 +52,7 @@ class Camera:
         from imageio_ffmpeg import write_frames
 
         for folder in folders:
-            saved = {t.name: dict(np.load(folder / f"{t.name}.npz")) for t in self.trials}
+            saved = SavedRollouts(folder, [trial.name for trial in self.trials])
             rollouts = {name: to_draw(self.model, rollout) for name, rollout in saved.items()}
             path = str((folder / "video.mp4").absolute())
             with closing(write_frames(path, (WIDTH, HEIGHT), fps=FRAME_RATE)) as writer:

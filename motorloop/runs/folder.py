@@ -19,6 +19,7 @@ from motorloop.version import __version__
 FORMAT = 2
 RECORDED_PACKAGES = ("jax", "flax", "optax", "orbax-checkpoint", "mujoco", "mujoco-mjx", "numpy")
 BUDGET = ("num_envs", "max_steps", "log_every", "evaluate_every", "save_every")  # ends any config
+SWEEP = "sweep.json"
 CHECKPOINTS = ("best", "latest")  # those that can be evaluated
 
 
@@ -174,12 +175,24 @@ class RunFolder:
         return locked(self.path)
 
 
+def is_sweep(folder: Path) -> bool:
+    return (folder / SWEEP).is_file()
+
+
+def sweep_rows(folder: Path) -> list[dict[str, Any]]:
+    """One for each setting, with its scores and the names of its runs."""
+    try:
+        # Only the last part of a name counts, so that nothing is written outside the sweep.
+        return [
+            row | {"setting": row["setting"], "runs": [Path(run).name for run in row["runs"]]}
+            for row in json.loads((folder / SWEEP).read_bytes())
+        ]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise MotorloopError(
+            f"{folder / SWEEP} does not list a sweep's settings and runs"
+        ) from error
+
+
 def read_sweep(folder: Path) -> dict[str, list[Path]]:
     """The run folders of each setting."""
-    path = folder / "sweep.json"
-    try:
-        rows = json.loads(path.read_bytes())
-        # Only the last part of a name counts, so that nothing is written outside the sweep.
-        return {row["setting"]: [folder / Path(run).name for run in row["runs"]] for row in rows}
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise MotorloopError(f"{path} does not list a sweep's settings and runs") from error
+    return {row["setting"]: [folder / run for run in row["runs"]] for row in sweep_rows(folder)}

@@ -12,7 +12,7 @@ from mjx_envs.core.errors import MotorloopError
 from motorloop.config.keys import flatten
 from motorloop.config.loading import Request
 from motorloop.config.parsing import Flat
-from motorloop.runs.folder import read_sweep
+from motorloop.runs.folder import SWEEP, is_sweep, read_sweep
 from motorloop.training.plan import Plan, Reader, plan_run
 
 MAX_RUNS = 1024
@@ -70,11 +70,11 @@ def plan_grid(
     names = [_folder_name(varied) for varied in settings]
     if len({name.lower() for name in names}) < len(names) or max(map(len, names)) > MAX_NAME_LENGTH:
         names = [f"run-{index}" for index in range(len(names))]
-    if (listing := out / "sweep.json").is_file():
+    if is_sweep(out):
         listed = [run.name for runs in read_sweep(out).values() for run in runs]
         if dropped := [name for name in listed if name not in names]:
             raise MotorloopError(
-                f"{listing} lists runs that this sweep leaves out: {', '.join(dropped):.200}. "
+                f"{out / SWEEP} lists runs that this sweep leaves out: {', '.join(dropped):.200}. "
                 "To add to a sweep, give its old values with the new ones, and --resume; "
                 "or choose another --out"
             )

@@ -9,7 +9,7 @@ from typing import Any
 
 from mjx_envs.core.errors import MotorloopError
 from motorloop.evaluation.scores import SPREAD_TITLES
-from motorloop.runs.folder import RunFolder, write_atomically
+from motorloop.runs.folder import SWEEP, RunFolder, write_atomically
 from motorloop.runs.rollouts import read_metrics
 
 NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
@@ -65,5 +65,5 @@ def _row(setting: str, paths: Sequence[Path]) -> dict[str, Any]:
 def write_sweep(folder: Path, settings: Mapping[str, Sequence[Path]]) -> list[dict[str, Any]]:
     """One row for each setting, from those of its runs that have been evaluated so far."""
     rows = [_row(setting, paths) for setting, paths in settings.items()]
-    write_atomically(folder / "sweep.json", json.dumps(rows, indent=2) + "\n")
+    write_atomically(folder / SWEEP, json.dumps(rows, indent=2) + "\n")
     return rows

@@ -39,9 +39,7 @@ def time_physics(
     }
 
 
-def kernels_of_physics(
-    physics: Physics, model: mujoco.MjModel, substeps: int, envs: int = 64, unknown_trips: int = 1
-) -> int:
-    """In one control step."""
-    program = compile_control_step(physics, model, envs, substeps)
-    return count_kernels(program.as_text() or "", unknown_trips)
+def kernels_of_physics(physics: Physics, model: mujoco.MjModel, substeps: int) -> int:
+    """In one control step of 64 environments. A loop that ends on a condition counts once."""
+    program = compile_control_step(physics, model, 64, substeps)
+    return count_kernels(program.as_text() or "")

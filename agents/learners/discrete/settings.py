@@ -37,6 +37,9 @@ class DiscreteSettings(Descending, ABC):
     """A `learned` layer of features has this many units."""
     optimiser: Literal["sgd", "adam", "rmsprop"] = "adam"
     """This method turns gradients into updates."""
+    max_gradient_norm: PositiveFloat = 1.0
+    """A larger gradient of any one network, the critic too, is scaled down to this size. Entries
+    that are not finite count as zero."""
     learning_rate: PositiveFloat = 1.5e-3
     """This sets the size of each update to the actor, which chooses the patterns."""
     critic_learning_rate: PositiveFloat = 0.01

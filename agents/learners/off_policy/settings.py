@@ -61,7 +61,7 @@ class OffPolicySettings(Descending, ABC):
     no effect where whole episodes are replayed."""
     burn_in: int = Field(default=0, ge=0, le=100_000)
     """This many control steps are replayed before each window, only to refresh the network's stored
-    state."""
+    state. It has no effect where whole episodes are replayed."""
     batch: int = Field(default=32, ge=1, le=1_000_000)
     """Each update replays this many windows or episodes."""
     updates: int = Field(default=1, ge=1, le=10_000)

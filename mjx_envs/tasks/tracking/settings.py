@@ -178,8 +178,9 @@ class TaskSettings(TaskPart, ABC):
     """With `path`, the markers must follow the whole movement. With `goal`, they must only wait at
     the start and then reach its end in time, which needs `task.loop: false`."""
     reward: Literal["kernels", "musim"] = "kernels"
-    """`kernels` pays the mean of exp(−distance / width) over `task.reward_widths`. `musim` pays
-    µSim's 5 Σ 1000^(−|error|) for each step of the physics, and −25 on failure."""
+    """`kernels` pays the mean of exp(−distance / width) over `task.reward_widths`, and `musim` pays
+    µSim's 5 Σ 1000^(−|error|) for each step of the physics, with −25 on failure. `bptt` learns from
+    neither, and `musim` ignores `task.tolerance` and `task.velocity_weight`."""
     reward_widths: tuple[PositiveFloat, ...] = Field(default=(0.02, 0.004), min_length=1)
     """The reward falls off over each of these distances from the target, in metres. `bptt` instead
     minimises the distance divided by the first of them."""
@@ -210,7 +211,8 @@ class TaskSettings(TaskPart, ABC):
     reaction: Seconds = 0.15
     """In a trial, the target starts to move this many seconds after the go cue."""
     catch: Share = 0.15
-    """This share of the training trials has no go cue, so the controller must keep still."""
+    """This share of the training trials has no go cue, so the controller must keep still. It
+    needs `task.wait`."""
 
     push_at: str | None = None
     """Pushes, loads and fields act at this site, or at this body's centre of mass. By default it is

@@ -17,14 +17,14 @@ from motorloop.data.recording import Recording
 
 
 def read(request: Request) -> Recording:
-    return from_variables(request, FORMAT.name, _arrays(request.path))
+    return from_variables(request, FORMAT.name, read_arrays(request.path))
 
 
 def read_contents(path: Path) -> Contents:
-    return contents_of(dict(flattened(_arrays(path))))
+    return contents_of(dict(flattened(read_arrays(path))))
 
 
-def _arrays(path: Path) -> dict[str, np.ndarray]:
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
     variables: dict[str, np.ndarray] = {}
     total = 0.0
     with zipfile.ZipFile(path) as archive:

@@ -14,7 +14,7 @@ from motorloop.builders.body import limb_size
 from motorloop.config.schema import Config
 from motorloop.config.validation import to_flat
 from motorloop.evaluation.card import advice, measures
-from motorloop.evaluation.sampling import some
+from motorloop.evaluation.sampling import COMPARED_CYCLE, some
 from motorloop.runs.log import finite_or_none
 from motorloop.runs.rollouts import SavedRollouts
 
@@ -22,7 +22,6 @@ MOST_TRIALS, MOST_ROWS = 32, 200_000
 # Each frame is a bounded least-squares problem, which is dearer with more muscles.
 MUSCLE_FRAMES, FEWEST_FRAMES, MOST_FRAMES = 6000, 64, 600
 BINS, WIDEST_BIN, MOST_BINS = 100, 0.02, 3200  # for tangling; the width is in seconds
-COMPARED_CYCLE = 2  # the third, as in the analyses
 LONGEST_CYCLE = 5.0  # s; a longer loop is a series of movements
 STILL = 0.004  # limb lengths a second: so slow that following the target is never warned about
 BLOWN_UP = 1e6

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from motorloop.evaluation.sampling import resample
+
 THRESHOLD = 0.1  # of a peak: where a movement or a response begins or ends, and a peak counts
 LEAST_TRAVEL = 0.1  # of the distance to the goal; a hand that stays nearer has made no reach
 OUTWARD = 0.8  # of that distance, over which lateral error is measured
@@ -31,7 +33,7 @@ def movement_rows(speed: np.ndarray, first: int) -> tuple[float, int, float]:
 
 
 def _at(values: np.ndarray, row: float) -> np.ndarray:
-    return np.array([np.interp(row, np.arange(len(values)), column) for column in values.T])
+    return resample(values, np.array([row]))[0]
 
 
 def kinematics(trial: Trial, period: float) -> Measures:
