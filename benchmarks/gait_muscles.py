@@ -3,7 +3,6 @@
 import argparse
 import os
 import re
-import resource
 import tempfile
 import time
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 import opensim
 import psutil
 import yaml
+from harness import cpu_seconds, rms
 from matplotlib.figure import Figure
 
 import motorloop
@@ -131,10 +131,6 @@ def static_optimisation(run: Path, seconds: np.ndarray) -> np.ndarray:
     return np.array([demands.least_effort(*motion.at(frame)) for frame in frames])
 
 
-def rms(values: np.ndarray, axis: int | None = None) -> np.ndarray:
-    return np.sqrt(np.mean(np.square(values), axis))
-
-
 def of_legs(rollout: Columns, name: str) -> np.ndarray:
     return rollout[name][:, [list(rollout["joint_names"]).index(joint) for joint in LEGS]]
 
@@ -216,11 +212,6 @@ def disturb(run: Path) -> None:
         off = np.abs(degrees_off(dict(np.load(run / "experiments" / name / "coordinates.npz"))))
         rows.append((name, *(f"{x:.2f}" for x in (rms(off), off.max(), off[-1].max()))))
     harness.print_table(["Experiment", "RMS, °", "Largest, °", "Largest at the end, °"], rows)
-
-
-def cpu_seconds() -> float:
-    both = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return sum(usage.ru_utime + usage.ru_stime for usage in both)
 
 
 def main() -> None:

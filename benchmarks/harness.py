@@ -130,6 +130,15 @@ class Seeds:
         return np.array([trial.conditions[split][score] for trial in self.trials])
 
 
+def cpu_seconds(own: bool = True) -> float:
+    """Of the children that have ended and, if `own`, of this process."""
+    return sum(os.times()[0 if own else 2 : 4])
+
+
+def rms(values: np.ndarray, axis: int | None = None) -> np.ndarray:
+    return np.sqrt(np.mean(np.square(values), axis))
+
+
 def span(values: np.ndarray, digits: int = 2) -> str:
     return f"{values.mean():.{digits}f} ({values.min():.{digits}f}–{values.max():.{digits}f})"
 

@@ -14,6 +14,7 @@ import jax
 import mujoco
 import numpy as np
 import opensim
+from harness import cpu_seconds
 
 from mjx_envs.bodies.anatomy import anatomy_of, is_elastic, strengths
 from mjx_envs.bodies.effort import moment_arms, settled_forces
@@ -41,10 +42,6 @@ POSES, ENVS, STEPS, SEED, SEEDS = 60, 64, 50, 11, range(11, 17)
 LEVELS = (0.05, 0.1, 0.2)
 MOST_FORCE = 2  # forces are compared up to this many times the isometric one
 FARTHEST = 0.002  # m; a path whose moment arm is further off is named
-
-
-def cpu_seconds():
-    return sum(os.times()[:4])
 
 
 def poses(model, rng, count, whole=False):

@@ -8,14 +8,13 @@ that were planted. `chewie` and `area2` train on real sessions, and then analyze
 
 import argparse
 import json
-import resource
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import REPOSITORY, measure, print_table, span
+from harness import REPOSITORY, cpu_seconds, measure, print_table, span
 
 from motorloop.data.sessions.sampling import SMOOTHING
 from tests.motorloop.data.sessions.maze import Maze
@@ -50,11 +49,6 @@ def recovery(session: Maze, path: Path) -> list[str]:
     return [f"{len(rates)} × {trials:.0f}", *(f"{r:.3f}" for r in found)]
 
 
-def children_seconds() -> float:
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return used.ru_utime + used.ru_stime
-
-
 def maze(arguments: argparse.Namespace) -> None:
     rows = []
     for seed in arguments.seeds:
@@ -70,9 +64,9 @@ def maze(arguments: argparse.Namespace) -> None:
                 f"data.root={folder}",
                 f"data.group_by={grouping}",
             ]
-            before = children_seconds()
+            before = cpu_seconds(own=False)
             trial = measure(["check", *words], folder)
-            cost = trial.seconds, children_seconds() - before, trial.peak_bytes / 1e9
+            cost = trial.seconds, cpu_seconds(own=False) - before, trial.peak_bytes / 1e9
             found = recovery(session, folder / "trials.npz")
             rows.append(
                 [seed, f"{session.stop[-1] / 3600:.2f}", *found, *(f"{x:.3g}" for x in cost)]

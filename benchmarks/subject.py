@@ -4,7 +4,6 @@ python benchmarks/subject.py --data DATA [--seeds 1 2 3] [KEY=VALUE ...]
 """
 
 import argparse
-import os
 import shutil
 import tempfile
 import time
@@ -14,6 +13,7 @@ from pathlib import Path
 import harness  # noqa: F401  (puts the checkout on the path)
 import numpy as np
 import opensim
+from harness import cpu_seconds, rms
 
 import motorloop
 from mjx_envs.bodies.osim.scaling import SCALE_SET, SCALED_MODEL, files_of_scaling
@@ -86,10 +86,6 @@ def degrees_off(seconds, qpos, names, oracle, starts):
     )
 
 
-def rms(values, axis=None):
-    return np.sqrt(np.mean(np.square(values), axis))
-
-
 def inverse_kinematics(tool):
     """The published angles come from the published model, whose markers sit elsewhere."""
     published = read_recording(Path("reference/subject01_walk1_ik.mot"), "angles")
@@ -145,10 +141,10 @@ def main():
         inverse_kinematics(tool := opensims_ik())
         rows = []
         for seed in arguments.seeds:
-            started, cpu = time.perf_counter(), sum(os.times()[:4])
+            started, cpu = time.perf_counter(), cpu_seconds()
             keys = ["data.root=.", f"seed={seed}", *arguments.keys]
             motorloop.train(CONFIG, keys, out=f"run{seed}")
-            spent = f"{time.perf_counter() - started:.0f} ({sum(os.times()[:4]) - cpu:.0f})"
+            spent = f"{time.perf_counter() - started:.0f} ({cpu_seconds() - cpu:.0f})"
             rows.append(f"| {seed} | {following(f'run{seed}', tool)} | {spent} |")
     print("\n| Seed | Trained, ° (worst coordinate) | mm | Untrained, ° | mm | Seconds (CPU) |")
     print("|---|---|---|---|---|---|", *rows, sep="\n")

@@ -1,13 +1,13 @@
 """Trains `myo_bptt` from a cold cache: its error, time, memory, replay, locks and report card."""
 
 import json
-import os
 from pathlib import Path
 
 import harness
 import mujoco
 import numpy as np
 import tracking
+from harness import cpu_seconds
 
 CARD = ("excess_activation", "ripple", "rest_speed_mm_s", "rest_activation")
 
@@ -27,20 +27,15 @@ def of_rollouts(run: Path) -> dict[str, str]:
     }
 
 
-def cpu_seconds() -> float:
-    times = os.times()
-    return times.children_user + times.children_system
-
-
 def main() -> None:
     parser = harness.parser(__doc__, "myo_bptt")
     parser.add_argument("--out", type=Path, required=True, help="holds one run for each seed")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     options, columns = parser.parse_args(), {}
     for seed in options.seeds:
-        before, run = cpu_seconds(), options.out / str(seed)
+        before, run = cpu_seconds(own=False), options.out / str(seed)
         trial = harness.train(options.config, [*options.overrides, f"seed={seed}"], run)
-        used = {"CPU time": f"{cpu_seconds() - before:.0f} s"}
+        used = {"CPU time": f"{cpu_seconds(own=False) - before:.0f} s"}
         columns[f"Seed {seed}"] = tracking.summary(trial, [1]) | used | of_rollouts(run)
     names = next(iter(columns.values()))
     rows = [[name, *(column[name] for column in columns.values())] for name in names]

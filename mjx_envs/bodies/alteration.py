@@ -10,6 +10,7 @@ from mjx_envs.bodies.effort import is_muscle
 from mjx_envs.bodies.points import names
 from mjx_envs.bodies.shown import Shown
 from mjx_envs.core.errors import MotorloopError, unknown_name
+from mjx_envs.core.settings import spelled
 
 ELEMENTS = {
     "strength": ("muscle", mujoco.mjtObj.mjOBJ_ACTUATOR),
@@ -21,6 +22,7 @@ PEAK_FORCE, FORCE_SCALE = 2, 3  # places in a muscle's parameters
 
 def chosen(kind: str, wanted: Sequence[str], valid: Sequence[str]) -> np.ndarray:
     """A mask over `valid`, which is all true where nothing is named."""
+    wanted = [spelled(name, valid) for name in wanted]
     for name in wanted:
         if name not in valid:
             raise MotorloopError(unknown_name(kind, name, valid))

@@ -30,6 +30,7 @@ class Level(NamedTuple):
 
 
 def enabled(model: mujoco.MjModel, feature: str) -> bool:
+    """Whether the model's flags allow constraints of a kind: LIMIT, EQUALITY or CONTACT."""
     bits = mujoco.mjtDisableBit
     disabling = int(getattr(bits, f"mjDSBL_{feature}")) | int(bits.mjDSBL_CONSTRAINT)
     return not model.opt.disableflags & disabling

@@ -40,7 +40,6 @@ def fit_poses(
     *,
     start: np.ndarray | None = None,
     restarts: int = 8,
-    seed: int = 0,
     time: np.ndarray | None = None,
     weights: np.ndarray | None = None,
     say: Callable[[str], None] = lambda line: None,
@@ -61,7 +60,7 @@ def fit_poses(
     if start is not None and (np.shape(start) != (model.nq,) or not np.isfinite(start).all()):
         raise MotorloopError(f"the starting pose must be {model.nq} finite numbers, not {start}.")
     linkage = Linkage(model, points, start)
-    solver = _Solver(linkage, restarts, np.random.default_rng(seed), weights)
+    solver = _Solver(linkage, restarts, np.random.default_rng(0), weights)
     seen = np.isfinite(targets)
 
     qpos = np.tile(linkage.posture, (len(targets), 1))

@@ -2,7 +2,8 @@
 
 import difflib
 import traceback
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import islice
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -14,14 +15,19 @@ class MotorloopError(Exception):
     """Bad input. The message names the cause, and is shown without a traceback."""
 
 
+def some(items: Collection[str], most: int = 5, between: str = ", ") -> str:
+    """The first few, and how many more there are."""
+    rest = len(items) - most
+    return between.join(islice(items, most)) + f"{between}and {rest:,} more" * (rest > 0)
+
+
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:
     """Words for a name that is not among `valid`: the nearest one, and the list."""
     names = list(valid)
     by_lower_case = {known.lower(): known for known in names}
     nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
     hint = f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
-    unlisted = len(names) - MAX_LISTED_NAMES
-    listed = ", ".join(names[:MAX_LISTED_NAMES]) + (f" and {unlisted} more" if unlisted > 0 else "")
+    listed = some(names, MAX_LISTED_NAMES)
     return f"unknown {kind} '{name}'.{hint} Choose from: {listed or '(none)'}."
 
 

@@ -7,9 +7,14 @@ import mujoco
 import numpy as np
 
 from mjx_envs.bodies.points import Point, names
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, some
 
 MAX_NAMED_ELEMENTS = 3
+
+
+def word(kinds: Any, value: int) -> str:
+    """MJCF's word for a value of one of MuJoCo's enumerations."""
+    return str(kinds(int(value)).name).partition("_")[2].lower()
 
 
 def describe(model: mujoco.MjModel, objtype: mujoco.mjtObj, used: Any, feature: str) -> list[str]:
@@ -17,9 +22,8 @@ def describe(model: mujoco.MjModel, objtype: mujoco.mjtObj, used: Any, feature: 
     users = [name for name, row in zip(names(model, objtype), used, strict=True) if np.any(row)]
     if not users:
         return []
-    listed = ", ".join(f"'{name}'" for name in users[:MAX_NAMED_ELEMENTS])
-    more = f" and {len(users) - MAX_NAMED_ELEMENTS} more" if users[MAX_NAMED_ELEMENTS:] else ""
-    return [f"{feature} ({mujoco.mju_type2Str(objtype)} {listed}{more})"]
+    listed = some([f"'{name}'" for name in users], MAX_NAMED_ELEMENTS)
+    return [f"{feature} ({mujoco.mju_type2Str(objtype)} {listed})"]
 
 
 def refuse_hidden_state(model: mujoco.MjModel) -> None:

@@ -8,7 +8,7 @@ from mujoco import mjx
 from mujoco.mjx._src import collision_driver
 
 from mjx_envs.bodies.points import names
-from mjx_envs.physics.general import describe
+from mjx_envs.physics.general import describe, word
 
 _OBJ = mujoco.mjtObj
 _WITHOUT_MARGINS = {mujoco.mjtGeom.mjGEOM_MESH, mujoco.mjtGeom.mjGEOM_HFIELD}
@@ -52,9 +52,9 @@ def _wraps(model: mujoco.MjModel) -> list[str]:
 def _options(model: mujoco.MjModel) -> list[str]:
     option, found = model.opt, []
     if option.integrator not in set(mjx.IntegratorType):
-        found.append(f"the {_word(mujoco.mjtIntegrator(option.integrator))} integrator")
+        found.append(f"the {word(mujoco.mjtIntegrator, option.integrator)} integrator")
     if option.solver not in set(mjx.SolverType):
-        found.append(f"the {_word(mujoco.mjtSolver(option.solver))} solver")
+        found.append(f"the {word(mujoco.mjtSolver, option.solver)} solver")
     if option.noslip_iterations:
         found.append("noslip_iterations")
     in_fluid = option.density > 0 or option.viscosity > 0
@@ -79,7 +79,7 @@ def _kinds(model: mujoco.MjModel) -> list[str]:
         words
         for objtype, label, kinds, supported, enum in tables
         for kind in sorted(set(kinds.tolist()) - set(supported))
-        for words in describe(model, objtype, kinds == kind, f"the {_word(enum(kind))} {label}")
+        for words in describe(model, objtype, kinds == kind, f"the {word(enum, kind)} {label}")
     ]
 
 
@@ -116,7 +116,7 @@ def _collisions(model: mujoco.MjModel) -> list[str]:
     for first, second, pair in collision_driver.geom_pairs(model):
         kinds = [mujoco.mjtGeom(model.geom_type[geom]) for geom in (first, second)]
         margin = model.pair_margin[pair] if pair >= 0 else model.geom_margin[[first, second]].sum()
-        feature = f"{_word(kinds[0])}-{_word(kinds[1])} contacts"
+        feature = f"{word(mujoco.mjtGeom, kinds[0])}-{word(mujoco.mjtGeom, kinds[1])} contacts"
         example = f"geoms '{geoms[first]}' and '{geoms[second]}'"
         if not collision_driver.has_collision_fn(*model.geom_type[[first, second]]):
             first_pair_of.setdefault(feature, example)
@@ -128,7 +128,3 @@ def _collisions(model: mujoco.MjModel) -> list[str]:
         f"{feature} (such as {example}; turning contacts off avoids it)"
         for feature, example in first_pair_of.items()
     ]
-
-
-def _word(member: mujoco.mjtGeom) -> str:
-    return member.name.split("_", 1)[1].lower()

@@ -9,7 +9,7 @@ import mujoco
 
 from mjx_envs.bodies.anatomy import anatomy_of
 from mjx_envs.bodies.points import Point
-from mjx_envs.core.errors import MotorloopError, unknown_name
+from mjx_envs.core.errors import MotorloopError, some, unknown_name
 from mjx_envs.physics.base import Physics
 
 BACKENDS = ("auto", "mjx", "fused", "mujoco", "warp")
@@ -101,9 +101,7 @@ def _fastest(
 def _declined_by_fused(model: mujoco.MjModel) -> str:
     from mjx_envs.physics.fused import declined
 
-    reasons = declined(model)
-    more = [f"and {len(reasons) - LISTED_REASONS} more"] * (len(reasons) > LISTED_REASONS)
-    return "; ".join([*reasons[:LISTED_REASONS], *more])
+    return some(declined(model), LISTED_REASONS, "; ")
 
 
 def _build(backend: str, model: mujoco.MjModel, points: Sequence[Point]) -> Physics:

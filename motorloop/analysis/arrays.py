@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mjx_envs.core.errors import MotorloopError
-from motorloop.evaluation.scores import listed
+from mjx_envs.core.errors import MotorloopError, some
 
 Activity = Mapping[Any, ArrayLike]  # {condition: [time, channels]}, as a user gives it
 Traces = dict[Any, np.ndarray]  # the same, checked
@@ -59,7 +58,7 @@ def checked(subject: str, activity: Activity, conditions: int = 1) -> Traces:
 
 
 def _names(group: Mapping[Any, Any]) -> str:
-    return f"[{listed(list(map(repr, group)))}]"
+    return f"[{some(list(map(repr, group)), 10)}]"
 
 
 def require_same_conditions(**groups: Mapping[Any, Any]) -> None:

@@ -6,7 +6,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, some
 from mjx_envs.core.movements import Signal
 from motorloop.analysis._similarity import cka_of, similarities
 from motorloop.analysis.arrays import Traces, checked
@@ -15,7 +15,6 @@ from motorloop.analysis.timeline import Signals, Source, Window, duration, playe
 from motorloop.data.formats.npz import read_arrays
 from motorloop.data.musim import read_conditions
 from motorloop.data.preparation.scaling import SOFTNESS, soft_ranges
-from motorloop.evaluation.scores import listed
 
 SPLITS = 20
 
@@ -53,7 +52,7 @@ def read_reference(path: Path, neurons: Signals, loop: bool) -> Source:
     if missing := [name for name in neurons if name not in found]:
         raise MotorloopError(
             f"{path}: a reference needs every condition that has neurons, but lacks "
-            f"{listed(missing)}. It has {listed(list(found)) or 'none'}."
+            f"{some(missing, 10)}. It has {some(list(found), 10) or 'none'}."
         )
     traces = checked(str(path), {name: found[name] for name in neurons})
     if not any(np.ptp(values, axis=0).any() for values in traces.values()):

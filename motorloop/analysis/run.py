@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from numpy.typing import ArrayLike
 
 from mjx_envs.core.counting import counted
-from mjx_envs.core.errors import MotorloopError, unknown_name
+from mjx_envs.core.errors import MotorloopError, some, unknown_name
 from mjx_envs.core.movements import Signal
 from mjx_envs.core.settings import spelled
 from motorloop.analysis.against_neurons import LEADING, against_neurons
@@ -26,7 +26,7 @@ from motorloop.analysis.wording import verdict
 from motorloop.builders.compilation import cache_on_disk
 from motorloop.config.data import TrialData
 from motorloop.data.musim import read_emg
-from motorloop.evaluation.scores import MOST_LISTED, listed
+from motorloop.evaluation.scores import MOST_LISTED
 from motorloop.runs.folder import RunFolder, is_sweep
 
 Skipped = dict[str, str]  # what was left out, and why
@@ -58,7 +58,7 @@ def wanted_analyses(only: str | Sequence[str]) -> Collection[str]:
 def _usable(run_data: RunData, recording: Signals, kind: str, skipped: Skipped) -> Signals:
     usable = {n: signal for n, signal in recording.items() if n in run_data.rollouts}
     if constant := [name for name, signal in usable.items() if not varies(signal.values)]:
-        skipped[f"{kind} of {listed(constant)}"] = "the recording is constant"
+        skipped[f"{kind} of {some(constant, 10)}"] = "the recording is constant"
     for name in constant:
         del usable[name]
     if not usable:
@@ -134,7 +134,7 @@ def _analyze_run(run_data: RunData, given: Given, wanted: Collection[str]) -> di
         raise MotorloopError(f"obs has shape {obs.shape}, but the run observes {run_data.obs_size}")
     skipped = {f"condition {name}": "its rollout diverged" for name in run_data.diverged}
     if len(skipped) > MOST_LISTED:
-        skipped = {f"conditions {listed(run_data.diverged)}": "their rollouts diverged"}
+        skipped = {f"conditions {some(run_data.diverged, 10)}": "their rollouts diverged"}
     if others := [name for name in ANALYSES if name not in wanted]:
         skipped[", ".join(others)] = "only other analyses were asked for"
     emg = _emg(run_data, _path(given.emg))

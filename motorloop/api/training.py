@@ -8,13 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, some
 from motorloop.api.configs import Overrides, Source, as_flat, prepare, read_request
 from motorloop.api.runs import save_best_evaluation
 from motorloop.builders.memory import collecting_rarely
 from motorloop.config.loading import PATH_KEYS
 from motorloop.config.parsing import Flat, read_alternatives
-from motorloop.evaluation.scores import listed
 from motorloop.reports.blocks import show_blocks
 from motorloop.reports.terminal import Terminal
 from motorloop.runs.locking import locked
@@ -88,7 +87,7 @@ def train_all(
             if results and not group.start:
                 gc.collect()  # the programs of the batch before
             paths = [batch.members[index].folder.path for index in group]
-            display.say(f"Writing to {listed(list(map(str, paths)))}")
+            display.say(f"Writing to {some(list(map(str, paths)), 10)}")
             with ExitStack() as stack:
                 for place in paths if leads else ():
                     # A sweep's runs are locked in turn, since each lock is an open file.

@@ -10,14 +10,13 @@ import numpy as np
 from mjx_envs.bodies.model import LoadedModel
 from mjx_envs.bodies.osim.reading import read_document
 from mjx_envs.bodies.osim.scaling import WITHOUT_SETUP, Scaled, load_scaled, scaled
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, some
 from motorloop.config.scaling import Subject
 from motorloop.data.formats import trc
 from motorloop.data.formats.external_loads import is_word, located, text_of
 from motorloop.data.formats.opensim_setup import part_of
 from motorloop.data.preparation.alignment import axes_from_words
 from motorloop.data.preparation.clips import about
-from motorloop.data.preparation.wording import some
 from motorloop.data.reading import read_recording
 from motorloop.data.recording import METRES
 

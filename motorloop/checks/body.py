@@ -8,12 +8,12 @@ import numpy as np
 from mjx_envs.bodies.anatomy import anatomy_of
 from mjx_envs.bodies.effort import is_muscle
 from mjx_envs.bodies.points import names
+from mjx_envs.core.errors import some
 from mjx_envs.tasks.tracking.demands import Demands, Torques
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.checks.findings import Finding
 from motorloop.checks.ik import Motions, seconds_of
 from motorloop.checks.paths import check_ranges
-from motorloop.data.preparation.wording import some
 
 MAX_TORQUE_FRAMES = 400
 LENGTH_SLACK = 0.02  # of a muscle's range

@@ -6,10 +6,10 @@ import numpy as np
 
 from mjx_envs.bodies.continuity import find_jumps
 from mjx_envs.bodies.kinematics import Linkage
+from mjx_envs.core.errors import some
 from mjx_envs.tasks.tracking.motion import Motion
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.checks.findings import Finding
-from motorloop.data.preparation.wording import some
 
 # As shares of the limb's size: a mean residual that good data stay under, and one past all hope.
 SUSPICIOUS, HOPELESS = 0.07, 0.4

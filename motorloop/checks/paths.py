@@ -4,10 +4,10 @@ import mujoco
 import numpy as np
 
 from mjx_envs.bodies.anatomy import Anatomy, anatomy_of
+from mjx_envs.core.errors import some
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.checks.findings import Finding
 from motorloop.checks.ik import Motions
-from motorloop.data.preparation.wording import some
 
 FARTHEST_MM = 2.0
 SLACK = 0.02  # rad or m; so small a step outside a range changes no moment arm much

@@ -9,6 +9,7 @@ from mjx_envs.bodies.floating import Root
 from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.bodies.points import Point
 from mjx_envs.bodies.prescribed_joints import prescribed_dofs
+from mjx_envs.core.errors import some
 from mjx_envs.tasks.tracking.demands import Demands
 from mjx_envs.tasks.tracking.motion import Motion
 from mjx_envs.tasks.tracking.setup import TrackingSetup
@@ -16,7 +17,6 @@ from mjx_envs.tasks.tracking.tracks import bridge_gaps
 from motorloop.checks.findings import Finding
 from motorloop.checks.ik import Motions, seconds_of
 from motorloop.data.preparation.plates import stretches
-from motorloop.data.preparation.wording import some
 
 UNEXPLAINED = 0.4  # of the body's weight
 BRIEFEST = 0.1  # s; the force is averaged over this long, since accelerations are noisy

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from mjx_envs.core.errors import some
 from mjx_envs.tasks.tracking.motion import Motion
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from motorloop.checks.findings import Finding
@@ -11,7 +12,7 @@ from motorloop.checks.ik import FAILING_SHARE, SUSPICIOUS, Reach, mean_residual
 from motorloop.data.preparation.clips import MOST_REASONS, Screening
 from motorloop.data.preparation.selection import as_override
 from motorloop.data.preparation.spikes import Spike
-from motorloop.data.preparation.wording import by_reason, some
+from motorloop.data.preparation.wording import by_reason
 
 # A bad trial is this many times worse than the usual one.
 UNUSUAL = 3.0

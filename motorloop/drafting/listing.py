@@ -8,9 +8,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, some
 from motorloop.data.preparation.files import find_files
-from motorloop.data.preparation.wording import some
 from motorloop.drafting.draft import Draft
 
 MAX_ENTRIES, MAX_DEPTH = 50_000, 4

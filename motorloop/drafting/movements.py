@@ -4,12 +4,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, some
 from motorloop.config.unfilled import UNFILLED
 from motorloop.data.formats.opensim_setup import read_tasks
 from motorloop.data.preparation.attachment import namesake_among
 from motorloop.data.preparation.joints import coordinate
-from motorloop.data.preparation.wording import some
 from motorloop.data.reading import read_recording
 from motorloop.data.recording import METRES, RADIANS, Recording
 from motorloop.drafting.draft import Draft

@@ -4,9 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, some
 from motorloop.config.presets import PHYSIOLOGICAL, PRESET
-from motorloop.data.preparation.wording import some
 from motorloop.drafting import musim
 from motorloop.drafting.draft import Draft
 from motorloop.drafting.listing import list_files, names_of

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, some
 from motorloop.config.data import TrialData
 from motorloop.data.formats.common.tables import DataTable
-from motorloop.data.preparation.wording import some
 from motorloop.data.recording import Recording
 from motorloop.data.sessions.holders import Holder
 from motorloop.drafting.draft import Draft

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, some
 from motorloop.config.presets import FEEDFORWARD, PRESET
 from motorloop.data.preparation.channels import looks_raw
 from motorloop.data.preparation.files import pair
-from motorloop.data.preparation.wording import some
 from motorloop.data.recording import Recording
 from motorloop.drafting.draft import Draft
 from motorloop.drafting.listing import names_of, patterns_of

@@ -31,10 +31,6 @@ QUARTILES = {"lowest": 0, "lower quartile": 25, "median": 50, "upper quartile": 
 WORST_LISTED = 5
 
 
-def listed(names: Sequence[str], most: int = 10) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
-
-
 def quartiles(values: Sequence[float | None]) -> dict[str, float]:
     """Of those that are numbers."""
     numbers = np.array(values, float)

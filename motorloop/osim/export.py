@@ -9,10 +9,9 @@ import numpy as np
 
 from mjx_envs.bodies.effort import is_muscle
 from mjx_envs.bodies.osim.scaling import files_of_scaling
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, some
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from mjx_envs.tasks.tracking.timing import Trial
-from motorloop.data.preparation.wording import some
 from motorloop.osim.loads import Outside, external_loads, force_point_torque
 from motorloop.runs.opening import OpenedRun
 from motorloop.runs.rollouts import read_rollouts

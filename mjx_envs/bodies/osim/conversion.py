@@ -17,7 +17,7 @@ from mjx_envs.bodies.osim.muscles import SCHUTTE_TIMING, Laws
 from mjx_envs.bodies.osim.reading import read_document
 from mjx_envs.bodies.osim.sampling import Poser
 from mjx_envs.bodies.osim.skeleton import Skeleton, each
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, some
 
 TIMESTEP = 0.002
 MOST_COORDINATES, MOST_ACTUATORS = 256, 2000
@@ -119,9 +119,8 @@ def _replace_muscles(model: opensim.Model) -> None:
 
 def _refuse(reasons: list[str]) -> None:
     if reasons:
-        more = [f"and {len(reasons) - MOST_LISTED} more"] * (len(reasons) > MOST_LISTED)
         raise MotorloopError(
-            f"cannot be converted: {'; '.join(reasons[:MOST_LISTED] + more)}. Remove these from "
+            f"cannot be converted: {some(reasons, MOST_LISTED, '; ')}. Remove these from "
             "the model. A force or a constraint that is switched off is left out."
         )
 

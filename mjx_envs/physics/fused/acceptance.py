@@ -1,7 +1,6 @@
 """Which models the specialised step accepts: every kind and flag must be on a list here."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -11,6 +10,7 @@ from mjx_envs.physics.fused.clearance import possible_contacts
 from mjx_envs.physics.fused.constraints import active_equalities, limited_joints, limited_tendons
 from mjx_envs.physics.fused.contacts import is_supported
 from mjx_envs.physics.fused.skeleton import BALL, FREE, Skeleton
+from mjx_envs.physics.general import word
 
 # The code of a step grows with the cube of a chain's length. MyoFullBody has 128 and 43.
 MOST_FREEDOMS, LONGEST_CHAIN = 512, 128
@@ -80,7 +80,7 @@ def declined(model: mujoco.MjModel) -> list[str]:
 
 def _options(model: mujoco.MjModel) -> Iterator[str]:
     option = model.opt
-    if (integrator := _word(mujoco.mjtIntegrator, option.integrator)) not in INTEGRATORS:
+    if (integrator := word(mujoco.mjtIntegrator, option.integrator)) not in INTEGRATORS:
         yield f"the integrator is '{integrator}'"
     if option.density or option.viscosity:
         yield "the medium has density or viscosity (fluid forces)"
@@ -89,14 +89,14 @@ def _options(model: mujoco.MjModel) -> Iterator[str]:
         ("enabled", option.enableflags, mujoco.mjtEnableBit, MAY_BE_ENABLED),
     ):
         for bit in range(bits.bit_length()):
-            if bits >> bit & 1 and (flag := _word(kinds, 1 << bit)) not in allowed:
+            if bits >> bit & 1 and (flag := word(kinds, 1 << bit)) not in allowed:
                 yield f"the flag '{flag}' is {state}"
 
 
 def _joints(model: mujoco.MjModel) -> Iterator[str]:
     if not model.njnt:
         yield "the model has no joints"
-    if _word(mujoco.mjtIntegrator, model.opt.integrator) == "implicitfast":
+    if word(mujoco.mjtIntegrator, model.opt.integrator) == "implicitfast":
         # MuJoCo takes the gyroscopic force of such a body implicitly too.
         is_alone = np.bincount(model.dof_treeid)[model.dof_treeid[model.jnt_dofadr]] == 6
         for joint in np.flatnonzero(is_alone & (model.jnt_type == FREE)).tolist():
@@ -112,7 +112,7 @@ def _tendons(model: mujoco.MjModel) -> Iterator[str]:
         yield f"{_named(model, 'tendon', tendon)} has a margin of more than half its range"
     for tendon, first in enumerate(model.tendon_adr):
         path = model.wrap_type[first : first + model.tendon_num[tendon]]
-        parts = [_word(mujoco.mjtWrap, part) for part in path]
+        parts = [word(mujoco.mjtWrap, part) for part in path]
         for part in sorted(set(parts) - TENDON_PARTS):
             yield f"{_named(model, 'tendon', tendon)} has a {part}"
         is_geom = np.isin(parts, ["sphere", "cylinder"])
@@ -124,10 +124,10 @@ def _actuators(model: mujoco.MjModel) -> Iterator[str]:
     for actuator, group in enumerate(model.actuator_group.tolist()):
         name = _named(model, "actuator", actuator)
         for field, (label, kinds, allowed) in ACTUATOR_KINDS.items():
-            if (kind := _word(kinds, getattr(model, f"actuator_{field}")[actuator])) not in allowed:
+            if (kind := word(kinds, getattr(model, f"actuator_{field}")[actuator])) not in allowed:
                 yield f"{name} has {label} '{kind}'"
-        if _word(mujoco.mjtTrn, model.actuator_trntype[actuator]).startswith("joint"):
-            kind = _word(mujoco.mjtJoint, model.jnt_type[model.actuator_trnid[actuator, 0]])
+        if word(mujoco.mjtTrn, model.actuator_trntype[actuator]).startswith("joint"):
+            kind = word(mujoco.mjtJoint, model.jnt_type[model.actuator_trnid[actuator, 0]])
             if kind not in SCALAR_JOINTS:
                 yield f"{name} drives a {kind} joint"
         if model.actuator_ctrlnum[actuator] != 1 or model.actuator_outnum[actuator] != 1:
@@ -145,7 +145,7 @@ def _other_elements(model: mujoco.MjModel) -> Iterator[str]:
                 owner = model.dof_jntid[index] if field.startswith("dof_") else index
                 yield f"{_named(model, element, int(owner))} has {feature}"
     for equality in np.flatnonzero(active_equalities(model)).tolist():
-        if (kind := _word(mujoco.mjtEq, model.eq_type[equality])) != "joint":
+        if (kind := word(mujoco.mjtEq, model.eq_type[equality])) != "joint":
             yield f"{_named(model, 'equality', equality)} is an active {kind} constraint"
     for flex in range(model.nflex):
         yield f"{_named(model, 'flex', flex)} is deformable"
@@ -164,7 +164,7 @@ def _contacts(model: mujoco.MjModel, skeleton: Skeleton) -> Iterator[str]:
             yield f"{geom(first)} may make contact with {geom(second)}"
     if not pairs:
         return
-    if _word(mujoco.mjtCone, model.opt.cone) != "pyramidal":
+    if word(mujoco.mjtCone, model.opt.cone) != "pyramidal":
         yield "contacts have elliptic friction cones"
     if model.opt.noslip_iterations:
         yield "contacts use the noslip solver"
@@ -175,11 +175,6 @@ def _contacts(model: mujoco.MjModel, skeleton: Skeleton) -> Iterator[str]:
             yield f"{geom(index)} has a surface velocity"
     for pair in np.flatnonzero(model.pair_adhesion).tolist():
         yield f"{_named(model, 'pair', pair)} has adhesion"
-
-
-def _word(kinds: Any, value: int) -> str:
-    """MJCF's word for a value of one of MuJoCo's enumerations."""
-    return str(kinds(int(value)).name).partition("_")[2].lower()
 
 
 def _named(model: mujoco.MjModel, element: str, index: int) -> str:

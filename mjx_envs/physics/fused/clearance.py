@@ -10,14 +10,15 @@ from collections.abc import Iterator
 import mujoco
 import numpy as np
 
-from mjx_envs.physics.fused.skeleton import Skeleton, enabled
+from mjx_envs.bodies.couplings import enabled
+from mjx_envs.physics.fused.skeleton import Skeleton
 
 PARALLEL = 1e-9
 
 
 def possible_contacts(model: mujoco.MjModel, skeleton: Skeleton) -> list[tuple[int, int]]:
     """The pairs of geoms that MuJoCo would test, less those that provably never touch."""
-    if not enabled(model, "contact"):
+    if not enabled(model, "CONTACT"):
         return []
     links = skeleton.body_link[model.geom_bodyid]
     return sorted(

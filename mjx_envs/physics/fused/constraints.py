@@ -7,10 +7,11 @@ import jax.numpy as jnp
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.couplings import enabled
 from mjx_envs.physics.fused.algebra import Array, normalised, product, take
 from mjx_envs.physics.fused.coordinates import Coordinates
 from mjx_envs.physics.fused.kinematics import Pose
-from mjx_envs.physics.fused.skeleton import BALL, Skeleton, enabled
+from mjx_envs.physics.fused.skeleton import BALL, Skeleton
 from mjx_envs.physics.fused.solver import Rows, Softness
 from mjx_envs.physics.fused.transmission import Transmission, tendon_route
 
@@ -22,15 +23,15 @@ class Constraints(Protocol):
 
 
 def active_equalities(model: mujoco.MjModel) -> np.ndarray:
-    return model.eq_active0.astype(bool) & enabled(model, "equality")
+    return model.eq_active0.astype(bool) & enabled(model, "EQUALITY")
 
 
 def limited_joints(model: mujoco.MjModel) -> np.ndarray:
-    return model.jnt_limited.astype(bool) & enabled(model, "limit")
+    return model.jnt_limited.astype(bool) & enabled(model, "LIMIT")
 
 
 def limited_tendons(model: mujoco.MjModel) -> np.ndarray:
-    return model.tendon_limited.astype(bool) & enabled(model, "limit")
+    return model.tendon_limited.astype(bool) & enabled(model, "LIMIT")
 
 
 class Couplings:

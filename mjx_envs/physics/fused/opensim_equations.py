@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 
 from mjx_envs.bodies.anatomy import Anatomy
+from mjx_envs.bodies.couplings import enabled
 from mjx_envs.bodies.points import Point
 from mjx_envs.physics.fused.algebra import dot, product, root
 from mjx_envs.physics.fused.coordinates import Coordinates
@@ -17,7 +18,7 @@ from mjx_envs.physics.fused.equations import Inputs, State
 from mjx_envs.physics.fused.followers import Followers, Joints
 from mjx_envs.physics.fused.hill_actuators import Actuation, HillActuators
 from mjx_envs.physics.fused.kinematics import Pose, pose_of
-from mjx_envs.physics.fused.skeleton import WORLD, Skeleton, enabled
+from mjx_envs.physics.fused.skeleton import WORLD, Skeleton
 from mjx_envs.physics.fused.spheres import Spheres
 from mjx_envs.physics.simd import factorise, substitute
 
@@ -37,7 +38,7 @@ class OpenSimEquations:
         self._timestep, self._stops = float(model.opt.timestep), anatomy.stops
         self._damping, self._stiffness = model.dof_damping.copy(), model.jnt_stiffness.copy()
         self._spring_rest = model.qpos_spring.copy()
-        self.has_contacts = bool(anatomy.spheres) and enabled(model, "contact")
+        self.has_contacts = bool(anatomy.spheres) and enabled(model, "CONTACT")
         if self.has_contacts:
             self._spheres = Spheres(model, skeleton, anatomy.spheres)
 

@@ -81,11 +81,3 @@ class Skeleton:
 def tidy(values: np.ndarray) -> np.ndarray:
     nearest = np.round(values)
     return np.where(np.abs(values - nearest) < NEGLIGIBLE, nearest, values)
-
-
-def enabled(model: mujoco.MjModel, constraint: str) -> bool:
-    """Whether the model's flags allow constraints of a kind: 'limit', 'equality' or 'contact'."""
-    flags = (
-        getattr(mujoco.mjtDisableBit, f"mjDSBL_{n.upper()}") for n in (constraint, "constraint")
-    )
-    return not model.opt.disableflags & sum(map(int, flags))

@@ -128,11 +128,3 @@ def roll_on(
         return (moved, senses, hidden), row
 
     return jax.lax.scan(control_step, lanes, changes, length=steps)
-
-
-def roll_out(
-    tasks: Sequence[TrackingTask], act: Act, hidden: jax.Array, changes: Changes = UNCHANGED
-) -> Row:
-    """Every trial at once, as arrays [trials, time, ...] that are padded to the longest."""
-    _, rows = roll_on(tasks, act, begin(tasks[0], hidden), tasks[0].setup.evaluation_steps, changes)
-    return {name: values.swapaxes(0, 1) for name, values in rows.items()}

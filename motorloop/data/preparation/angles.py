@@ -16,7 +16,7 @@ from mjx_envs.bodies.prescribed_joints import (
     prescribed_joints,
 )
 from mjx_envs.core.counting import counted
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, some
 from mjx_envs.core.movements import Movements, Signal
 from mjx_envs.tasks.tracking.tracks import bridge_gaps
 from motorloop.config.data import AngleData, Attachment, FreeBody
@@ -37,7 +37,6 @@ from motorloop.data.preparation.recorded import Prepared, conditions_of
 from motorloop.data.preparation.selection import CATCH_TRIALS, Selection
 from motorloop.data.preparation.series import columns
 from motorloop.data.preparation.spikes import LEAST_RADIANS, LEAST_SHARE
-from motorloop.data.preparation.wording import some
 from motorloop.data.reading import read_recording
 from motorloop.data.recording import METRES, RADIANS, Recording
 

@@ -7,11 +7,10 @@ import numpy as np
 
 from mjx_envs.bodies.model import LoadedModel
 from mjx_envs.bodies.points import Point, find_point, names
-from mjx_envs.core.errors import MotorloopError, unknown_name
+from mjx_envs.core.errors import MotorloopError, some, unknown_name
 from mjx_envs.senses.body_index import BodyIndex
 from motorloop.config.data import Attachment
 from motorloop.data.preparation.clips import Say
-from motorloop.data.preparation.wording import some
 
 SUFFIX = "_marker"  # as MyoConverter names its sites
 

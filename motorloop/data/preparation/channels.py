@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from mjx_envs.core.counting import counted
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, some
 from mjx_envs.core.movements import Signal
 from motorloop.config.data import Channels, ClipData
 from motorloop.data.formats.common.spikes import Spikes
@@ -24,7 +24,6 @@ from motorloop.data.preparation.clips import (
 from motorloop.data.preparation.files import find_files, pair
 from motorloop.data.preparation.scaling import peaks_of
 from motorloop.data.preparation.series import SLACK, Series, clock, columns, evenly
-from motorloop.data.preparation.wording import some
 from motorloop.data.reading import read_lazily
 from motorloop.data.recording import Recording
 

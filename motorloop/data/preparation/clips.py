@@ -8,12 +8,12 @@ from typing import Literal, NamedTuple, TypeVar
 import numpy as np
 
 from mjx_envs.core.counting import counted
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, some
 from motorloop.config.data import ClipData
 from motorloop.data.preparation.selection import Selection, Wanted
 from motorloop.data.preparation.series import Series, clock, evenly
 from motorloop.data.preparation.spikes import Spike, as_spikes, find_spikes
-from motorloop.data.preparation.wording import by_reason, some
+from motorloop.data.preparation.wording import by_reason
 from motorloop.data.recording import Recording
 
 MAX_TOTAL_VALUES = 100_000_000

@@ -9,9 +9,8 @@ import numpy as np
 from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.bodies.points import names
 from mjx_envs.bodies.shown import Shown
-from mjx_envs.core.errors import MotorloopError, unknown_name
+from mjx_envs.core.errors import MotorloopError, some, unknown_name
 from motorloop.config.data import AngleData, Joint
-from motorloop.data.preparation.wording import some
 
 _HINGE, _SLIDE = int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE)
 OTHERS = "*"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mjx_envs.core.counting import counted
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, some
 from mjx_envs.core.movements import load_values
 from mjx_envs.tasks.tracking.tracks import bridge_gaps
 from motorloop.config.data import ClipData, MarkerData
@@ -18,7 +18,6 @@ from motorloop.data.formats import force_plates, storage
 from motorloop.data.preparation.clips import Clip, Say, Screening, about, gaps
 from motorloop.data.preparation.files import find_files, pair
 from motorloop.data.preparation.series import Series, clock, columns, evenly
-from motorloop.data.preparation.wording import some
 from motorloop.data.reading import read_external_loads, read_force_plates, read_recording
 from motorloop.data.recording import METRES, Recording
 

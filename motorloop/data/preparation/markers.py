@@ -17,6 +17,7 @@ from mjx_envs.core.counting import counted
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Movements, Signal
 from motorloop.config.data import MarkerData, TrialData
+from motorloop.config.parsing import write_value
 from motorloop.data.preparation.alignment import (
     as_text,
     axes_as_written,
@@ -205,7 +206,10 @@ def _as_lines(fitted: dict[str, Any]) -> str:
     lines = [f"  {key}: {as_text(v)}" for key, v in fitted.items() if key != "data.markers"]
     if entries := fitted.get("data.markers"):
         lines.append("  data.markers:")
-        lines += [f"    - {{{', '.join(f'{k}: {as_text(e[k])}' for k in e)}}}" for e in entries]
+        for entry in entries:
+            marker, at = write_value(entry["marker"]), write_value(entry["at"])
+            offset = as_text(entry["offset"])
+            lines.append(f"    - {{marker: {marker}, at: {at}, offset: {offset}}}")
     return "\n".join(lines)
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.continuity import runs
 from mjx_envs.bodies.ik import fit_poses
 from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.bodies.points import Point, find_point, names
@@ -40,8 +41,7 @@ class Contact(NamedTuple):
 
 def stretches(mask: np.ndarray) -> list[slice]:
     """Where it is true."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
-    return [slice(start, stop) for start, stop in edges.tolist()]
+    return [slice(*run) for run in runs(mask)]
 
 
 def contacts_of(loads: Signal, plates: Sequence[int], threshold: float) -> list[Contact]:

@@ -7,10 +7,9 @@ from collections.abc import Callable, Collection
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, some
 from motorloop.config.data import ClipData
 from motorloop.data.preparation.files import chosen, find_files, split, trial_numbers
-from motorloop.data.preparation.wording import some
 
 MAX_CONDITIONS = 20_000
 CATCH_TRIALS = ("catch", "catch_pushed")

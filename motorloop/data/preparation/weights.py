@@ -6,11 +6,10 @@ from pathlib import Path
 import mujoco
 
 from mjx_envs.bodies.couplings import ordered_couplings
-from mjx_envs.core.errors import MotorloopError, unknown_name
+from mjx_envs.core.errors import MotorloopError, some, unknown_name
 from motorloop.config.data import MarkerData
 from motorloop.data.formats.opensim_setup import read_tasks
 from motorloop.data.preparation.clips import Say, about
-from motorloop.data.preparation.wording import some
 
 KEY = "data.weights"
 

@@ -1,12 +1,8 @@
-"""Lists that stay short, however many trials or columns there are."""
+"""A list of faults that stays short, however many trials there are."""
 
-from collections.abc import Collection, Mapping
-from itertools import islice
+from collections.abc import Mapping
 
-
-def some(items: Collection[str], most: int = 5, between: str = ", ") -> str:
-    rest = len(items) - most
-    return between.join(islice(items, most)) + f"{between}and {rest:,} more" * (rest > 0)
+from mjx_envs.core.errors import some
 
 
 def by_reason(reasons: Mapping[str, str], most: int) -> str:

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from mjx_envs.core.errors import MotorloopError, unknown_name
+from mjx_envs.core.errors import MotorloopError, some, unknown_name
 from mjx_envs.core.settings import spelled
 from motorloop.data.formats.common.header import parse_column
 from motorloop.data.formats.common.tables import DataTable
 from motorloop.data.formats.common.text import to_number
-from motorloop.data.preparation.wording import some
 
 Label = tuple[Any, ...]  # a row's numbers or word; empty where it has none
 

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, some
 from motorloop.config.data import TrialData
 from motorloop.data.formats.common.checks import check_size
 from motorloop.data.preparation.channels import SETTLING_PERIODS
 from motorloop.data.preparation.clips import Say
 from motorloop.data.preparation.series import SLACK, Series
-from motorloop.data.preparation.wording import some
 from motorloop.data.sessions.columns import column_of, labels_of, rows_where
 from motorloop.data.sessions.opening import Session
 from motorloop.data.sessions.signals import Sampled, sample_signals

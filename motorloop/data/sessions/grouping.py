@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, some
 from motorloop.data.preparation.selection import MAX_CONDITIONS
-from motorloop.data.preparation.wording import some
 from motorloop.data.sessions.columns import Label, as_text, column_of, labels_of
 from motorloop.data.sessions.cutting import Cut
 

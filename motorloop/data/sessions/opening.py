@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mjx_envs.core.counting import counted
-from mjx_envs.core.errors import MotorloopError, unknown_name
+from mjx_envs.core.errors import MotorloopError, some, unknown_name
 from mjx_envs.core.settings import spelled
 from motorloop.config.data import TrialData
 from motorloop.data.formats.common.format import TEXT_SUFFIXES
@@ -16,7 +16,6 @@ from motorloop.data.preparation.clips import Say, about
 from motorloop.data.preparation.files import find_files, pair
 from motorloop.data.preparation.markers import in_metres, metres_per_unit
 from motorloop.data.preparation.series import clock
-from motorloop.data.preparation.wording import some
 from motorloop.data.reading import read_table
 from motorloop.data.recording import Recording
 from motorloop.data.sessions.columns import column_of, labels_of

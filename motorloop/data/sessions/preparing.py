@@ -8,7 +8,7 @@ import numpy as np
 
 from mjx_envs.bodies.model import LoadedModel
 from mjx_envs.bodies.registration import Alignment
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, some
 from mjx_envs.core.movements import Condition, Signal
 from motorloop.config.data import TrialData
 from motorloop.data.preparation.clips import Clip, Say
@@ -17,7 +17,6 @@ from motorloop.data.preparation.markers import place_clips
 from motorloop.data.preparation.recorded import Prepared
 from motorloop.data.preparation.scaling import peaks_of, soft_ranges
 from motorloop.data.preparation.series import Series
-from motorloop.data.preparation.wording import some
 from motorloop.data.sessions.cutting import Cut
 from motorloop.data.sessions.grouping import averaged, groups_of
 from motorloop.data.sessions.opening import open_session

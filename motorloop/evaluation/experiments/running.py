@@ -9,7 +9,7 @@ import numpy as np
 
 from mjx_envs.bodies.mobility import MOVES_NOTHING
 from mjx_envs.core.counting import counted
-from mjx_envs.core.errors import MotorloopError
+from mjx_envs.core.errors import MotorloopError, some
 from mjx_envs.core.trials import Trials
 from mjx_envs.tasks.tracking.env import TrackingTask
 from motorloop.evaluation.experiments.reading import BASELINE
@@ -17,7 +17,6 @@ from motorloop.evaluation.experiments.schedules import Schedules
 from motorloop.evaluation.experiments.schema import Experiments, Intervention, Push, Silence
 from motorloop.evaluation.experiments.variants import Variants
 from motorloop.evaluation.rolling import Roller
-from motorloop.evaluation.scores import listed
 from motorloop.evaluation.tracking import (
     Outcome,
     batches_of,
@@ -82,7 +81,7 @@ class ExperimentRunner:
         for name, items in self.experiments.items():
             begins = max((self.variants.active(item).any(1).argmax() for item in items), default=0)
             if missed := [trial.name for trial in setup.trials if trial.scored.stop <= begins]:
-                yield f"Warning: in '{name}', these end before an onset: {listed(missed)}."
+                yield f"Warning: in '{name}', these end before an onset: {some(missed, 10)}."
             for item in items:
                 if isinstance(item, Push) and self.variants.is_futile(item, self._rigs_of[name]):
                     force = ", ".join(f"{x:g}" for x in item.force)

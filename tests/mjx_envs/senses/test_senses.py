@@ -10,7 +10,7 @@ from mjx_envs.core import registry
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Signal
 from mjx_envs.senses.sense import Sense
-from mjx_envs.tasks.tracking.rollout import roll_out
+from tests.mjx_envs.rolling import roll_out
 from tests.mjx_envs.small_task import circles, evaluation_episode, make_task, play, random_actions
 
 CTRL = np.random.default_rng(0).uniform(0, 0.2, (12, 6)).astype(np.float32)

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from mjx_envs.tasks.tracking.env import TrackingTask
-from mjx_envs.tasks.tracking.rollout import roll_out
 from motorloop.evaluation import batches, scores, tracking
 from motorloop.evaluation.experiments.running import ExperimentRunner
 from motorloop.evaluation.experiments.schema import Silence
 from motorloop.evaluation.sampling import some
 from motorloop.runs.opening import OpenedRun
+from tests.mjx_envs.rolling import roll_out
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ from mjx_envs.bodies.model import load_model
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Signal
 from mjx_envs.tasks.tracking import synthetic
-from mjx_envs.tasks.tracking.rollout import roll_out
 from mjx_envs.tasks.tracking.settings import TrackingSettings
 from mjx_envs.tasks.tracking.setup import control_range, to_ctrl
+from tests.mjx_envs.rolling import roll_out
 from tests.mjx_envs.small_task import (
     ARM,
     CENTER,

@@ -9,10 +9,10 @@ from agents.networks.controller import Controller
 from agents.networks.rnn import Recurrent
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Condition, Movements, Signal
-from mjx_envs.tasks.tracking.rollout import roll_out
 from motorloop.data.reading import read_recording
 from motorloop.musim.substeps import replay_markers
 from tests.mjx_envs.driven import driven_task, loaded
+from tests.mjx_envs.rolling import roll_out
 from tests.mjx_envs.small_task import play
 
 RATE = 100.0

@@ -11,7 +11,8 @@ from mjx_envs.bodies.effort import Effort, least_effort
 from mjx_envs.bodies.model import load_model
 from mjx_envs.core.env import EnvSpec, Timestep
 from mjx_envs.senses.noise import with_noise
-from mjx_envs.tasks.tracking.rollout import Changes, roll_out
+from mjx_envs.tasks.tracking.rollout import Changes
+from tests.mjx_envs.rolling import roll_out
 from tests.mjx_envs.small_task import ARM, MOTORS, make_task, play, random_actions
 
 # From the table in docs/primate-arm.md.

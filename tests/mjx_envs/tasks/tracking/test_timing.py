@@ -10,7 +10,7 @@ from mjx_envs.bodies.model import load_model
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.movements import Signal
 from mjx_envs.tasks.tracking import synthetic
-from mjx_envs.tasks.tracking.rollout import roll_out
+from tests.mjx_envs.rolling import roll_out
 from tests.mjx_envs.small_task import ARM, CENTER, PLANE, make_task, play
 
 TRIALS = {

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import yaml
 from scipy.spatial.transform import Rotation
 
 from motorloop import MotorloopError
@@ -40,6 +41,15 @@ def test_a_fitted_offset_finds_a_marker_beside_the_bone(lab):
     wrist = lab.prepare(markers=markers, fit="offsets").audit.fitted["data.markers"][1]
     assert wrist["at"] == "lower"
     np.testing.assert_allclose(wrist["offset"], [0.13, 0, 0.02], atol=0.003)
+
+
+def test_fitted_keys_can_be_pasted_whatever_the_markers_are_called(lab):
+    lab.markers(WORLD, names=["007", "L: a, b"])
+    markers = [{"marker": "007", "at": "elbow"}, {"marker": "L: a, b", "at": "wrist"}]
+    lab.prepare(markers=markers, fit="offsets")
+    (said,) = (text for text in lab.said if text.startswith("Fitted"))
+    pasted = yaml.safe_load(said.partition("\n")[2])["data.markers"]
+    assert [entry["marker"] for entry in pasted] == ["007", "L: a, b"]
 
 
 def test_pixels_need_a_scale_and_a_plane_and_their_depth_is_not_scored(lab):
