@@ -290,6 +290,7 @@ def export(
     musim: str | Path | None = None,
     opensim: str | Path | None = None,
     overwrite: bool = False,
+    experiment: str | None = None,
 ) -> list[Path]:
     """Write a run's results as files for µSim's scripts, for OpenSim, or for both.
 
@@ -299,12 +300,16 @@ def export(
         opensim: The folder for each condition's motion, activations, forces and loads, and for the
             model if `model.scale` made it. The run is evaluated first, unless that is up to date.
         overwrite: Whether to replace files that are there.
+        experiment: The name of an experiment that `evaluate` has saved in the run. Its rollouts are
+            then written for OpenSim, in place of the evaluation's.
 
     Returns:
         The paths of the files.
     """
     if musim is None and opensim is None:
         raise MotorloopError("export needs a folder to write into: --opensim DIR or --musim DIR")
+    if experiment is not None and musim is not None:
+        raise MotorloopError("an experiment can be exported only with --opensim")
     from motorloop.runs.rollouts import read_metrics
 
     written = []
@@ -313,7 +318,7 @@ def export(
 
         RunFolder(Path(run)).check_format()
         _bring_up_to_date(Path(run))
-        written += for_opensim.export_run(Path(run), Path(opensim), overwrite)
+        written += for_opensim.export_run(Path(run), Path(opensim), overwrite, experiment)
     if musim is not None:
         from motorloop.musim.export import export_run
 

@@ -33,7 +33,7 @@ def examples(folder: Path) -> list[str]:
     folder.mkdir(parents=True, exist_ok=True)
     sources = sorted([*shipped.glob("*.py"), *shipped.glob("*.yaml")])
     others = [x.name for x in sources if not _holds(folder / x.name, x.read_bytes())]
-    lines = [f"{folder} has {len(sources) - len(others)} of this version's examples."]
+    lines = [f"The examples are in {folder}"]
     if others:
         lines.append(f"These differ, and are left as they are: {', '.join(others)}.")
     return list(map(printable, lines))

@@ -159,7 +159,9 @@ def _examples(arguments: argparse.Namespace) -> None:
 
 def _export(arguments: argparse.Namespace) -> None:
     folders = {"musim": arguments.musim, "opensim": arguments.opensim}
-    paths = runs.export(arguments.run, **folders, overwrite=arguments.overwrite)
+    paths = runs.export(
+        arguments.run, **folders, overwrite=arguments.overwrite, experiment=arguments.experiment
+    )
     places = " and ".join(dict.fromkeys(str(path.parent) for path in paths))
     Terminal().say(f"Saved {len(paths)} files in {places}")
 
@@ -274,6 +276,10 @@ def _add_run_commands(commands: Any) -> None:
     export.add_argument(
         "--musim", type=Path, metavar="DIR",
         help="write the test data, statistics and weights here, in µSim's layout",
+    )  # fmt: skip
+    export.add_argument(
+        "--experiment", metavar="NAME",
+        help="for OpenSim, write this saved experiment in place of the run's evaluation",
     )  # fmt: skip
     export.add_argument("--overwrite", action="store_true", help="replace files that are there")
 

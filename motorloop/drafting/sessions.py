@@ -117,7 +117,9 @@ def draft_session(
         draft.offer("data.where", {"COLUMN": "VALUE"}, comment)
         draft.offer("data.group_by", ["COLUMN"], "Average the trials that agree in these columns.")
         draft.offer(
-            "data.align", "movement_onset", "Line them up on this, or on a column of times."
+            "data.align",
+            "movement_onset",
+            "This is detected. Or name a column of times.",
         )
         draft.offer("data.window", [-0.5, 0.5], "Keep these seconds about that moment.")
         comment = "Give the controller the animal's cues, from these columns of times."

@@ -9,10 +9,12 @@ import numpy as np
 
 from mjx_envs.bodies.effort import is_muscle
 from mjx_envs.bodies.osim.scaling import files_of_scaling
-from mjx_envs.core.errors import MotorloopError, some
+from mjx_envs.core.errors import MotorloopError, some, unknown_name
+from mjx_envs.core.settings import spelled
 from mjx_envs.tasks.tracking.setup import TrackingSetup
-from mjx_envs.tasks.tracking.timing import Trial
+from mjx_envs.tasks.tracking.timing import NEVER, Trial
 from motorloop.osim.loads import Outside, external_loads, force_point_torque
+from motorloop.runs.folder import RunFolder
 from motorloop.runs.opening import OpenedRun
 from motorloop.runs.rollouts import read_rollouts
 
@@ -21,9 +23,20 @@ LOADS, LOADS_SETUP = "_loads.mot", "_loads.xml"
 ENDINGS = (MOTION, ACTIVATION, FORCE, MOMENT, LOADS, LOADS_SETUP)
 
 
-def export_run(path: Path, out: Path, overwrite: bool) -> list[Path]:
+def _experiment(folder: RunFolder, name: str) -> Path:
+    """A sweep of lesions saves no rollouts."""
+    saved = sorted({file.parent.name for file in folder.experiments.glob("*/*.npz")})
+    if (name := spelled(name, saved)) not in saved:
+        raise MotorloopError(
+            f"{unknown_name('experiment', name, saved)} `evaluate --experiment` saves them."
+        )
+    return folder.experiments / name
+
+
+def export_run(path: Path, out: Path, overwrite: bool, experiment: str | None) -> list[Path]:
     run = OpenedRun(path)
-    setup, rollouts = run.setup, read_rollouts(run.folder.evaluation)
+    source = run.folder.evaluation if experiment is None else _experiment(run.folder, experiment)
+    setup, rollouts = run.setup, read_rollouts(source)
     of_model = files_of_scaling(run.prepared.model)
     names = [*of_model, *(trial.name + ending for trial in setup.trials for ending in ENDINGS)]
     if not overwrite and (present := [name for name in names if (out / name).exists()]):
@@ -48,7 +61,10 @@ def export_run(path: Path, out: Path, overwrite: bool) -> list[Path]:
 def _files(
     setup: TrackingSetup, outside: Outside, trial: Trial, rollout: Mapping[str, np.ndarray]
 ) -> Iterator[tuple[str, str]]:
-    model, body, time = setup.model, setup.body_index, rollout["time"]
+    model, body = setup.model, setup.body_index
+    # The recording's first frame is at 0, as in OpenSim's own results. A catch trial has none.
+    lead = 0 if trial.clock == -NEVER else setup.playback.hold_steps - trial.clock
+    time = np.round(rollout["time"].astype(float) - lead * setup.playback.timestep, 6) + 0.0
     yield MOTION, _storage("Coordinates", time, body.shown.qpos_names, rollout["qpos"])
     yield ACTIVATION, _storage("Activations", time, body.muscles, rollout["activation"])
     # A muscle's pull is negative in MuJoCo, and positive in OpenSim.

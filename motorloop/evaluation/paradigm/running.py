@@ -80,7 +80,7 @@ class BlockRunner:
         """At each trial, the last field that was met. A channel with a curl probes that one."""
         is_channel = np.array([self.paradigm.kinds[name].channel for name in self.kinds])
         is_met = ~is_channel[schedule.kind] | (curls != 0)
-        fields = np.append(before, is_met * (curls + self._own_field))
+        fields = np.concatenate([[before], is_met * (curls + self._own_field)])
         return fields[np.maximum.accumulate(np.arange(len(fields)) * (fields != 0))][1:]
 
     @property

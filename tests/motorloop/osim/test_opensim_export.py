@@ -1,5 +1,6 @@
 """OpenSim itself reads what is exported."""
 
+import shutil
 import sys
 
 import numpy as np
@@ -14,6 +15,7 @@ from mjx_envs.core.movements import Load, load_values
 from motorloop.cli import main
 from motorloop.data.reading import read_recording
 from motorloop.osim.loads import Floor, force_point_torque
+from motorloop.runs.opening import OpenedRun
 from tests.motorloop.builders.test_subject import opensim, study  # noqa: F401
 from tests.motorloop.data import writers
 
@@ -54,6 +56,25 @@ def test_any_run_is_exported_without_opensim_and_nothing_is_lost(saved_run, monk
     assert len(list(out.glob("*_motion.mot"))) == 3 and not list(out.glob("*_loads.*"))
     assert main(command) == 2 and "add --overwrite" in capsys.readouterr().err
     assert main([*command, "--overwrite"]) == 0
+
+
+def test_an_experiment_is_exported_by_name_on_the_recordings_clock(saved_run, capsys):
+    command = ["export", str(saved_run), "--opensim", str(out := saved_run.parent / "out")]
+    assert main([*command, "--experiment", "vision"]) == 2 and not out.exists()
+    assert "`evaluate --experiment` saves them" in capsys.readouterr().err
+    # What an experiment saves, but with a pose that shows where the recording starts.
+    weak = shutil.copytree(saved_run / "eval", saved_run / "experiments" / "weak")
+    for file in weak.glob("*.npz"):
+        rollout = dict(np.load(file))
+        np.savez(file, **rollout | {"qpos": rollout["target"][:, 0, :2]})
+    assert main([*command, "--experiment", "Weak"]) == 0
+    condition = OpenedRun(saved_run).setup.movements.conditions[0]
+    motion = read_recording(out / f"{condition.name}_motion.mot", "signals")
+    seconds = np.arange(len(condition.markers.values)) / condition.markers.rate
+    rows = (motion.time >= 0) & (motion.time <= seconds[-1])
+    recorded = np.interp(motion.time[rows], seconds, condition.markers.values[:, 0, 0])
+    assert motion.time[0] < 0 and rows.sum() > 10
+    np.testing.assert_allclose(motion.values[rows, 0], recorded, atol=1e-4)
 
 
 @pytest.mark.long
