@@ -40,6 +40,8 @@ ARM_B = (
 )
 SHIPPED = {"tmaze_curiosity": 10, "arm_curiosity": 5}
 MAZE_CONFIGS = {"A": "tmaze_curiosity", "B": "tmaze_latent"}
+# Both models get the same experience and memory, which is less than `tmaze_curiosity` has.
+MAZE_BASES = {"A": "replay_size=72000 bonus_decay=0.999", "B": ""}
 MAZE = {
     ("B", "information gain"): "",
     ("B", "error"): "bonus=error",
@@ -155,8 +157,8 @@ def maze(out: Path) -> None:
     cells = {
         (*key, entropy, traps): Setting(
             MAZE_CONFIGS[key[0]],
-            learner if entropy else f"{learner} temperature=0",
-            (f"task.traps={traps}", "train.max_steps=360000"),
+            f"{MAZE_BASES[key[0]]} {learner}{'' if entropy else ' temperature=0'}",
+            (f"task.traps={traps}", "train.num_envs=8", "train.max_steps=360000"),
             10,
             out / f"{' '.join(key)} {entropy=} {traps=}",
         )
