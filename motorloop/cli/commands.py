@@ -414,6 +414,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
+            # These are about MJX's use of NumPy, which a user can do nothing about.
+            warnings.filterwarnings("ignore", category=FutureWarning, module=r"mujoco\.")
             # What a plugin prints must not get into a command's JSON.
             with contextlib.redirect_stdout(sys.stderr):
                 for plugin in getattr(arguments, "plugin", ()):

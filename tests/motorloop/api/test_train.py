@@ -142,6 +142,7 @@ def test_bptt_learns_and_resumes_exactly(tmp_path):
         "learner.name=bptt",
         "learner.window=10",
         "controller.units=32",
+        "task.episode_seconds=1",  # briefer ones do not teach the cycles that are scored
         "train.evaluate_every=4000",
     ]
     whole = train(
@@ -150,7 +151,7 @@ def test_bptt_learns_and_resumes_exactly(tmp_path):
     train(*settings, "train.max_steps=8000", "train.save_every=1e6", out=tmp_path / "halves")
     assert_same_state(train("--resume", "train.max_steps=32000", out=tmp_path / "halves"), whole)
     rows = log_rows(whole)
-    assert rows[-1]["rmse_mm"] < rows[0]["rmse_mm"] / 4
+    assert rows[-1]["rmse_mm"] < rows[0]["rmse_mm"] / 20
 
 
 @pytest.mark.parametrize(

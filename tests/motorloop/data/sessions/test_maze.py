@@ -142,7 +142,7 @@ def test_a_session_is_trained_on_and_then_stands_alone(keys, tmp_path):
 
     copy = shutil.copyfile(keys["files"], tmp_path / "session.nwb")
     data = keys | {"source": "trials", "files": str(copy)}
-    rest = {"learner.name": "bptt", "controller.units": 32, "train.max_steps": 300_000}
+    rest = {"learner.name": "bptt", "controller.units": 32, "train.max_steps": 1_200_000}
     run = motorloop.train({"data": data} | rest, out=tmp_path / "run")
     copy.unlink()
     result = motorloop.analyze(run)
