@@ -1,8 +1,6 @@
 """Reads OpenSim's XML, whether a model or a tool's settings, without OpenSim."""
 
-import codecs
 import xml.etree.ElementTree as ET
-from contextlib import suppress
 from pathlib import Path
 
 from mjx_envs.bodies.mjcf import MAX_NESTING, MAX_XML_BYTES, without_comments
@@ -14,20 +12,13 @@ def read_document(path: Path) -> ET.Element:
         raise MotorloopError(f"is over {MAX_XML_BYTES >> 20} MiB.")
     # OpenSim writes `--` in comments and `::` in tags, which XML forbids.
     text = without_comments(path.read_bytes()).replace(b"::", b"__")
-    root = _parsed(text.removeprefix(codecs.BOM_UTF8).lstrip())
+    try:
+        root = ET.fromstring(text.decode("utf-8-sig", errors="replace").lstrip())
+    except ET.ParseError as error:
+        raise MotorloopError(f"is not well-formed XML in UTF-8: {error}.") from None
     level = [root]
     for _ in range(MAX_NESTING):
         level = [child for parent in level for child in parent]
     if level:
         raise MotorloopError(f"has elements that nest more than {MAX_NESTING} deep.")
     return root
-
-
-def _parsed(text: bytes) -> ET.Element:
-    with suppress(ET.ParseError, LookupError, ValueError):
-        return ET.fromstring(text)
-    # OpenSim also takes bytes that are not in the encoding which the file declares.
-    try:
-        return ET.fromstring(text.decode(errors="replace"))
-    except ET.ParseError as error:
-        raise MotorloopError(f"is not well-formed XML: {error}.") from None

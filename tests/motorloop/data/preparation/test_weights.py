@@ -68,7 +68,6 @@ def test_opensims_tasks_say_which_markers_are_followed(tmp_path):
     [
         ("utf-8-sig", "", "UTF-8"),
         ("utf-8-sig", "<!-- Ann's -->\r\n", "UTF-8"),
-        ("utf-16", "", "UTF-16"),
         ("latin-1", "", "ISO-8859-1"),
         ("latin-1", "", "UTF-8"),
     ],
