@@ -68,13 +68,13 @@ def _spares_activation(keys: Keys) -> bool:
     return keys.get("task.effort_on") == "activation"
 
 
-def _learns_from_musims_reward(keys: Keys) -> bool:
+def _has_musims_reward(keys: Keys) -> bool:
     """That reward has no tolerance, and always counts the command."""
-    return keys.get("task.reward") == "musim" and keys.get("learner.name") != "bptt"
+    return keys.get("task.reward") == "musim"
 
 
 def _less_effort(keys: Keys) -> Iterator[str]:
-    if _learns_from_musims_reward(keys):
+    if _has_musims_reward(keys):
         yield _more(keys, "task.effort_cost")
         return
     if _spares_activation(keys):
@@ -100,7 +100,7 @@ def _smoother(keys: Keys, penalty: str) -> Iterator[str]:
 def _steadier_commands(keys: Keys) -> Iterator[str]:
     yield from _smoother(keys, "penalties.command_change")
     # Muscles turn on faster than off, so brief pulses buy much activation for little command.
-    can_change = not (_spares_activation(keys) or _learns_from_musims_reward(keys))
+    can_change = not (_spares_activation(keys) or _has_musims_reward(keys))
     if keys.get("task.effort_cost") and can_change:
         yield "set task.effort_on=activation"
 

@@ -19,7 +19,7 @@ BRIEF = [
 
 
 def test_a_maze_run_logs_its_terms_and_reports_predictions_and_visits(tmp_path):
-    settings = ["learner.bonus_decay=1", "task.episode_steps=5"]
+    settings = ["learner.bonus_weight=0.03", "learner.bonus_decay=1", "task.episode_steps=5"]
     run = motorloop.train("tmaze_curiosity", [*settings, *SMALL_MODEL, *BRIEF], out=tmp_path)
     row = log_rows(run)[-1]
     assert row["term/curiosity"] == pytest.approx(0.03 * row["model/error"], rel=1e-4)
