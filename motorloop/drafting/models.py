@@ -7,10 +7,10 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from mjx_envs.bodies.mjcf import Bundle
+from mjx_envs.bodies.osim.reading import read_document
 from mjx_envs.core.errors import MotorloopError
 from motorloop.config.unfilled import UNFILLED
 from motorloop.data.formats.common.format import HEAD_BYTES
-from motorloop.data.formats.opensim_setup import read_document
 from motorloop.drafting.draft import Draft
 from motorloop.drafting.listing import names_of
 

@@ -73,16 +73,18 @@ def _has_musims_reward(keys: Keys) -> bool:
     return keys.get("task.reward") == "musim"
 
 
+def _effort_is_settled(keys: Keys) -> bool:
+    """Setting `task.effort_on=activation` would change nothing."""
+    return _spares_activation(keys) or _has_musims_reward(keys)
+
+
 def _less_effort(keys: Keys) -> Iterator[str]:
-    if _has_musims_reward(keys):
-        yield _more(keys, "task.effort_cost")
-        return
-    if _spares_activation(keys):
+    if _effort_is_settled(keys):
         yield _more(keys, "task.effort_cost")
     else:
         yield "use preset=relaxed"
         yield f"set task.effort_on=activation and {_more(keys, 'task.effort_cost')}"
-    if not keys.get("task.tolerance"):
+    if not (keys.get("task.tolerance") or _has_musims_reward(keys)):
         yield "set task.tolerance above 0, so that tiny errors are not worth stiffening for"
 
 
@@ -100,8 +102,7 @@ def _smoother(keys: Keys, penalty: str) -> Iterator[str]:
 def _steadier_commands(keys: Keys) -> Iterator[str]:
     yield from _smoother(keys, "penalties.command_change")
     # Muscles turn on faster than off, so brief pulses buy much activation for little command.
-    can_change = not (_spares_activation(keys) or _has_musims_reward(keys))
-    if keys.get("task.effort_cost") and can_change:
+    if keys.get("task.effort_cost") and not _effort_is_settled(keys):
         yield "set task.effort_on=activation"
 
 
