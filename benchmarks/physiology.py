@@ -83,6 +83,14 @@ def worst_end(conditions: dict[str, Any], resized: bool = False) -> float:
     return max(conditions[name]["final_mm"] for name in names)
 
 
+def response_ms(run: Path) -> float:
+    """From a push to the first change of any command."""
+    calm, pushed = (np.load(run / "eval" / f"{name}.npz") for name in ("catch", "catch_pushed"))
+    onset = dict(zip(pushed["event_names"], pushed["event_times"], strict=True))["push"]
+    changed = np.abs(pushed["ctrl"] - calm["ctrl"]).max(-1) > 1e-6
+    return 1000 * float(pushed["time"][changed][0] - onset)
+
+
 def measured(name: str, run: Path) -> dict[str, Any]:
     metrics = json.loads((run / "eval" / "metrics.json").read_text())
     conditions, opened = metrics["conditions"], OpenedRun(run)
@@ -98,6 +106,10 @@ def measured(name: str, run: Path) -> dict[str, Any]:
         found["loaded_end_mm"] = max(
             worst_end(json.loads(path.read_text())["conditions"]) for path in loaded
         )
+        found["hold_mm"] = max(row["hold_mm"] for n, row in conditions.items() if "catch" not in n)
+        found["response_ms"] = response_ms(run)
+        decoding = motorloop.analyze(run, only=["goal_decoding"])["goal_decoding"]
+        found |= {f"goal_r2_{model}": decoding[model] for model in ("controller", "untrained")}
     if name.startswith(("fast_reach", "delayed")):
         reaches = [np.load(path) for path in (run / "eval").glob("reach_???.npz")]
         for signal in ("ctrl", "activation"):
