@@ -317,8 +317,12 @@ def export(
         from motorloop.osim import export as for_opensim
 
         RunFolder(Path(run)).check_format()
+        if experiment is not None:
+            return for_opensim.export_experiment(
+                Path(run), experiment, Path(opensim), overwrite, Terminal().warn
+            )
         _bring_up_to_date(Path(run))
-        written += for_opensim.export_run(Path(run), Path(opensim), overwrite, experiment)
+        written += for_opensim.export_run(Path(run), Path(opensim), overwrite)
     if musim is not None:
         from motorloop.musim.export import export_run
 

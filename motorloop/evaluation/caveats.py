@@ -50,15 +50,17 @@ def tracking_warnings(
 
 
 def warnings_of(run: OpenedRun, metrics: Mapping[str, Any]) -> list[str]:
-    """For the run's saved evaluation, which may be older than its checkpoint."""
+    """For a saved evaluation or experiment, which may be older than its checkpoint."""
     inputs = run.prepared if run.config.task.is_scored_in_mm else None
     found = tracking_warnings(run.config, inputs, metrics) + run.folder.warnings()
     found += edit_warnings(run.folder, run.config)
     checkpoint = metrics.get("checkpoint", "best")
     if (step := run.checkpoints.step_of(checkpoint)) not in (None, metrics["step"]):
+        remedy = "give the file that defines the run's own parts with --plugin"
+        if "experiment" in metrics:
+            remedy = "run `evaluate --experiment` again"
         found.append(
             f"These results are from step {metrics['step']:,}, but the {checkpoint} checkpoint is "
-            f"now from step {step:,}. To bring them up to date, give the file that defines the "
-            "run's own parts with --plugin."
+            f"now from step {step:,}. To bring them up to date, {remedy}."
         )
     return found

@@ -1,6 +1,6 @@
 """Writes each condition's motion, activations, forces and loads as files that OpenSim opens."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from io import StringIO
 from pathlib import Path
 
@@ -13,29 +13,39 @@ from mjx_envs.core.errors import MotorloopError, some, unknown_name
 from mjx_envs.core.settings import spelled
 from mjx_envs.tasks.tracking.setup import TrackingSetup
 from mjx_envs.tasks.tracking.timing import NEVER, Trial
+from motorloop.evaluation.caveats import warnings_of
 from motorloop.osim.loads import Outside, external_loads, force_point_torque
-from motorloop.runs.folder import RunFolder
 from motorloop.runs.opening import OpenedRun
-from motorloop.runs.rollouts import read_rollouts
+from motorloop.runs.rollouts import read_metrics, read_rollouts
 
 MOTION, ACTIVATION, FORCE, MOMENT = "_motion.mot", "_activation.sto", "_force.sto", "_moment.sto"
 LOADS, LOADS_SETUP = "_loads.mot", "_loads.xml"
 ENDINGS = (MOTION, ACTIVATION, FORCE, MOMENT, LOADS, LOADS_SETUP)
 
 
-def _experiment(folder: RunFolder, name: str) -> Path:
-    """A sweep of lesions saves no rollouts."""
-    saved = sorted({file.parent.name for file in folder.experiments.glob("*/*.npz")})
+def export_run(path: Path, out: Path, overwrite: bool) -> list[Path]:
+    run = OpenedRun(path)
+    return _export(run, run.folder.evaluation, out, overwrite)
+
+
+def export_experiment(
+    path: Path, name: str, out: Path, overwrite: bool, warn: Callable[[Sequence[str]], None]
+) -> list[Path]:
+    """As it was saved, since running it again would need the file that described it."""
+    run = OpenedRun(path)
+    # A sweep of lesions saves no rollouts.
+    saved = sorted({file.parent.name for file in run.folder.experiments.glob("*/*.npz")})
     if (name := spelled(name, saved)) not in saved:
         raise MotorloopError(
             f"{unknown_name('experiment', name, saved)} `evaluate --experiment` saves them."
         )
-    return folder.experiments / name
+    source = run.folder.experiments / name
+    written = _export(run, source, out, overwrite)
+    warn(warnings_of(run, read_metrics(source)))
+    return written
 
 
-def export_run(path: Path, out: Path, overwrite: bool, experiment: str | None) -> list[Path]:
-    run = OpenedRun(path)
-    source = run.folder.evaluation if experiment is None else _experiment(run.folder, experiment)
+def _export(run: OpenedRun, source: Path, out: Path, overwrite: bool) -> list[Path]:
     setup, rollouts = run.setup, read_rollouts(source)
     of_model = files_of_scaling(run.prepared.model)
     names = [*of_model, *(trial.name + ending for trial in setup.trials for ending in ENDINGS)]
@@ -63,7 +73,7 @@ def _files(
 ) -> Iterator[tuple[str, str]]:
     model, body = setup.model, setup.body_index
     # The recording's first frame is at 0, as in OpenSim's own results. A catch trial has none.
-    lead = 0 if trial.clock == -NEVER else setup.playback.hold_steps - trial.clock
+    lead = 0 if trial.clock == -NEVER else trial.lead_steps(setup.playback)
     time = np.round(rollout["time"].astype(float) - lead * setup.playback.timestep, 6) + 0.0
     yield MOTION, _storage("Coordinates", time, body.shown.qpos_names, rollout["qpos"])
     yield ACTIVATION, _storage("Activations", time, body.muscles, rollout["activation"])

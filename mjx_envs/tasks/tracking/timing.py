@@ -36,6 +36,10 @@ class Trial(NamedTuple):
     push_onset: int = NEVER
     events: tuple[tuple[str, float], ...] = ()  # seconds; NaN where it does not occur
 
+    def lead_steps(self, playback: Playback) -> int:
+        """Physics steps from the start of the episode to the recording's first frame."""
+        return playback.hold_steps - self.clock
+
 
 class Timing:
     def __init__(self, movements: Movements, playback: Playback, settings: TaskSettings):

@@ -1,5 +1,6 @@
 """OpenSim itself reads what is exported."""
 
+import json
 import shutil
 import sys
 
@@ -68,6 +69,7 @@ def test_an_experiment_is_exported_by_name_on_the_recordings_clock(saved_run, ca
         rollout = dict(np.load(file))
         np.savez(file, **rollout | {"qpos": rollout["target"][:, 0, :2]})
     assert main([*command, "--experiment", "Weak"]) == 0
+    assert "up to date" not in "".join(capsys.readouterr())
     condition = OpenedRun(saved_run).setup.movements.conditions[0]
     motion = read_recording(out / f"{condition.name}_motion.mot", "signals")
     seconds = np.arange(len(condition.markers.values)) / condition.markers.rate
@@ -75,6 +77,10 @@ def test_an_experiment_is_exported_by_name_on_the_recordings_clock(saved_run, ca
     recorded = np.interp(motion.time[rows], seconds, condition.markers.values[:, 0, 0])
     assert motion.time[0] < 0 and rows.sum() > 10
     np.testing.assert_allclose(motion.values[rows, 0], recorded, atol=1e-4)
+    metrics = json.loads((weak / "metrics.json").read_text())
+    (weak / "metrics.json").write_text(json.dumps(metrics | {"step": 7, "experiment": []}))
+    assert main([*command, "--experiment", "weak", "--overwrite"]) == 0
+    assert "from step 7," in (said := "".join(capsys.readouterr())) and "--experiment`" in said
 
 
 @pytest.mark.long
