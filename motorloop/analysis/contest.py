@@ -13,7 +13,7 @@ from motorloop.analysis.references import soft_gains
 from motorloop.analysis.run_data import RunData
 from motorloop.analysis.stand_ins import bases, lagged_kinematics, paths_of
 from motorloop.analysis.timeline import Source, Window, duration, played, window_over
-from motorloop.evaluation.sampling import some
+from motorloop.evaluation.sampling import pick
 
 MOST_CONDITIONS = 64
 # Seconds from the start of the movement. Cortex leads it by up to 0.2 s, which is left out.
@@ -30,7 +30,7 @@ class Contest:
         recorded = run_data.signals("neurons")
         usable = [name for name in moved if name in recorded and varies(recorded[name].values)]
         self.available = len(usable or moved)
-        self.names = some(usable or moved, MOST_CONDITIONS)
+        self.names = pick(usable or moved, MOST_CONDITIONS)
         self.markers = {name: run_data.conditions[name].markers for name in self.names}
         self.neurons: dict[str, Signal] = {name: recorded[name] for name in self.names if usable}
         peaks = recorded[usable[0]].peaks if usable else None

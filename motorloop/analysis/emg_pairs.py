@@ -17,7 +17,7 @@ from motorloop.analysis.lags import LAGS
 from motorloop.analysis.run_data import RunData
 from motorloop.analysis.stacks import Stack, centred, first_best, folds_of, power, ratio
 from motorloop.analysis.timeline import Signals, Source, played, window_over
-from motorloop.evaluation.sampling import resample, some
+from motorloop.evaluation.sampling import pick, resample
 
 Pairing = Mapping[Any, str | Sequence[str]]  # {channel's name or number: muscles}
 
@@ -77,7 +77,7 @@ def _affordable(emg: Signals) -> dict[str, Signal]:
     """Some of the conditions, and only the start of a long one."""
     cut = {n: replace(x, values=x.values[: int(MOST_SECONDS / 2 * x.rate)]) for n, x in emg.items()}
     usual = np.mean([signal.period for signal in cut.values()]) + np.ptp(LAGS)
-    return {name: cut[name] for name in some(cut, max(2, int(MOST_SECONDS / usual)))}
+    return {name: cut[name] for name in pick(cut, max(2, int(MOST_SECONDS / usual)))}
 
 
 def _activations(run_data: RunData, signals: Signals) -> dict[str, Source]:

@@ -21,7 +21,7 @@ from motorloop.analysis.run_data import RunData
 from motorloop.analysis.stability import fixed_points
 from motorloop.analysis.summary import thinned
 from motorloop.evaluation.replaying import Replayer
-from motorloop.evaluation.sampling import some
+from motorloop.evaluation.sampling import pick
 
 REPORTED_COMPONENTS = 20
 DRAWN_COMPONENTS = 3
@@ -115,7 +115,7 @@ class Population:
         if obs is None:
             names = list(self.units)[:: -(-len(self.units) // SEARCHED_CONDITIONS)]
         else:
-            names = some(self.units, VISITED_CONDITIONS)
+            names = pick(self.units, VISITED_CONDITIONS)
         seen = {name: run_data.traces("obs")[name] for name in names}
         states = self._window(Replayer(actor, size).each(run.params, seen))
         if obs is None:

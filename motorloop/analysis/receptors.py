@@ -22,7 +22,7 @@ from motorloop.analysis.stacks import centred, folds_of, ratio
 from motorloop.analysis.stand_ins import paths_of
 from motorloop.analysis.timeline import Source, played, sample_times
 from motorloop.analysis.verdict import estimate, lead
-from motorloop.evaluation.sampling import some
+from motorloop.evaluation.sampling import pick
 
 LAGS = (-0.1, -0.05, 0.0, 0.05, 0.1)  # seconds by which a feature is read later than the neurons
 HIGHEST_RATE, MOST_SAMPLES = 50.0, 40_000  # each sample needs inverse kinematics
@@ -40,7 +40,7 @@ class _Samples:
         times = {k: sample_times(x)[:: -int(-x.rate // HIGHEST_RATE)] for k, x in neurons.items()}
         times = {name: at[: MOST_SAMPLES // MIN_CONDITIONS] for name, at in times.items()}
         affordable = int(MOST_SAMPLES / np.mean(list(map(len, times.values()))))
-        self.times = {name: times[name] for name in some(times, affordable) if len(times[name]) > 1}
+        self.times = {name: times[name] for name in pick(times, affordable) if len(times[name]) > 1}
         self.loop, self.lengths = run_data.playback.loop, list(map(len, self.times.values()))
         self.neurons = self.of(played(neurons, self.loop))
         peaks = next(iter(neurons.values())).peaks

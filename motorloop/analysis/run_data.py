@@ -115,7 +115,7 @@ class RunData:
         """Where the compared cycle, or the whole movement, starts and ends in a rollout."""
         playback, trial = self.playback, self._trials[name]
         steps = playback.movement_steps[trial.condition]
-        start = playback.hold_steps - trial.clock + (COMPARED_CYCLE * steps if playback.loop else 0)
+        start = trial.lead_steps(playback) + (COMPARED_CYCLE * steps if playback.loop else 0)
         return start / playback.repeat, (start + steps) / playback.repeat
 
     def rows(self, name: str, seconds: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from motorloop.analysis.arrays import Traces
-from motorloop.evaluation.sampling import resample, some_of
+from motorloop.evaluation.sampling import pick_from, resample
 from motorloop.runs.folder import write_atomically
 from motorloop.runs.log import finite_or_none
 
@@ -20,7 +20,7 @@ def thinned(traces: Traces) -> Traces:
     """Enough conditions and samples to draw, evenly spaced from first to last."""
     return {
         name: resample(values, np.linspace(0, len(values) - 1, min(len(values), SHOWN_SAMPLES)))
-        for name, values in some_of(traces, SHOWN_CONDITIONS).items()
+        for name, values in pick_from(traces, SHOWN_CONDITIONS).items()
     }
 
 

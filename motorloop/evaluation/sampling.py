@@ -10,7 +10,7 @@ Value = TypeVar("Value")
 COMPARED_CYCLE = 2  # the third, as in µSim
 
 
-def some(items: Iterable[Key], most: int) -> list[Key]:
+def pick(items: Iterable[Key], most: int) -> list[Key]:
     """In their order, and with the first. Not at even steps, which may all hit one condition."""
     listed = list(items)
     if len(listed) <= most:
@@ -19,8 +19,8 @@ def some(items: Iterable[Key], most: int) -> list[Key]:
     return [listed[index] for index in (0, *np.sort(others))]
 
 
-def some_of(mapping: Mapping[Key, Value], most: int) -> dict[Key, Value]:
-    return {key: mapping[key] for key in some(mapping, most)}
+def pick_from(mapping: Mapping[Key, Value], most: int) -> dict[Key, Value]:
+    return {key: mapping[key] for key in pick(mapping, most)}
 
 
 def resample(values: np.ndarray, rows: np.ndarray) -> np.ndarray:

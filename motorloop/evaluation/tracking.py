@@ -24,7 +24,7 @@ from motorloop.evaluation.gait import gait_scores
 from motorloop.evaluation.replaying import Replayer
 from motorloop.evaluation.robust import robust_error
 from motorloop.evaluation.rolling import Roller
-from motorloop.evaluation.sampling import some
+from motorloop.evaluation.sampling import pick
 from motorloop.runs.log import finite_or_none
 from motorloop.runs.rollouts import Evaluation, SavedRollouts
 
@@ -189,7 +189,7 @@ class TrackingEvaluator(Evaluator):
         setup, chosen = self.built.rig.setup, set()
         for split, most in ASSESSED_TRIALS.items():
             own = (index for index, trial in enumerate(setup.trials) if trial.split == split)
-            chosen.update(some(own, most))
+            chosen.update(pick(own, most))
         return batches_of(setup, chosen)
 
     @property

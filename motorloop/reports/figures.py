@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import imsave
 
-from motorloop.evaluation.sampling import some_of
+from motorloop.evaluation.sampling import pick_from
 from motorloop.reports.charts import MAX_LEGEND_ENTRIES
 from motorloop.runs.folder import write_atomically
 from motorloop.runs.rollouts import Evaluation
@@ -66,7 +66,7 @@ def _draw_activity(axes: Axes, name: str, rollout: Rollout) -> None:
 
 
 def draw_tracking(evaluation: Evaluation, path: Path) -> None:
-    evaluation = evaluation._replace(rollouts=some_of(evaluation.rollouts, DRAWN_TRIALS))
+    evaluation = evaluation._replace(rollouts=pick_from(evaluation.rollouts, DRAWN_TRIALS))
     # Names come from users' files, where a dollar sign is not mathematics.
     with matplotlib.rc_context({"text.parse_math": False}):
         figure = Figure(figsize=(16, 5.5), layout="constrained")

@@ -9,7 +9,7 @@ import numpy as np
 from motorloop.config.schema import Config
 from motorloop.evaluation.caveats import warnings_of
 from motorloop.evaluation.experiments.reading import BASELINE
-from motorloop.evaluation.sampling import some_of
+from motorloop.evaluation.sampling import pick_from
 from motorloop.evaluation.scores import (
     SCORE_TITLES,
     condensed,
@@ -92,7 +92,8 @@ def _experiment(folder: Path, best_step: int, drawn: bool) -> list[Html]:
     baseline = (folder if (folder / BASELINE).is_dir() else folder.parent) / BASELINE
     if drawn and baseline.is_dir() and read_metrics(baseline)["step"] == metrics["step"]:
         pair = (
-            list(some_of(read_rollouts(path), DRAWN_TRIALS).values()) for path in (folder, baseline)
+            list(pick_from(read_rollouts(path), DRAWN_TRIALS).values())
+            for path in (folder, baseline)
         )
         parts.append(image(charts.against_baseline(*pair), "paths and errors against baseline"))
     return parts
@@ -150,7 +151,7 @@ def _run_sections(run: RunFolder, analyze: Analyze) -> dict[str, list[Html]]:
     if not opened.config.task.is_scored_in_mm:
         return _episode_sections(run)
     config, metrics = opened.config, read_metrics(run.evaluation)
-    rollouts = some_of(read_rollouts(run.evaluation), DRAWN_TRIALS)
+    rollouts = pick_from(read_rollouts(run.evaluation), DRAWN_TRIALS)
     analysis = current_analysis(run.path, [run.evaluation / "metrics.json"], analyze)
     figures, conditions = run.path / "analysis", analysis["conditions"]
     frames = motion(opened.setup, dict(rollouts))

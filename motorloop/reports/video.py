@@ -13,7 +13,7 @@ import numpy as np
 
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.tasks.tracking.setup import TrackingSetup
-from motorloop.evaluation.sampling import some
+from motorloop.evaluation.sampling import pick
 from motorloop.reports.posing import Rollout, aim, draw_targets, pose, sound_rows, to_draw, upright
 from motorloop.runs.rollouts import SavedRollouts
 
@@ -29,7 +29,7 @@ class Camera:
     def __init__(self, setup: TrackingSetup):
         if find_spec("imageio_ffmpeg") is None:
             raise MotorloopError('a video needs an extra; in the checkout: pip install ".[video]"')
-        self.trials, self.model = some(setup.trials, MAX_TRIALS), upright(setup.model)
+        self.trials, self.model = pick(setup.trials, MAX_TRIALS), upright(setup.model)
         self.period = setup.playback.repeat * setup.playback.timestep
         self.model.vis.global_.offwidth, self.model.vis.global_.offheight = WIDTH, HEIGHT
         # Both cost software rendering more than all the rest.

@@ -25,7 +25,8 @@ def _spread(runs: Sequence[Any], split: str, score: str) -> dict[str, float] | N
         return None
     worst = list(map(max if score == "rmse_mm" else min, errors))
     deviation = statistics.stdev(worst) if len(worst) > 1 else 0.0
-    return {"mean": statistics.mean(worst), "sd": deviation, "min": min(worst), "max": max(worst)}
+    extremes = {"min": min(worst), "max": max(worst)}
+    return {"mean": statistics.mean(worst), "sd": deviation, **extremes, "n": len(worst)}
 
 
 def _values(setting: str) -> dict[str, float | str]:

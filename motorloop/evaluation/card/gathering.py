@@ -14,7 +14,7 @@ from motorloop.builders.body import limb_size
 from motorloop.config.schema import Config
 from motorloop.config.validation import to_flat
 from motorloop.evaluation.card import advice, measures
-from motorloop.evaluation.sampling import COMPARED_CYCLE, some
+from motorloop.evaluation.sampling import COMPARED_CYCLE, pick
 from motorloop.runs.log import finite_or_none
 from motorloop.runs.rollouts import SavedRollouts
 
@@ -57,7 +57,7 @@ def _chosen(trials: Sequence[Trial]) -> list[Trial]:
     usual = [trial for trial in trials if not _is_catch(trial)]
     longest = max((trial.scored.stop for trial in usual), default=1)
     most = min(MOST_TRIALS, max(1, MOST_ROWS // longest))
-    return some(usual, most) + some(filter(_is_catch, trials), most)
+    return pick(usual, most) + pick(filter(_is_catch, trials), most)
 
 
 class _Gatherer:
@@ -98,7 +98,7 @@ class _Gatherer:
         moving = ~(np.fmax.reduce(target_speed, 1) < STILL * self.size)
         self._add_rest(rollout, moving)
         if not _is_catch(trial):
-            start = (self.playback.hold_steps - trial.clock) / self.playback.repeat
+            start = trial.lead_steps(self.playback) / self.playback.repeat
             self._add_ripple(trial, rollout, rows, moving, start)
             self._add_stretches(trial, rollout, start)
 

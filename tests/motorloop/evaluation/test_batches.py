@@ -10,7 +10,7 @@ from mjx_envs.tasks.tracking.env import TrackingTask
 from motorloop.evaluation import batches, scores, tracking
 from motorloop.evaluation.experiments.running import ExperimentRunner
 from motorloop.evaluation.experiments.schema import Silence
-from motorloop.evaluation.sampling import some
+from motorloop.evaluation.sampling import pick
 from motorloop.runs.opening import OpenedRun
 from tests.mjx_envs.rolling import roll_out
 
@@ -89,7 +89,7 @@ def test_an_intervention_keeps_its_time_from_one_call_to_the_next(run):
 
 
 def test_a_sample_of_trials_reaches_every_condition_of_a_cycle():
-    chosen = some(range(8 * 96), 96)
+    chosen = pick(range(8 * 96), 96)
     assert len(set(chosen)) == 96
     assert {trial % 8 for trial in chosen} == set(range(8))
 

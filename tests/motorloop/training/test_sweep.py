@@ -50,6 +50,7 @@ def test_seeds_and_numbers_share_a_program_and_each_member_is_an_ordinary_run(
     assert errors[0] != errors[1]
     assert row["test_rmse_mm"]["mean"] == pytest.approx(np.mean(errors))
     assert row["test_rmse_mm"]["sd"] == pytest.approx(np.std(errors, ddof=1))
+    assert row["test_rmse_mm"]["n"] == len(errors)
 
 
 @pytest.mark.long
