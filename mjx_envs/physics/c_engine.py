@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
 from mujoco.batch import Batch, SimulationError
 
 from mjx_envs.bodies.model import disable_log_file
@@ -150,8 +151,17 @@ def _on_host(
         with np.errstate(over="ignore"):
             return result.astype(given.dtype).reshape(*given.shape[:-1], *row_shape)
 
+    def in_place(_: Any, out: Any, stacked: Any) -> None:
+        np.asarray(out)[...] = callback(stacked)
+
     result = jax.ShapeDtypeStruct((len(rows), *row_shape), rows.dtype)
-    return jax.pure_callback(callback, result, rows, vmap_method="expand_dims")
+    # `pure_callback` leaves a large input for one of the CPU's threads to copy, and so waits
+    # for ever when each of them is itself calling back.
+    return jax.lax.platform_dependent(
+        rows,
+        cpu=buffer_callback(in_place, result, vmap_method="expand_dims"),
+        default=partial(jax.pure_callback, callback, result, vmap_method="expand_dims"),
+    )
 
 
 @contextmanager

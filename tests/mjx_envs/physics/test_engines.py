@@ -1,6 +1,8 @@
 """The general engines against a plain loop over C MuJoCo."""
 
 import importlib.util
+import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -228,10 +230,32 @@ def test_c_engine_gives_nan_for_a_diverged_environment_only(
 def test_c_engine_calls_back_once_per_control_step():
     model = pendulum()
     physics = CEnginePhysics(model, [])
-    program = jax.make_jaxpr(lambda s, u: physics.step(s, u, 7))(at_rest(model), jnp.ones((3, 1)))
-    primitives = [equation.primitive.name for equation in program.eqns]
-    assert primitives.count("pure_callback") == 1
-    assert "scan" not in primitives
+    traced = jax.jit(lambda s, u: physics.step(s, u, 7)).trace(at_rest(model), jnp.ones((3, 1)))
+    program = traced.lower().as_text()
+    assert len(re.findall(r"custom_call @\w*callback", program)) == 1
+    assert "while" not in program
+
+
+WIDE_ON_EVERY_THREAD = """
+import jax, mujoco, numpy as np
+from mjx_envs.physics.base import PhysicsState
+from mjx_envs.physics.c_engine import CEnginePhysics
+
+model = mujoco.MjModel.from_xml_string(
+    '<mujoco><worldbody><body><freejoint/><geom size="1"/></body></worldbody></mujoco>'
+)
+physics, zeros = CEnginePhysics(model, []), lambda width: np.zeros((2, 2000, width), "f4")
+state = PhysicsState(zeros(7) + model.qpos0, zeros(6), zeros(0), zeros(6))
+step = lambda s, _: (jax.tree.map(lambda x: x[-1], physics.step(s, zeros(0)[0], 1)), None)
+print(jax.pmap(lambda s: jax.lax.scan(step, s, length=20)[0])(state).qvel[..., 2].max())
+"""
+
+
+def test_c_engine_steps_a_wide_batch_while_every_thread_calls_back():
+    two_threads = os.environ | {"JAX_NUM_CPU_DEVICES": "2", "PJRT_NPROC": "2"}
+    command = [sys.executable, "-c", WIDE_ON_EVERY_THREAD]
+    printed = subprocess.check_output(command, env=two_threads, timeout=300)
+    assert float(printed) == pytest.approx(-9.81 * 20 * 0.002, rel=1e-5)
 
 
 def test_mjx_traces_one_step_at_full_precision():
