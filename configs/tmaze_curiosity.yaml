@@ -3,21 +3,25 @@ task:
   name: tmaze
 learner:
   name: bayesian_curiosity
-  # An exit ends the bonus. This one ends up worth more than the near exit, and less than the far.
-  bonus_weight: 0.016
+  bonus_weight: 0.04
   bonus_decay: 0.9995
-  discount: 0.97 # at 0.9, the far exit is worth hardly more than the near one
+  centre_bonus: true # or an exit, which ends the bonus, would cost more than it pays
+  discount: 0.99 # at less, a few bumps on the way make the far exit worth no more than the near
   trace: 0.9
-  width: 32
-  channels: 4
+  # The actor sees only this model's memory. With a smaller one it keeps bumping into walls.
+  width: 64
+  channels: 8
   draws: 1
+  model_learning_rate: 0.003
+  decay_updates: 3600
+  final_rate: 0.3
   layers: [64, 64]
   critic_layers: [64, 64]
-  replay_size: 480_000
+  replay_size: 288_000
 train:
   widen: true
-  num_envs: 24
-  max_steps: 1_440_000
-  log_every: 72_000
-  evaluate_every: 144_000
-  save_every: 720_000
+  num_envs: 8
+  max_steps: 864_000
+  log_every: 43_200
+  evaluate_every: 86_400
+  save_every: 432_000

@@ -105,10 +105,11 @@ class Curious(Soft[CuriositySettings]):
             rate = settings.model_learning_rate * share
             lesson = self.actor.model.learn(extra.model, episodes, rate, keys[0])
         bonus = self.bonus(lesson, networks.updates)
+        paid = bonus - masked_mean(bonus, taken) if settings.centre_bonus else bonus
         activity = self.actor.decide(networks.actor.params, lesson.features)
         choice = self._choose(extra.log_temperature, activity, keys[1])
         with jax.named_scope("critic"):
-            networks, metrics = self._evaluate(networks, batch, lesson.features, bonus, choice)
+            networks, metrics = self._evaluate(networks, batch, lesson.features, paid, choice)
         entropy = masked_mean(choice.entropy[:-1], taken)
         log_temperature, more = self._tune(extra.log_temperature, entropy)
         networks = networks._replace(extra=Extra(log_temperature, lesson.model))

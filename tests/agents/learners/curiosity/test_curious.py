@@ -98,6 +98,20 @@ def test_padding_changes_nothing_and_rewards_never_reach_the_model(learner, hist
     assert not same(clean[0].critics, paid[0].critics)
 
 
+def test_a_centred_bonus_is_a_plain_one_less_its_mean():
+    probe, key = Probe(2, lambda cue, action, step: action), jax.random.PRNGKey(0)
+    plain, centred = (algorithm(MODELS["A"](centre_bonus=x), probe, 4) for x in (False, True))
+    state = jax.jit(lambda key: plain.train_step(plain.init(key))[0])(key)
+    batch, update = plain.sample(state.experience.replay, key), jax.jit(plain.update)
+    found = jax.jit(centred.update)(state.networks, batch, key)[1]
+    poorer = batch._replace(
+        rows=batch.rows._replace(reward=batch.rows.reward - found["term/curiosity"])
+    )
+    expected, uncentred = (update(state.networks, one, key)[1] for one in (poorer, batch))
+    np.testing.assert_allclose(found["learner/value"], expected["learner/value"], atol=1e-5)
+    assert found["learner/value"] < uncentred["learner/value"] - 0.1
+
+
 def test_the_normal_prior_costs_the_actor_half_its_squared_action():
     probe, key = Probe(2, lambda cue, action, step: action), jax.random.PRNGKey(0)
 
