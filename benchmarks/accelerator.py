@@ -87,10 +87,10 @@ def evaluation(data: Path, out: Path) -> None:
     """One CPU device stands in for the accelerator, with its budget but a narrow batch."""
     jax.config.update("jax_num_cpu_devices", 2)
     card, host = jax.devices()
-    steps, compile_rollout = Counter(), Roller._compile
+    steps, lower_rollout = Counter(), Roller._lower
 
     def counting(self, shape, changes):
-        program, lanes = compile_rollout(self, shape, changes)
+        program, lanes = lower_rollout(self, shape, changes)
 
         def run(*arguments):
             result = program(*arguments)
@@ -105,7 +105,7 @@ def evaluation(data: Path, out: Path) -> None:
     with (
         mock.patch.object(devices, "kind", lambda: "gpu"),
         mock.patch.object(devices, "host", lambda: host),
-        mock.patch.object(Roller, "_compile", counting),
+        mock.patch.object(Roller, "_lower", counting),
     ):
         run = motorloop.train("monkey_cycling", narrow, out=out / "run", progress=quiet)
     trained = harness.read_rows(run / "metrics.jsonl")[-1]["step"] // 8

@@ -81,7 +81,8 @@ def main() -> None:
     parser.add_argument("--conditions", nargs="+", required=True)
     parser.add_argument("--iterations", type=int, default=2000)
     options = parser.parse_args()
-    config = resolve(read_request(options.config, as_flat(options.overrides)), accelerator=False)
+    request = read_request(options.config, as_flat(options.overrides, options.config))
+    config = resolve(request, accelerator=False)
     task = TrackingTask(BuiltTask(config, prepare(config, print)).rig, config.task)
     names = [condition.name for condition in task.setup.movements.conditions]
     rows = []

@@ -29,7 +29,7 @@ def widths(config: str, overrides: list[str], counts: list[int], out: Path) -> N
 
 
 def long_run(config: str, overrides: list[str], times: int, out: Path) -> None:
-    usual = read_request(config, as_flat(overrides)).resolve(False).train.max_steps
+    usual = read_request(config, as_flat(overrides, config)).resolve(False).train.max_steps
     trial = harness.train(config, [*overrides, f"train.max_steps={times * usual}"], out / "long")
     seconds, resident = np.array(trial.memory).T
     logged = np.array([(row["seconds"], row["step"]) for row in trial.rows]).T

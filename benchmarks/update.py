@@ -92,7 +92,7 @@ def product_runner(shapes: list[Layer]) -> Callable[[], object]:
 
 def main() -> None:
     options = harness.parser(__doc__, "monkey_cycling").parse_args()
-    request = read_request(options.config, as_flat(options.overrides))
+    request = read_request(options.config, as_flat(options.overrides, options.config))
     devices.cores_as_devices()
     config = resolve(request, devices.on_accelerator())
     built = BuiltTask(config, prepare(config, print))
