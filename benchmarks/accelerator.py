@@ -98,7 +98,7 @@ def evaluation(data: Path, out: Path) -> None:
             steps[device] += shape.steps
             return result
 
-        return run, lanes
+        return mock.Mock(wraps=program, side_effect=run), lanes
 
     root = {"data.root": str(data / "musim")}
     narrow = root | {"train.num_envs": 8, "learner.batch": 8, "learner.replay_size": 8000}

@@ -100,31 +100,14 @@ PARTS = {
 }
 
 
-def compare_with_separate_runs(out: Path, seeds: Sequence[int]) -> None:
-    together = Group("maze_embedding", [], seeds, out / "maze_embedding" / "actor_critic")
-    seconds = [
-        harness.train("maze_embedding", [f"seed={seed}"], out / f"alone-{seed}").seconds
-        for seed in seeds
-    ]
-    row = (
-        f"{together.seconds:.0f} s",
-        f"{sum(seconds):.0f} s",
-        f"{sum(seconds) / together.seconds:.1f}",
-    )
-    harness.print_table(["Ten seeds together", "One after another", "Ratio"], [row])
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--configs", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--separately", action="store_true", help="also time ten single runs")
     parser.add_argument("--shipped", action="store_true", help="leave out the baselines")
     harness.add_first_seed(parser)
     options, parts = parser.parse_args(), {}
     first = options.first_seed
-    if options.separately:
-        compare_with_separate_runs(options.out, range(first, first + 10))
     for config in options.configs:
         settings, count = PARTS[config]
         seeds = range(first, first + count)
