@@ -40,7 +40,7 @@ ARM_B = (
 )
 SHIPPED = {"tmaze_curiosity": 10, "arm_curiosity": 5}
 MAZE_CONFIGS = {"A": "tmaze_curiosity", "B": "tmaze_latent"}
-# Both models have the same size and memory, and the paper's bonus, which is not centred.
+# Both models have the same width and memory, and the paper's bonus, which is not centred.
 SMALL_A = (
     "width=32 channels=4 replay_size=72000 discount=0.97 model_learning_rate=0.005 "
     "decay_updates=null centre_bonus=false bonus_decay=0.999"

@@ -6,7 +6,7 @@ learner:
   bonus_weight: 0.04
   bonus_decay: 0.9995
   centre_bonus: true # or an exit, which ends the bonus, would cost more than it pays
-  discount: 0.99 # at less, a few bumps on the way make the far exit worth no more than the near
+  discount: 0.99 # so that the far exit outweighs the near one, even after a few bumps
   trace: 0.9
   # The actor sees only this model's memory. With a smaller one it keeps bumping into walls.
   width: 64

@@ -30,9 +30,8 @@ class CuriositySettings(SoftSettings, ABC):
     bonus_decay: float = Field(default=1.0, gt=0, le=1)
     """The bonus's weight is multiplied by this at every update, so that curiosity can fade."""
     centre_bonus: bool = False
-    """If this is true, each batch's mean bonus is taken from every step's. The agent is then paid
-    for steps that are more surprising than usual, and not for making an episode last. A bonus that
-    is the same throughout a batch, as under `scope: batch`'s information gain, comes to nothing."""
+    """If this is true, each batch's mean bonus is taken from every step's, so that the agent is not
+    paid for making an episode last. Information gain under `scope: batch` then comes to nothing."""
     kl_weight: NonNegativeFloat
     """This weighs the KL divergence from the prior in the forward model's loss."""
     model_learning_rate: PositiveFloat
