@@ -105,7 +105,7 @@ class Curious(Soft[CuriositySettings]):
             rate = settings.model_learning_rate * share
             lesson = self.actor.model.learn(extra.model, episodes, rate, keys[0])
         bonus = self.bonus(lesson, networks.updates)
-        paid = bonus - masked_mean(bonus, taken) if settings.centre_bonus else bonus
+        paid = bonus - masked_mean(bonus, taken) if settings.is_centred else bonus
         activity = self.actor.decide(networks.actor.params, lesson.features)
         choice = self._choose(extra.log_temperature, activity, keys[1])
         with jax.named_scope("critic"):

@@ -31,7 +31,8 @@ class CuriositySettings(SoftSettings, ABC):
     """The bonus's weight is multiplied by this at every update, so that curiosity can fade."""
     centre_bonus: bool = False
     """If this is true, each batch's mean bonus is taken from every step's, so that the agent is not
-    paid for making an episode last. Information gain under `scope: batch` then comes to nothing."""
+    paid for making an episode last. Information gain under `scope: batch` is one number for the
+    whole batch, and is left as it is."""
     kl_weight: NonNegativeFloat
     """This weighs the KL divergence from the prior in the forward model's loss."""
     model_learning_rate: PositiveFloat
@@ -71,6 +72,10 @@ class CuriositySettings(SoftSettings, ABC):
     @property
     def steps_per_iteration(self) -> int:
         return self.collect
+
+    @property
+    def is_centred(self) -> bool:
+        return self.centre_bonus
 
     @classmethod
     def defaults(cls, accelerator: bool, task: type[TaskPart]) -> dict[str, Any]:
@@ -117,6 +122,11 @@ class BayesianCuriositySettings(CuriositySettings):
     model_learning_rate: PositiveFloat = 0.005
     batch: int = Field(default=16, ge=1, le=1_000_000)
     replay_size: int = Field(default=9000, ge=1, le=2 * 10**9)
+
+    @property
+    def is_centred(self) -> bool:
+        """Nothing would be left of a bonus that the whole batch shares."""
+        return self.centre_bonus and (self.bonus, self.scope) != ("information_gain", "batch")
 
 
 class LatentCuriositySettings(CuriositySettings):

@@ -112,6 +112,12 @@ def test_a_centred_bonus_is_a_plain_one_less_its_mean():
     assert found["learner/value"] < uncentred["learner/value"] - 0.1
 
 
+@pytest.mark.parametrize("scope", ["batch", "episode", "step"])
+def test_a_bonus_that_the_whole_batch_shares_is_not_centred_away(scope):
+    settings = BayesianCuriositySettings(centre_bonus=True, bonus="information_gain", scope=scope)
+    assert settings.is_centred == (scope != "batch")
+
+
 def test_the_normal_prior_costs_the_actor_half_its_squared_action():
     probe, key = Probe(2, lambda cue, action, step: action), jax.random.PRNGKey(0)
 
