@@ -104,7 +104,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--configs", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--shipped", action="store_true", help="leave out the baselines")
     harness.add_first_seed(parser)
     options, parts = parser.parse_args(), {}
     first = options.first_seed
@@ -114,7 +113,6 @@ def main() -> None:
         parts[config] = groups = {
             name: Group(config, overrides, seeds, options.out / config / name)
             for name, overrides in settings.items()
-            if not (overrides and options.shipped)
         }
         rows = {name: group.summary() for name, group in groups.items()}
         headers = [config, *next(iter(rows.values()))]

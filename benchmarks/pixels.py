@@ -86,22 +86,18 @@ def plot(groups: dict[str, harness.Seeds], path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--shipped", action="store_true", help="leave out the baselines")
     harness.add_first_seed(parser)
     options = parser.parse_args()
     out, seeds = options.out, range(options.first_seed, options.first_seed + SEEDS)
-    settings = {
-        name: words for name, words in SETTINGS.items() if len(words) == 1 or not options.shipped
-    }
     harness.measure_on_one_core_each(
         {
             out / name / f"seed={seed}": ["train", *words, f"seed={seed}"]
-            for name, words in settings.items()
+            for name, words in SETTINGS.items()
             for seed in seeds
         }
     )
     groups = {
-        name: harness.Seeds(out / name / f"seed={seed}" for seed in seeds) for name in settings
+        name: harness.Seeds(out / name / f"seed={seed}" for seed in seeds) for name in SETTINGS
     }
     headers = ["Success", "Blanked", "Chance", "Final distance (mm)", "Seconds"]
     harness.print_table(headers, [arm_row(groups.pop("arm"))])

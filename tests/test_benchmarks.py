@@ -29,5 +29,6 @@ def test_what_a_benchmark_calls_and_patches_still_takes_its_arguments(script):
         if called == "mock.patch.object":
             assert hasattr(ours[call.args[0].id], call.args[1].value), ast.unparse(call)
         is_unpacked = None in keywords or any(isinstance(x, ast.Starred) for x in call.args)
-        if called in ours and not is_unpacked and called != "MotorloopError":
+        # An exception takes any arguments, and has no signature.
+        if called in ours and not is_unpacked and not hasattr(ours[called], "with_traceback"):
             inspect.signature(ours[called]).bind(*call.args, **keywords)

@@ -19,9 +19,9 @@ from motorloop.analysis.nested import MIN_CONDITIONS
 from motorloop.analysis.references import neuron_halves, read_reference, trial_halves
 from motorloop.analysis.run_data import RunData
 from motorloop.analysis.scoring import Scorer, Scores
-from motorloop.analysis.summary import spread
 from motorloop.analysis.timeline import Source, Window
 from motorloop.analysis.verdict import leads
+from motorloop.evaluation.scores import spread
 
 SEEDS = 20
 OF_NEURONS = ("similarity", "cka", "tuned_ridge", "lagged")

@@ -7,8 +7,8 @@ from typing import Any
 from mjx_envs.core.errors import MotorloopError
 from motorloop.analysis.against_neurons import LEADING
 from motorloop.analysis.comparison import SCORES
-from motorloop.analysis.summary import spread
 from motorloop.analysis.wording import verdict_over_seeds
+from motorloop.evaluation.scores import spread
 from motorloop.runs.folder import read_sweep
 
 SPREAD_KEYS = (*LEADING, *SCORES, "receptors", "emg", "tangling", "goal_decoding")

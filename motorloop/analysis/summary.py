@@ -1,7 +1,6 @@
 """Turns results into what `analysis.json` can hold."""
 
 import json
-import statistics
 from pathlib import Path
 from typing import Any
 
@@ -21,21 +20,6 @@ def thinned(traces: Traces) -> Traces:
     return {
         name: resample(values, np.linspace(0, len(values) - 1, min(len(values), SHOWN_SAMPLES)))
         for name, values in pick_from(traces, SHOWN_CONDITIONS).items()
-    }
-
-
-def spread(values: list[Any]) -> dict[str, Any]:
-    """Nested dicts of numbers, merged into one with the statistics of each number."""
-    if isinstance(values[0], dict):
-        keys = dict.fromkeys(key for value in values for key in value)
-        found = {key: [v[key] for v in values if v.get(key) is not None] for key in keys}
-        return {key: spread(present) for key, present in found.items() if present}
-    return {
-        "mean": statistics.mean(values),
-        "sd": statistics.stdev(values) if len(values) > 1 else None,
-        "min": min(values),
-        "max": max(values),
-        "n": len(values),
     }
 
 

@@ -1,5 +1,6 @@
 """Scores of a rollout, on plain arrays. NaN in a recording marks a gap, which is left out."""
 
+import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -129,6 +130,21 @@ def largest_shift_mm(conditions: dict[str, Any]) -> float:
 
 def worst_first(lesions: dict[str, Any]) -> list[str]:
     return sorted(lesions, key=lambda name: -np.nan_to_num(mean_rmse_mm(lesions[name]), nan=np.inf))
+
+
+def spread(values: list[Any]) -> dict[str, Any]:
+    """Nested dicts of numbers, merged into one with the statistics of each number."""
+    if isinstance(values[0], dict):
+        keys = dict.fromkeys(key for value in values for key in value)
+        found = {key: [v[key] for v in values if v.get(key) is not None] for key in keys}
+        return {key: spread(present) for key, present in found.items() if present}
+    return {
+        "mean": statistics.mean(values),
+        "sd": statistics.stdev(values) if len(values) > 1 else None,
+        "min": min(values),
+        "max": max(values),
+        "n": len(values),
+    }
 
 
 def mean_and_sd(spread: dict[str, Any], digits: int) -> str:

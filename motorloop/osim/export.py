@@ -12,7 +12,7 @@ from mjx_envs.bodies.osim.scaling import files_of_scaling
 from mjx_envs.core.errors import MotorloopError, some, unknown_name
 from mjx_envs.core.settings import spelled
 from mjx_envs.tasks.tracking.setup import TrackingSetup
-from mjx_envs.tasks.tracking.timing import NEVER, Trial
+from mjx_envs.tasks.tracking.timing import Trial
 from motorloop.evaluation.caveats import warnings_of
 from motorloop.osim.loads import Outside, external_loads, force_point_torque
 from motorloop.runs.opening import OpenedRun
@@ -72,8 +72,8 @@ def _files(
     setup: TrackingSetup, outside: Outside, trial: Trial, rollout: Mapping[str, np.ndarray]
 ) -> Iterator[tuple[str, str]]:
     model, body = setup.model, setup.body_index
-    # The recording's first frame is at 0, as in OpenSim's own results. A catch trial has none.
-    lead = 0 if trial.clock == -NEVER else trial.lead_steps(setup.playback)
+    # The recording's first frame is at 0, as in OpenSim's own results.
+    lead = trial.lead_steps(setup.playback)
     time = np.round(rollout["time"].astype(float) - lead * setup.playback.timestep, 6) + 0.0
     yield MOTION, _storage("Coordinates", time, body.shown.qpos_names, rollout["qpos"])
     yield ACTIVATION, _storage("Activations", time, body.muscles, rollout["activation"])

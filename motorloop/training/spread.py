@@ -2,20 +2,19 @@
 
 import json
 import re
-import statistics
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from mjx_envs.core.errors import MotorloopError
-from motorloop.evaluation.scores import SPREAD_TITLES
+from motorloop.evaluation.scores import SPREAD_TITLES, spread
 from motorloop.runs.folder import SWEEP, RunFolder, write_atomically
 from motorloop.runs.rollouts import read_metrics
 
 NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
 
 
-def _spread(runs: Sequence[Any], split: str, score: str) -> dict[str, float] | None:
+def _of_worst(runs: Sequence[Any], split: str, score: str) -> dict[str, float] | None:
     """Of each run's worst condition in `split`; None if there is none, or a run diverged."""
     errors = [
         [scores[score] for scores in run["conditions"].values() if scores["split"] == split]
@@ -23,10 +22,8 @@ def _spread(runs: Sequence[Any], split: str, score: str) -> dict[str, float] | N
     ]
     if not all(errors) or any(None in run for run in errors):
         return None
-    worst = list(map(max if score == "rmse_mm" else min, errors))
-    deviation = statistics.stdev(worst) if len(worst) > 1 else 0.0
-    extremes = {"min": min(worst), "max": max(worst)}
-    return {"mean": statistics.mean(worst), "sd": deviation, **extremes, "n": len(worst)}
+    found = spread(list(map(max if score == "rmse_mm" else min, errors)))
+    return found | {"sd": found["sd"] or 0.0}
 
 
 def _values(setting: str) -> dict[str, float | str]:
@@ -59,7 +56,7 @@ def _row(setting: str, paths: Sequence[Path]) -> dict[str, Any]:
     for key in SPREAD_TITLES if runs else ():
         split, score = key.split("_", 1)
         if score in next(iter(runs[0]["conditions"].values())):
-            row[key] = _spread(runs, split, score)
+            row[key] = _of_worst(runs, split, score)
     return row | {"scored": len(runs), "warnings": warnings}
 
 

@@ -36,9 +36,14 @@ class Trial(NamedTuple):
     push_onset: int = NEVER
     events: tuple[tuple[str, float], ...] = ()  # seconds; NaN where it does not occur
 
+    @property
+    def is_catch(self) -> bool:
+        """Its go cue never comes, whether it was recorded so or added to the conditions."""
+        return bool(np.isnan(dict(self.events).get("go", 0)))
+
     def lead_steps(self, playback: Playback) -> int:
-        """Physics steps from the start of the episode to the recording's first frame."""
-        return playback.hold_steps - self.clock
+        """Physics steps from the episode's start to the recording's first frame; 0 with none."""
+        return 0 if self.clock == -NEVER else playback.hold_steps - self.clock
 
 
 class Timing:

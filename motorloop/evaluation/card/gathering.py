@@ -48,16 +48,12 @@ def _stretch(values: np.ndarray, bins: np.ndarray, dt: float) -> Stretch:
     return Stretch(bridge_gaps(own) if np.isnan(own).any() else own.copy(), bins - first, dt)
 
 
-def _is_catch(trial: Trial) -> bool:
-    return bool(np.isnan(dict(trial.events).get("go", 0)))
-
-
 def _chosen(trials: Sequence[Trial]) -> list[Trial]:
     """Catch trials are few, and most of the rest is in them, so they are always taken."""
-    usual = [trial for trial in trials if not _is_catch(trial)]
+    usual = [trial for trial in trials if not trial.is_catch]
     longest = max((trial.scored.stop for trial in usual), default=1)
     most = min(MOST_TRIALS, max(1, MOST_ROWS // longest))
-    return pick(usual, most) + pick(filter(_is_catch, trials), most)
+    return pick(usual, most) + pick([trial for trial in trials if trial.is_catch], most)
 
 
 class _Gatherer:
@@ -97,7 +93,7 @@ class _Gatherer:
         target_speed = measures.speeds(rollout["target"], self.dt)
         moving = ~(np.fmax.reduce(target_speed, 1) < STILL * self.size)
         self._add_rest(rollout, moving)
-        if not _is_catch(trial):
+        if not trial.is_catch:
             start = trial.lead_steps(self.playback) / self.playback.repeat
             self._add_ripple(trial, rollout, rows, moving, start)
             self._add_stretches(trial, rollout, start)

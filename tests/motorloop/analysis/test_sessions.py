@@ -12,10 +12,10 @@ from motorloop.analysis import receptors
 from motorloop.analysis.against_neurons import against_neurons
 from motorloop.analysis.breakdown import epochs_of
 from motorloop.analysis.run_data import RunData
-from motorloop.analysis.summary import spread
 from motorloop.analysis.wording import verdict
 from motorloop.config.loading import Request
 from motorloop.data.sessions.grouping import averaged
+from motorloop.evaluation.scores import spread
 from motorloop.reports.score_tables import score_tables
 from tests.motorloop.analysis.runs import save_setup
 
