@@ -38,7 +38,6 @@ ARM_B = (
     "learning_rate=0.002 critic_learning_rate=0.005 model_learning_rate=0.005 "
     "decay_updates=6000 bonus_decay=0.999 replay_size=30000"
 )
-SHIPPED = {"tmaze_curiosity": 10, "arm_curiosity": 5}
 MAZE_CONFIGS = {"A": "tmaze_curiosity", "B": "tmaze_latent"}
 # Both models have the same width and memory, and the paper's bonus, which is not centred.
 SMALL_A = (
@@ -214,19 +213,6 @@ def arm(out: Path) -> None:
     harness.print_table(["Noise", *headers], arm_rows(settings))
 
 
-def shipped(out: Path, first_seed: int) -> None:
-    """Each config as a user would sweep it: its wall time, and its deterministic policy."""
-    rows = []
-    for name, count in SHIPPED.items():
-        seeds = f"seed={','.join(map(str, range(first_seed, first_seed + count)))}"
-        swept = harness.measure(["sweep", name, seeds], out / name)
-        runs = harness.Seeds(sorted(swept.folder.glob("seed=*")))
-        scores = runs.curve("success")[1][:, -1], runs.scores("test")
-        rows.append([name, count, *map(interval, scores), f"{swept.seconds:.0f}"])
-    headers = ["Config", "Seeds", "% success at the end", "Of the best checkpoint", "Seconds"]
-    harness.print_table(headers, rows)
-
-
 def noise(_: Path) -> None:
     """Each model on random colours and speeds: new at every step or, as a control, held still."""
     spec = BuiltTask(Setting("tmaze_curiosity", "", (), 1, Path()).resolve(), None).spec
@@ -270,15 +256,10 @@ def noise(_: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("task", choices=["maze", "arm", "noise", "shipped"])
+    parser.add_argument("task", choices=["maze", "arm", "noise"])
     parser.add_argument("--out", type=Path, default=Path("runs/curiosity"))
-    harness.add_first_seed(parser)
     options = parser.parse_args()
-    if options.task == "shipped":
-        return shipped(options.out, options.first_seed)
-    if options.first_seed:
-        parser.error("only `shipped` takes --first-seed")
-    return {"maze": maze, "arm": arm, "noise": noise}[options.task](options.out)
+    {"maze": maze, "arm": arm, "noise": noise}[options.task](options.out)
 
 
 if __name__ == "__main__":
