@@ -60,8 +60,10 @@ def draft_axes(draft: Draft, sample: Recording, models: Sequence[Model]) -> None
     asking = "Give the recording's axis along each of the model's x, y and z, which no file states."
     unsure = "If unsure, give [x, y, z], and `check` will suggest any that fit better."
     if sample.values.shape[-1] == 2:
-        example = "[x, -y, none]" if is_opensim else "[x, none, -y]"
-        draft.ask("data.axes", f"{asking} These are 2-D; a video from the side may be {example}.")
+        video = "[x, -y, none]" if is_opensim else "[x, none, -y]"
+        table = "[x, none, -y]" if is_opensim else "[x, y, none]"
+        examples = f"a table top may be {table}, and a video from the side {video}"
+        draft.ask("data.axes", f"{asking} These are 2-D; {examples}.")
     elif is_opensim and sample.path.suffix.lower() == ".trc":
         comment = "An OpenSim model and a TRC file are taken to share their axes, with Y up."
         draft.offer("data.axes", ["x", "y", "z"], comment)
@@ -90,6 +92,8 @@ def draft_movement(draft: Draft, root: Path, series: Series, models: Sequence[Mo
     if series.has_markers:
         draft_length(draft, sample)
         draft_axes(draft, sample, models)
+        comment = "The recording's zero lies at this place in the model, in metres."
+        draft.offer("data.origin", [0, 0, 0], f"{comment} If it is far off, `check` suggests one.")
         _markers(draft, _partners(series, models), models)
     else:
         if not {*sample.unit_by_name.values()} & {*RADIANS}:

@@ -22,6 +22,7 @@ from motorloop.data.preparation.alignment import (
     handedness,
     spread_frames,
 )
+from motorloop.data.preparation.workspace import NEGLIGIBLE, resting_origin
 from motorloop.data.recording import METRES
 
 KEYS = ("axes", "unit", "origin")
@@ -32,6 +33,10 @@ SCALE_STARTS = (0.25, 0.5, 1, 2, 4)
 PLAUSIBLE_SPREAD = (0.01, 3.0)
 # Of the reported residual: what a fix must reach, and what it must reach in place of `data.fit`.
 GAIN, GAIN_ON_A_FIT = 0.5, 0.9
+CENTRED = (
+    " One marker fits at many origins, each with other joint angles. This one centres its path on"
+    " its resting place, so give the true one if you know it."
+)
 
 Changed = tuple[str, ...]
 
@@ -61,13 +66,28 @@ def diagnose(
     needed = min(GAIN * residual(given), (GAIN_ON_A_FIT if data.fit else GAIN) * reported)
     near_best = 2 * min(fit.distance for fit in fits.values()) + 0.005 * registration.linkage.size
     for changed, fit in fits.items():
-        if changed and fit.distance <= near_best and (after := residual(fit.alignment)) < needed:
-            unit = metres_per_unit * fit.alignment.scale / given.scale
+        if not changed or fit.distance > near_best:
+            continue
+        alignment, after, remark = fit.alignment, residual(fit.alignment), ""
+        if after < needed and "origin" in changed and len(points) == 1:
+            centred = _centred(model, points, alignment, tried)
+            if (miss := residual(centred)) < after + NEGLIGIBLE * registration.linkage.size:
+                alignment, after, remark = centred, miss, CENTRED
+        if after < needed:
+            unit = metres_per_unit * alignment.scale / given.scale
             return (
-                f"{_advice(changed, fit.alignment, unit)}{' and no data.fit' * bool(data.fit)}, "
-                f"the mean residual falls from {1000 * reported:.1f} to {1000 * after:.1f} mm."
+                f"{_advice(changed, alignment, unit)}{' and no data.fit' * bool(data.fit)}, the "
+                f"mean residual falls from {1000 * reported:.1f} to {1000 * after:.1f} mm.{remark}"
             )
     return None
+
+
+def _centred(
+    model: mujoco.MjModel, points: Sequence[Point], alignment: Alignment, frames: np.ndarray
+) -> Alignment:
+    path = alignment._replace(origin=np.zeros(3)).apply(frames)
+    origin, _ = resting_origin(model, [*points], np.nan_to_num(path[:, 0]), alignment.recorded_axes)
+    return alignment._replace(origin=origin)
 
 
 def _candidates(

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 
-from mjx_envs.bodies.ik import fit_poses
-from mjx_envs.bodies.kinematics import Linkage
 from mjx_envs.bodies.points import Point
 from mjx_envs.core.errors import MotorloopError
 from motorloop.config.data import UNMEASURED_AXIS, Attachment, MarkerData, TrialData, Vectors
@@ -15,14 +13,11 @@ from motorloop.data.preparation.alignment import as_text, given_alignment
 from motorloop.data.preparation.attachment import attach, namesake
 from motorloop.data.preparation.clips import Clip, Say
 from motorloop.data.preparation.markers import Layout
+from motorloop.data.preparation.workspace import resting_origin
 from motorloop.data.recording import METRES, RADIANS
 from motorloop.data.sessions.columns import column_of, find, numbers_of
 
 HAND = "hand"
-# As shares of the limb's size: the room that a path should have around it, the distance from
-# the resting place within which it is not moved, and a miss that does not matter.
-ROOM, NEAR, NEGLIGIBLE = 0.07, 0.15, 0.003
-OUTLINE_POINTS, MOST_MOVES = 16, 6
 CHOSEN_TARGET = "active_target"  # in the Neural Latents Benchmark's mazes
 
 
@@ -60,7 +55,7 @@ def layout_of(
     if data.origin is None and len(attached) == 1:
         training = np.concatenate([c.series.values[:, 0] for c in clips if c.split == "train"])
         path = np.nan_to_num(given.apply(training))
-        origin, miss = _origin(model, list(attached.values()), path, given.recorded_axes)
+        origin, miss = resting_origin(model, list(attached.values()), path, given.recorded_axes)
         given = given._replace(origin=origin)
         extent = " × ".join(f"{1000 * side:.0f}" for side in np.ptp(training, axis=0) * data.scale)
         lacking = f" Up to {1000 * miss:.0f} mm of it is out of reach; data.scale can shrink it."
@@ -70,33 +65,6 @@ def layout_of(
             f"data.origin: {as_text(origin)}.{lacking * bool(miss)}"
         )
     return placing, Layout(given, unit, attached)
-
-
-def _origin(
-    model: mujoco.MjModel, points: list[Point], path: np.ndarray, recorded: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """Centres the path on the point's resting place, and then moves it away from any edge."""
-    linkage = Linkage(model, points)
-    resting, middle = linkage.positions(linkage.posture)[0], (path.min(0) + path.max(0)) / 2
-    origin = resting - middle
-    if np.linalg.norm(origin * recorded) < NEAR * linkage.size:
-        origin *= ~recorded
-    plane = np.linalg.svd(np.cov(path.T) + 1e-9 * np.diag(recorded))[0][:, :2]
-    angles = np.linspace(0, 2 * np.pi, OUTLINE_POINTS, endpoint=False)
-    outward = np.c_[np.cos(angles), np.sin(angles)] @ plane.T
-    outline = np.array([path[(path @ direction).argmax()] for direction in outward])
-
-    def misses(room: float) -> np.ndarray:
-        targets = outline + room * outward + origin
-        poses, _ = fit_poses(model, points, targets[:, None], restarts=0)
-        found = np.array([linkage.positions(pose)[0] for pose in poses]) - targets
-        return found[np.linalg.norm(found, axis=1) > NEGLIGIBLE * linkage.size]
-
-    for _ in range(MOST_MOVES):
-        if not len(found := misses(ROOM * linkage.size)):
-            break
-        origin = origin + recorded * found.mean(0)
-    return origin.round(5) + 0, float(np.linalg.norm(misses(0), axis=1).max(initial=0))
 
 
 def vectors_of(

@@ -51,6 +51,21 @@ def test_no_advice_is_given_that_would_not_lower_the_reported_residual():
     assert "data.axes: [x, -z, y]" in advice(0.3) and advice(0.005) is None
 
 
+def test_a_lone_markers_path_is_centred_on_the_resting_hand(tmp_path):
+    time = np.linspace(0, 1, 121)
+    along = 0.02 * (1 - np.cos(np.pi * time))
+    header = "time (s),hand x (m),hand y (m)"
+    for name, angle in enumerate(np.radians([0, 120, 240])):
+        table = np.c_[time, np.outer(along, [np.cos(angle), np.sin(angle)])]
+        np.savetxt(tmp_path / f"{name}.csv", table, delimiter=",", header=header, comments="")
+    data = {"source": "markers", "files": str(tmp_path / "*.csv"), "axes": ["x", "y", "none"]}
+    findings = motorloop.check({"data": data}, out=tmp_path / "check")["findings"]
+    (message,) = (one["message"] for one in findings if one["topic"] == "ik")
+    origin = yaml.safe_load(re.search(r"With data.origin: (\[.*?\])", message)[1])
+    # The hand rests at (0, 0.25, 0), and these reaches span x from -0.02 to 0.04.
+    assert origin == pytest.approx([-0.01, 0.25, 0], abs=0.003) and "many origins" in message
+
+
 @pytest.mark.long
 def test_of_axes_that_fit_alike_the_advice_keeps_the_joints_in_their_stated_ranges(
     tmp_path, monkeypatch
