@@ -1,15 +1,11 @@
 """The models that a config names without a path."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import mujoco
-
-from mjx_envs.bodies.model import LoadedModel, disable_log_file, load_model
+from mjx_envs.bodies.model import LoadedModel, console_off, disable_log_file, load_model
 from mjx_envs.core.errors import MotorloopError, unknown_name
 
 
@@ -27,20 +23,9 @@ def _myo_arm(contacts: bool) -> LoadedModel:
     # The package holds the arm as parts, with no single file to load.
     with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         path = Path(folder) / "myoarm.xml"
-        with _console_off():  # MuJoCo warns of how the package joins its parts
+        with console_off():  # MuJoCo warns of how the package joins its parts
             write_spec_xml(myo_sim.load_spec("myoarm_r"), path)
         return load_model(path, contacts=contacts)
-
-
-@contextmanager
-def _console_off() -> Iterator[None]:
-    before, quiet = mujoco.MjLogConfig.get(), mujoco.MjLogConfig.get()
-    quiet.logto_console = False
-    quiet.set()
-    try:
-        yield
-    finally:
-        before.set()
 
 
 MODELS = {"primate_arm": _primate_arm, "myo_arm": _myo_arm}

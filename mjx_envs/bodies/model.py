@@ -3,7 +3,8 @@
 import re
 import warnings
 import xml.etree.ElementTree as ET
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -114,6 +115,18 @@ def disable_log_file() -> None:
     config = mujoco.MjLogConfig.get()
     config.logto_file = False
     config.set()
+
+
+@contextmanager
+def console_off() -> Iterator[None]:
+    """Hides the warnings that MuJoCo prints, where they are expected."""
+    before, quiet = mujoco.MjLogConfig.get(), mujoco.MjLogConfig.get()
+    quiet.logto_console = False
+    quiet.set()
+    try:
+        yield
+    finally:
+        before.set()
 
 
 def _compile(path: Path, xml: str, files: Mapping[str, bytes]) -> mujoco.MjModel:

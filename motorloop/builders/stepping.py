@@ -8,6 +8,7 @@ import jax
 import mujoco
 import numpy as np
 
+from mjx_envs.bodies.model import console_off
 from mjx_envs.bodies.points import Point
 from mjx_envs.physics.base import Physics, PhysicsState, Readout
 from mjx_envs.physics.c_engine import CEnginePhysics
@@ -85,6 +86,7 @@ def _program(
     return _programs[type(physics)][1]
 
 
+@console_off()  # states that diverge in C MuJoCo are left out, and need no warning
 def gap_to_c(prepared: PreparedTask, physics: Physics) -> Gap | None:
     """None if C MuJoCo itself diverges. A step that is not a number gives an infinite gap."""
     model, points = prepared.setup.model, list(prepared.setup.points)

@@ -70,6 +70,20 @@ def test_a_fault_in_one_pose_is_not_passed_over(with_strength, monkeypatch, tmp_
     assert [found["level"] for found in findings if found["topic"] == "physics"] == [level]
 
 
+def test_a_state_that_diverges_in_c_mujoco_is_left_out_quietly(
+    with_strength, monkeypatch, tmp_path, capfd
+):
+    def one_too_fast(*given, sample=stepping.sample_states):
+        states, commands = sample(*given)
+        states.qvel[0] = 1e9
+        return states, commands
+
+    with_strength(1)
+    monkeypatch.setattr(stepping, "sample_states", one_too_fast)
+    assert motorloop.check(AUTO, out=tmp_path)["physics_gap"]["worst_joint_rad"] == 0
+    assert "unstable" not in "".join(capfd.readouterr())
+
+
 def test_a_run_whose_engine_no_longer_takes_its_model_still_evaluates(saved_run, monkeypatch):
     def refusing(backend, model, points):
         if backend == "mjx":
