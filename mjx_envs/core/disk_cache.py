@@ -5,6 +5,15 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
+
+def cache_folder(name: str) -> Path:
+    """Inside the folder that the user chose for JAX's cache, if that is on this machine."""
+    chosen = os.environ.get("JAX_COMPILATION_CACHE_DIR", "")
+    is_local = chosen and "://" not in chosen
+    return (Path(chosen) if is_local else user_cache_path("motorloop")) / name
+
 
 def stored(path: Path) -> bytes | None:
     # zlib's checksum refuses a file that is damaged, or that another process is still writing.

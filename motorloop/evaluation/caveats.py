@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mjx_envs.core.errors import some
 from mjx_envs.core.movements import Movements
 from motorloop.builders.prepared import PreparedTask
 from motorloop.config.schema import Config
@@ -15,7 +16,6 @@ from motorloop.runs.opening import OpenedRun
 SHARE_OF_SPREAD = 0.5
 # For targets that hardly move: of the reward's widest kernel, which is sized to the body.
 SHARE_OF_WIDTH = 0.05
-NAMED_CONDITIONS = 5
 
 
 def tolerance_mm(config: Config, movements: Movements) -> float:
@@ -40,12 +40,10 @@ def tracking_warnings(
     failed = [name for name, error in errors.items() if error is None or error > limit]
     if not failed:
         return []
-    unnamed = len(failed) - NAMED_CONDITIONS
-    names = ", ".join(failed[:NAMED_CONDITIONS]) + f" and {unnamed:,} more" * (unnamed > 0)
     return [
         f"The controller failed to track {len(failed):,} of {len(conditions):,} conditions "
-        f"({names}): the RMSE is over {limit:.2g} mm, or the rollout diverged. Scores of those "
-        "conditions do not describe a controller that makes the movement."
+        f"({some(failed)}): the RMSE is over {limit:.2g} mm, or the rollout diverged. Scores of "
+        "those conditions do not describe a controller that makes the movement."
     ]
 
 

@@ -9,10 +9,8 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from mjx_envs.bodies.mjcf import MAX_XML_BYTES
-from mjx_envs.core.disk_cache import store, stored
+from mjx_envs.core.disk_cache import cache_folder, store, stored
 from mjx_envs.core.errors import MotorloopError
 from mjx_envs.core.isolation import in_another_process
 
@@ -31,7 +29,7 @@ def imported(path: Path, degroote: bool = False) -> tuple[ET.Element, list[str]]
 
 
 def cached(name: str, make: Callable[[], bytes]) -> bytes:
-    file = _cache_folder() / f"osim_{name}"
+    file = cache_folder("opensim") / f"osim_{name}"
     if (made := stored(file)) is None:
         store(file, made := make(), CACHE_BYTES)
     return made
@@ -66,10 +64,3 @@ def identity(path: Path) -> str:
         named = {(path.parent / os.fsdecode(n)).resolve() for n in _REFERENCE.findall(content)}
         files += sorted(other for other in named - set(files) if other.is_file())
     return digest.hexdigest()[:32]
-
-
-def _cache_folder() -> Path:
-    """Beside compiled programs."""
-    chosen = os.environ.get("JAX_COMPILATION_CACHE_DIR", "")
-    is_local = chosen and "://" not in chosen
-    return (Path(chosen) if is_local else user_cache_path("motorloop")) / "opensim"

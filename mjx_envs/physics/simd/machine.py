@@ -13,9 +13,8 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from platformdirs import user_cache_path
 
-from mjx_envs.core.disk_cache import store, stored
+from mjx_envs.core.disk_cache import cache_folder, store, stored
 from mjx_envs.physics.simd.handler import interface_version
 from mjx_envs.physics.simd.instructions import Lanes
 
@@ -73,7 +72,7 @@ def register(identity: str, write: Callable[[], str]) -> str:
     with _lock:
         if name not in _libraries:
             is_kept = jax.config.values["jax_enable_compilation_cache"]
-            path = cache_folder() / name if is_kept else None
+            path = cache_folder("simd") / name if is_kept else None
             source = (path and stored(path)) or _on_a_fresh_stack(write)
             _libraries[name] = _builder.submit(_install, name, source, path)
     if awaited is None:
@@ -118,13 +117,6 @@ def _install(name: str, source: str | bytes, path: Path | None) -> Any:
     jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(ctypes.c_void_p(library["handler"])))
     jax.ffi.register_ffi_target_as_batch_partitionable(name)
     return library
-
-
-def cache_folder() -> Path:
-    """Inside JAX's own cache, if that is on this machine."""
-    folder = jax.config.values["jax_compilation_cache_dir"]
-    is_local = folder and "://" not in str(folder)
-    return (Path(folder) if is_local else user_cache_path("motorloop")) / "simd"
 
 
 def _load(name: str, code: bytes) -> Any:

@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 
 from mjx_envs.bodies.points import names
+from mjx_envs.core.errors import some
 from mjx_envs.senses.vision.fitting import fit_primitive
 from mjx_envs.senses.vision.mounts import Mount, rotation_of
 from mjx_envs.senses.vision.primitives import PRIMITIVES
@@ -53,14 +54,11 @@ def visible_geoms(model: mujoco.MjModel) -> tuple[list[Geom], list[str]]:
         "leaves out": left_out,
     }
     return geoms, [
-        f"the camera {change}: {_listed(which)}." for change, which in changes.items() if which
+        f"the camera {change}: {some(which, MAX_LISTED_GEOMS)}."
+        for change, which in changes.items()
+        if which
     ]
 
 
 def _vertices(model: mujoco.MjModel, mesh: int) -> np.ndarray:
     return model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
-
-
-def _listed(which: list[str]) -> str:
-    unlisted = len(which) - MAX_LISTED_GEOMS
-    return ", ".join(which[:MAX_LISTED_GEOMS]) + (f" and {unlisted} more" if unlisted > 0 else "")

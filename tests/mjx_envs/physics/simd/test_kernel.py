@@ -108,7 +108,7 @@ def builds(monkeypatch, tmp_path):
     """Code is named and cached apart from other tests'. Gives the texts that get compiled."""
     texts, compile_text = [], machine.Processor.compile
     monkeypatch.setattr(machine, "_compiler", lambda: str(tmp_path))
-    monkeypatch.setattr(machine, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(machine, "cache_folder", lambda name: tmp_path)
     monkeypatch.setattr(
         machine.Processor, "compile", lambda *given: texts.append(given[1]) or compile_text(*given)
     )
