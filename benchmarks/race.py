@@ -111,7 +111,7 @@ def draw(courses: dict[str, Curves], path: Path) -> None:
                 label = None if seed else one.title
                 axes.loglog(*points, color=f"C{index}", linewidth=1.2, label=label)
         axes.set(title=course, xlabel="wall time, compiling included (s)", ylabel="worst RMSE (mm)")
-        axes.legend(loc="lower left", fontsize="small")
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2, fontsize="small")
     figure.savefig(path, dpi=110)
 
 
